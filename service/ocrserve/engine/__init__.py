@@ -1,0 +1,1 @@
+"""A small engine protocol, and its one implementation on vLLM."""

@@ -1,0 +1,16 @@
+"""For vLLM's `worker_extension_cls`: lets the front end ask which kernels are active."""
+
+from typing import Any
+
+
+class KernelReport:
+    """vLLM mixes this into its worker; call it with `collective_rpc("ocrserve_kernels")`."""
+
+    model_runner: Any
+
+    def ocrserve_kernels(self) -> list[dict[str, str | None]]:
+        """One entry per op of the loaded model; none if the model is not this plugin's."""
+        return [
+            {"op": check.op, "backend": check.backend, "fallback_reason": check.fallback_reason}
+            for check in getattr(self.model_runner.get_model(), "op_checks", ())
+        ]

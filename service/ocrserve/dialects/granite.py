@@ -1,0 +1,37 @@
+"""granite-docling: one prompt, answered in DocTags."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ocrserve.dialects.base import Dialect, Parsed
+from ocrserve.dialects.blocks import collect
+from ocrserve.dialects.doctags import read_doctags
+from ocrserve.options import Mode
+
+_TILE = 512
+_MIN_SIDE = 2 * _TILE
+_NOT_FOR_PROMPTS = re.compile(
+    r"<(?:image|fake_token_around_image|global-img|row_\d+_col_\d+|end_of_utterance|\|\w+\|)>"
+)
+
+
+class GraniteDocling(Dialect):
+    name = "granite-docling"
+    architecture = "Idefics3ForConditionalGeneration"
+    render_side = 4 * _TILE
+    chat = True
+    ban_exempt = ("<fcel>", "<ecel>", "<lcel>", "<ucel>", "<xcel>", "<nl>")
+
+    def prompt(self, mode: Mode, instruction: str | None = None) -> str:
+        words = _NOT_FOR_PROMPTS.sub(" ", instruction or "").strip()
+        return words or "Convert this page to docling."
+
+    def processor_args(self, width: int, height: int) -> Mapping[str, Any]:
+        # Left alone, the processor enlarges every image to the full side, at up to 17 tiles.
+        side = math.ceil(max(width, height) / _TILE) * _TILE
+        return {"size": {"longest_edge": min(max(side, _MIN_SIDE), self.render_side)}}
+
+    def parse(self, raw: str, mode: Mode) -> Parsed:
+        return collect(read_doctags(raw), mode)

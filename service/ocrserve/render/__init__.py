@@ -1,0 +1,18 @@
+"""Blocks to Markdown, text and HTML. Whatever was read from a page stays text in each."""
+
+from ocrserve.render.content import page_notice
+from ocrserve.render.html import document_html, page_html
+from ocrserve.render.markdown import block_markdown, document_markdown, join_markdown, page_markdown
+from ocrserve.render.text import document_text, page_text
+
+__all__ = [
+    "block_markdown",
+    "document_html",
+    "document_markdown",
+    "document_text",
+    "join_markdown",
+    "page_html",
+    "page_markdown",
+    "page_notice",
+    "page_text",
+]

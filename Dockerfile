@@ -1,0 +1,49 @@
+# docker build --target ascend|cuda|cpu .    See docs/deployment.md.
+#
+# Each target adds ocrserve to its makers' vLLM image. Stages on different bases cannot share
+# instructions, so the work is in deploy/docker and a test keeps the three stages alike.
+# Ascend is first because a Docker without BuildKit builds every stage up to the target.
+
+# For A3, append -a3.
+ARG ASCEND_BASE=quay.io/ascend/vllm-ascend:v0.30.0
+ARG CUDA_BASE=docker.io/vllm/vllm-openai:v0.30.0
+ARG CPU_BASE=docker.io/vllm/vllm-openai-cpu:v0.30.0
+
+FROM ${ASCEND_BASE} AS ascend
+ARG PIP_INDEX_URL
+COPY . /usr/src/ocrserve
+RUN bash /usr/src/ocrserve/deploy/docker/install.sh
+ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data \
+    HOME=/home/ocrserve USER=ocrserve HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1
+USER 1000:1000
+WORKDIR /home/ocrserve
+EXPOSE 8000
+HEALTHCHECK --interval=15s --timeout=10s --start-period=30m CMD ["ocrserve-healthcheck"]
+ENTRYPOINT ["tini", "--", "ocrserve-entrypoint"]
+CMD ["serve"]
+
+FROM ${CUDA_BASE} AS cuda
+ARG PIP_INDEX_URL
+COPY . /usr/src/ocrserve
+RUN bash /usr/src/ocrserve/deploy/docker/install.sh
+ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data \
+    HOME=/home/ocrserve USER=ocrserve HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1
+USER 1000:1000
+WORKDIR /home/ocrserve
+EXPOSE 8000
+HEALTHCHECK --interval=15s --timeout=10s --start-period=30m CMD ["ocrserve-healthcheck"]
+ENTRYPOINT ["tini", "--", "ocrserve-entrypoint"]
+CMD ["serve"]
+
+FROM ${CPU_BASE} AS cpu
+ARG PIP_INDEX_URL
+COPY . /usr/src/ocrserve
+RUN bash /usr/src/ocrserve/deploy/docker/install.sh
+ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data \
+    HOME=/home/ocrserve USER=ocrserve HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1
+USER 1000:1000
+WORKDIR /home/ocrserve
+EXPOSE 8000
+HEALTHCHECK --interval=15s --timeout=10s --start-period=30m CMD ["ocrserve-healthcheck"]
+ENTRYPOINT ["tini", "--", "ocrserve-entrypoint"]
+CMD ["serve"]

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Adds ocrserve, its fonts and its user to an Ubuntu- or Debian-based vLLM image.
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+# Ascend's driver gives its devices to HwHiAiUser, 1000:1000 on a default host.
+id=1000
+home=/home/ocrserve
+
+apt-get update
+DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+    curl fonts-dejavu-core fonts-liberation fonts-noto-cjk tini
+rm -rf /var/lib/apt/lists/*
+
+# A dependency that would replace the engine, or break a pin of the base image, fails the build.
+python3 "$here/base_constraints.py" >/tmp/constraints.txt
+PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore \
+    python3 -m pip install --no-cache-dir --constraint /tmp/constraints.txt "$here/../.."
+rm /tmp/constraints.txt
+
+install -m 755 "$here/entrypoint.sh" /usr/local/bin/ocrserve-entrypoint
+install -m 755 "$here/healthcheck.sh" /usr/local/bin/ocrserve-healthcheck
+
+# Ascend's collective library fails for a user with no passwd entry. Some bases have one already.
+getent group $id >/dev/null || groupadd --gid $id ocrserve
+if owner=$(id --user --name $id 2>/dev/null); then
+    usermod --home $home "$owner"
+else
+    useradd --uid $id --gid $id --home-dir $home --no-create-home ocrserve
+fi
+
+# Group 0 is the group of a container that is started under another user id.
+install -d -o $id -g 0 -m 775 $home /data
+install -d -m 755 /model

@@ -1,0 +1,42 @@
+"""`helm test`: sends the known image to the service at the given URL, and checks the text."""
+
+import io
+import os
+import re
+import sys
+
+import httpx
+
+from ocrserve.pipeline import known_image
+
+TIMEOUT_SECONDS = 600
+
+
+def words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
+
+
+def main(url: str) -> None:
+    page = io.BytesIO()
+    known_image.draw().save(page, "PNG")
+    keys = os.environ.get("OCRSERVE_API_KEYS", "").replace(",", " ").split()
+    try:
+        reply = httpx.post(
+            f"{url}/ocr",
+            files={"file": ("page.png", page.getvalue())},
+            headers={"X-API-Key": keys[0]} if keys else {},
+            timeout=TIMEOUT_SECONDS,
+            trust_env=False,
+        )
+    except httpx.HTTPError as error:
+        sys.exit(f"{url} does not answer ({error}); wait until a pod is ready.")
+    if reply.status_code != httpx.codes.OK:
+        sys.exit(f"{url} answered {reply.status_code}: {reply.text}")
+    markdown = reply.json()["markdown"]
+    if missing := words(known_image.TEXT) - words(markdown):
+        sys.exit(f"The page was misread: {markdown!r} lacks {sorted(missing)}.")
+    print(f"Read: {markdown}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,64 @@
+"""Messages between the service and its own workers, over a blocking socket.
+
+Pixels travel beside the pickle, each buffer in one system call, so the receiver copies nothing
+while it holds the GIL, and no shared memory is needed.
+"""
+
+import io
+import mmap
+import pickle
+import socket
+import struct
+from typing import Any
+
+from PIL import Image
+
+LENGTH = struct.Struct("!Q")
+OWN_MAPPING_BYTES = 1 << 20
+PLAIN_MODES = ("RGB", "L")
+
+Message = list[bytes | memoryview]
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Image.Image) and value.mode in PLAIN_MODES:
+            return Image.frombytes, (value.mode, value.size, pickle.PickleBuffer(value.tobytes()))
+        return NotImplemented
+
+
+def encode(value: Any) -> Message:
+    stream = io.BytesIO()
+    buffers: list[pickle.PickleBuffer] = []
+    _Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(value)
+    return [stream.getvalue(), *(buffer.raw() for buffer in buffers)]
+
+
+def decode(message: Message) -> Any:
+    return pickle.loads(message[0], buffers=message[1:])  # noqa: S301  (both ends are ours)
+
+
+def send(connection: socket.socket, message: Message) -> None:
+    lengths = [len(message), *map(len, message)]
+    for part in (b"".join(map(LENGTH.pack, lengths)), *message):
+        connection.sendall(part)
+
+
+def receive(connection: socket.socket) -> Message:
+    """Raises EOFError once the other end is gone."""
+    (count,) = LENGTH.unpack(_read(connection, LENGTH.size))
+    lengths = LENGTH.iter_unpack(_read(connection, count * LENGTH.size))
+    return [_read(connection, length) for (length,) in lengths]
+
+
+def _read(connection: socket.socket, length: int) -> memoryview:
+    # A mapping goes back to the system when the page is done; malloc would keep it, per thread.
+    large = length >= OWN_MAPPING_BYTES
+    view = memoryview(mmap.mmap(-1, length, mmap.MAP_PRIVATE) if large else bytearray(length))
+    filled = 0
+    while filled < length:
+        received = connection.recv_into(view[filled:], 0, socket.MSG_WAITALL)
+        if not received:
+            raise EOFError
+        filled += received
+    return view

@@ -1,0 +1,152 @@
+"""Where a page differs from its paper, whatever the paper's shade, and the lines this forms."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+SURVEY_WIDTH = 1100
+"""A page is surveyed on a copy whose shorter side is at most this."""
+PAPER_CELLS = 64
+PAPER_WINDOW = 5
+CLEAR_CONTRAST = 40
+"""Ink differs from white paper by at least this; show-through by less."""
+DARKEST_PAPER = 0.5
+NOISE_MARGIN = 6
+MAX_THRESHOLD = 72
+MIN_GLYPH = 5
+ROUND_FILL, ROUND_ASPECT = 0.66, 2
+LINE_ASPECT = 2
+MAX_GLYPH_SIZES = 4
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """The connected parts of a mask, as parallel arrays."""
+
+    labels: np.ndarray
+    left: np.ndarray
+    top: np.ndarray
+    width: np.ndarray
+    height: np.ndarray
+    area: np.ndarray
+
+    @classmethod
+    def of(cls, mask: np.ndarray) -> "Shapes":
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=8)
+        return cls(labels, *stats[1:].T)
+
+    @cached_property
+    def length(self) -> np.ndarray:
+        return np.maximum(self.width, self.height)
+
+    @cached_property
+    def breadth(self) -> np.ndarray:
+        return np.minimum(self.width, self.height)
+
+    @cached_property
+    def specks(self) -> np.ndarray:
+        """Too small to be a character, or a solid dot such as dust or a punched hole."""
+        solid = self.area >= ROUND_FILL * self.width * self.height
+        return (self.length < MIN_GLYPH) | (solid & (self.length <= ROUND_ASPECT * self.breadth))
+
+    def mask(self, chosen: np.ndarray) -> np.ndarray:
+        return np.concatenate([[False], chosen]).view(np.uint8).take(self.labels)
+
+    def box(self, index: int) -> tuple[int, int, int, int]:
+        left, top = int(self.left[index]), int(self.top[index])
+        return left, top, left + int(self.width[index]), top + int(self.height[index])
+
+
+class Ink:
+    """One channel of a page, reduced by `step`, less its paper."""
+
+    def __init__(self, grey: np.ndarray, step: int | None = None) -> None:
+        self.full = grey
+        self.step = step or math.ceil(min(grey.shape) / SURVEY_WIDTH)
+        self.grey = _reduce(grey, self.step)
+        cell = max(min(self.grey.shape) // PAPER_CELLS, min(self.grey.shape + (8,)))
+        self.paper = cv2.medianBlur(_reduce(self.grey, cell), PAPER_WINDOW)
+        paper = cv2.resize(self.paper, self.grey.shape[::-1], interpolation=cv2.INTER_LINEAR)
+        self.contrast = cv2.absdiff(self.grey, paper)
+        self.shade = float(np.median(self.paper))
+        self._noise = float(np.median(self.contrast[::7, ::7]))
+
+    def threshold(self, contrast: float = CLEAR_CONTRAST) -> float:
+        """`contrast` on white paper, adjusted for dim light and for grain."""
+        dimmed = contrast * max(self.shade / 255, DARKEST_PAPER)
+        return min(max(dimmed, NOISE_MARGIN * self._noise), MAX_THRESHOLD)
+
+    def above(self, contrast: float) -> np.ndarray:
+        return cv2.threshold(self.contrast, self.threshold(contrast), 1, cv2.THRESH_BINARY)[1]
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self.above(CLEAR_CONTRAST)
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes.of(self.mask)
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Runs of characters in one direction, longest first, each as a left-to-right picture."""
+
+    grey: np.ndarray
+    boxes: np.ndarray
+    weight: float
+
+    def crops(self, count: int, max_aspect: float) -> list[np.ndarray]:
+        """Up to `count`, spread over the longer half, as dark text on white."""
+        pool = self.boxes[: max(count, len(self.boxes) // 2)]
+        pool = pool[np.argsort(pool[:, 1], kind="stable")]
+        picks = np.linspace(0, len(pool), min(count, len(pool)), endpoint=False).astype(int)
+        return [line_crop(self.grey, pool[pick], max_aspect) for pick in picks]
+
+
+def find_lines(ink: Ink, shapes: Shapes | None = None) -> tuple[Lines, Lines]:
+    """The lines across the page, and those down it as seen once it is turned by 270 degrees."""
+    shapes = shapes or ink.shapes
+    sized = (shapes.length >= MIN_GLYPH - 1) & (shapes.breadth > 1)
+    size = float(np.percentile(shapes.breadth[sized], 70)) if sized.any() else MIN_GLYPH
+    rules = shapes.length > 25 * np.maximum(shapes.breadth, size / 2)
+    glyphs = shapes.mask((shapes.breadth <= MAX_GLYPH_SIZES * size) & ~rules & (shapes.area > 1))
+    turned = cv2.rotate(glyphs, cv2.ROTATE_90_COUNTERCLOCKWISE)
+    cut = ink.full[: glyphs.shape[0] * ink.step, : glyphs.shape[1] * ink.step]
+    return _lines(glyphs, size, cut, ink.step), _lines(turned, size, np.rot90(cut), ink.step)
+
+
+def _lines(glyphs: np.ndarray, size: float, grey: np.ndarray, step: int) -> Lines:
+    gap = np.ones((1, int(size) | 1), np.uint8)
+    joined = cv2.morphologyEx(glyphs, cv2.MORPH_CLOSE, gap)
+    outlines, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    boxes = np.array([cv2.boundingRect(outline) for outline in outlines]).reshape(-1, 4)
+    width, height = boxes[:, 2], boxes[:, 3]
+    fits = (height >= max(0.7 * size, MIN_GLYPH - 1)) & (height <= MAX_GLYPH_SIZES * size)
+    boxes = boxes[fits & (width >= LINE_ASPECT * height)]
+    aspects = boxes[:, 2] / boxes[:, 3]
+    boxes = boxes[np.argsort(-aspects, kind="stable")] * step
+    boxes[:, 2:] += boxes[:, :2]
+    return Lines(grey, boxes, float((aspects - 1).sum()))
+
+
+def line_crop(grey: np.ndarray, box: np.ndarray | tuple[int, ...], max_aspect: float) -> np.ndarray:
+    """The start of a line with a margin, at full contrast, dark on white."""
+    left, top, right, bottom = box
+    margin = max(1, (bottom - top) // 6)
+    right = min(right + margin, left + int(max_aspect * (bottom - top + 2 * margin)))
+    crop = grey[max(top - margin, 0) : bottom + margin, max(left - margin, 0) : right]
+    crop = np.ascontiguousarray(crop)
+    crop = cv2.normalize(crop, np.empty_like(crop), 0, 255, cv2.NORM_MINMAX)
+    return 255 - crop if np.median(crop[[0, -1]]) < 128 else crop
+
+
+def _reduce(grey: np.ndarray, step: int) -> np.ndarray:
+    if step == 1:
+        return grey
+    height, width = grey.shape[0] // step, grey.shape[1] // step
+    whole = grey[: height * step, : width * step]  # Whole factors take OpenCV's fast path.
+    return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,161 @@
+"""What a worker does with a page: draw it, check it, turn it upright and slice it."""
+
+import io
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from ocrserve.document import Box, PageWarning
+from ocrserve.errors import OcrError, PageError
+from ocrserve.ingest import files, slicing
+from ocrserve.ingest.blank import is_blank
+from ocrserve.ingest.images import TRUNCATED
+from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.orientation import find_rotation
+from ocrserve.ingest.picture import Picture
+from ocrserve.ingest.raster import Raster, Slice, Source, SourceInfo, Target
+from ocrserve.ingest.slicing import Region
+
+TRUSTED_CHARACTERS = 200
+"""Fewer characters in a PDF's text layer may be a stamp on a scan that lies another way."""
+MIN_SLICE_SIDE = 64
+MAX_SLICE_ASPECT = 8
+MAX_SQUEEZE = 2
+JPEG_QUALITY = 88
+MAX_JPEG_SIDE = 65_000
+TURNS = {
+    90: Image.Transpose.ROTATE_270,
+    180: Image.Transpose.ROTATE_180,
+    270: Image.Transpose.ROTATE_90,
+}
+
+TOO_LONG = PageWarning(
+    "page_too_long", "The page is too long to be read at full resolution. Send it in parts."
+)
+
+
+def inspect(source: Source) -> SourceInfo:
+    file = files.opened(source)
+    return SourceInfo(file.kind, file.page_count)
+
+
+def rasterise(
+    source: Source, number: int, target: Target, rotation: int | None = None, split: bool = False
+) -> Raster:
+    picture = _picture(source, number, target)
+    layer, warnings = picture.layer, picture.warnings
+    typeset = layer.inked >= TRUSTED_CHARACTERS
+    if rotation is None and typeset and layer.rotation == 0:
+        rotation = 0
+    survey = None
+    if not typeset or rotation is None:
+        survey = _survey(picture.image)
+        if not layer.inked and is_blank(picture.image, survey):
+            if (
+                damage := TRUNCATED
+                if TRUNCATED in warnings
+                else files.opened(source).damage(number)
+            ):
+                raise PageError("unreadable_page", damage.message)
+            size = _turn(picture.image, rotation or 0).size
+            return Raster(*size, rotation or 0, (), layer.text, warnings)
+        if rotation is None:
+            rotation = find_rotation(survey)
+        if rotation is None:
+            rotation = (layer.rotation if typeset else None) or 0
+    image = _turn(picture.image, rotation)
+    regions = [Region(0, 0, *image.size)]
+    if split or slicing.is_strip(*image.size, target.side):
+        survey = survey if survey and not rotation else _survey(image)
+        parts = slicing.regions(survey, target.side, split)
+        regions = [part for part in parts if _has_ink(image.crop(part))] or regions
+        longest = MAX_SQUEEZE * slicing.slice_height(image.width, target.side)
+        if any(part.bottom - part.top > longest for part in regions):
+            warnings += (TOO_LONG,)
+    slices = tuple(_slice(image, region, target) for region in regions)
+    return Raster(*image.size, rotation, slices, layer.text, warnings)
+
+
+def upright_page(source: Source, number: int, target: Target, rotation: int) -> Image.Image:
+    """The whole page in RGB, as `rasterise` saw it. For workers only."""
+    return _turn(_picture(source, number, target).image, rotation)
+
+
+def page_dpi(source: Source, number: int, target: Target) -> float | None:
+    """The resolution of `upright_page`; None if the file gives no plausible one."""
+    return _picture(source, number, target).dpi
+
+
+def crop(
+    source: Source,
+    number: int,
+    target: Target,
+    rotation: int,
+    boxes: Sequence[Box],
+    max_side: int | None,
+) -> list[bytes]:
+    page = upright_page(source, number, target, rotation)
+    crops = []
+    for box in boxes:
+        (left, right), (top, bottom) = _span(box[::2], page.width), _span(box[1::2], page.height)
+        image = page.crop((left, top, right, bottom))
+        image.thumbnail((min(max_side or MAX_JPEG_SIDE, MAX_JPEG_SIDE),) * 2)
+        stream = io.BytesIO()
+        image.save(stream, "JPEG", quality=JPEG_QUALITY)
+        crops.append(stream.getvalue())
+    return crops
+
+
+def _span(fractions: Sequence[float], length: int) -> tuple[int, int]:
+    """At least one pixel, within the page."""
+    start = min(max(math.floor(min(fractions) * length), 0), length - 1)
+    return start, min(max(math.ceil(max(fractions) * length), start + 1), length)
+
+
+def _picture(source: Source, number: int, target: Target) -> Picture:
+    try:
+        file = files.opened(source)
+        if not 1 <= number <= file.page_count:
+            raise PageError("unreadable_page", f"The file has only {file.page_count} pages.")
+        return file.picture(number, target.side)
+    except OcrError as error:
+        raise PageError(error.code, error.detail) from None
+
+
+def _survey(image: Image.Image) -> Ink:
+    return Ink(np.asarray(image.convert("L")))
+
+
+def _has_ink(image: Image.Image) -> bool:
+    return not is_blank(image, _survey(image))
+
+
+def _turn(image: Image.Image, rotation: int) -> Image.Image:
+    return image.transpose(TURNS[rotation]) if rotation else image
+
+
+def _slice(page: Image.Image, region: Region, target: Target) -> Slice:
+    image = page if region == (0, 0, *page.size) else page.crop(region)
+    left, top = region.left, region.top
+    least = max(MIN_SLICE_SIDE, min(max(image.size), 2 * target.side) // MAX_SLICE_ASPECT)
+    if min(image.size) < least:
+        paper = tuple(int(value) for value in np.median(np.asarray(image), axis=(0, 1)))
+        padded = Image.new("RGB", (max(image.width, least), max(image.height, least)), paper)
+        across, down = (padded.width - image.width) // 2, (padded.height - image.height) // 2
+        padded.paste(image, (across, down))
+        image, left, top = padded, left - across, top - down
+    if target.views:
+        from ocrserve_vllm.preprocess import engine_input
+
+        content = engine_input(image)
+    return Slice(
+        top=top / page.height,
+        bottom=(top + image.height) / page.height,
+        width=image.width,
+        height=image.height,
+        image=content if target.views else image,
+        left=left / page.width,
+        right=(left + image.width) / page.width,
+    )

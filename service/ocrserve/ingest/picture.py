@@ -1,0 +1,43 @@
+"""A page as its file shows it, and how many pixels it gets."""
+
+import math
+from dataclasses import dataclass
+
+from PIL import Image
+
+from ocrserve.document import PageWarning
+
+PAGE_ASPECT = math.sqrt(2)
+STRIP_ASPECT = 1.5 * PAGE_ASPECT
+"""Anything longer for its width is a strip, and is read in page-shaped slices."""
+MAX_STRIP_PAGES = 24
+MAX_LENGTH = 200_000
+
+
+@dataclass(frozen=True)
+class TextLayer:
+    text: str = ""
+    inked: int = 0
+    """About how many of its characters show on the page."""
+    rotation: int | None = None
+    """The clockwise turn that makes most of them upright, if they agree."""
+    inkless: bool = False
+    """Some should show, and do not."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    image: Image.Image
+    """RGB, with square pixels."""
+    dpi: float | None = None
+    layer: TextLayer = TextLayer()
+    warnings: tuple[PageWarning, ...] = ()
+
+
+def budget_scale(width: float, height: float, side: float) -> float:
+    """The factor that gives a page the longest side `side`, and a strip such a page's width."""
+    short, long = sorted((width, height))
+    if long <= STRIP_ASPECT * short:
+        return side / long
+    by_area = math.sqrt(MAX_STRIP_PAGES * side * side / PAGE_ASPECT / (short * long))
+    return min(side / PAGE_ASPECT / short, by_area, MAX_LENGTH / long)

@@ -1,0 +1,148 @@
+"""Cutting a page into parts that the model reads one by one, without cutting through text."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.picture import PAGE_ASPECT
+
+MAX_SLICES = 64
+SLACK = 1.5
+"""A strip this much longer than one slice is still read whole."""
+SEARCH_SHARE = 0.25
+WIDE_ASPECT = 4
+GAP_SHARE = 0.01
+"""A gap this wide, as a share of the part, is as good a place to cut as any wider one."""
+RULE_SHARE = 0.8
+GUTTER_SHARE = 0.012
+GUTTER_ZONE = (0.35, 0.65)
+COLUMNS_SHARE = 0.4
+PROSE_FILL = 0.7
+
+
+class Region(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+
+def slice_height(width: int, side: int) -> float:
+    return max(PAGE_ASPECT * width, side / 2)
+
+
+def is_strip(width: int, height: int, side: int) -> bool:
+    return height > SLACK * slice_height(width, side) or width > max(WIDE_ASPECT * height, side)
+
+
+def regions(ink: Ink, side: int, split: bool) -> list[Region]:
+    """The parts of the page in reading order, in its pixels."""
+    height, width = ink.full.shape
+    mask = ink.mask
+    parts = [Region(0, 0, *mask.shape[::-1])]
+    if is_strip(width, height, side) and height > width:
+        cuts = _cuts(mask, slice_height(width, side) / ink.step)
+        parts = [parts[0]._replace(top=top, bottom=bottom) for top, bottom in pairwise(cuts)]
+    elif is_strip(width, height, side):
+        # A line of text that runs the whole length is only ever cut between words.
+        cuts = _cuts(mask.T, max(PAGE_ASPECT * height, side) / ink.step)
+        cuts = [0, *(cut for cut in cuts[1:-1] if not mask[:, cut].any()), cuts[-1]]
+        parts = [parts[0]._replace(left=left, right=right) for left, right in pairwise(cuts)]
+    if split:
+        parts = [piece for part in parts for piece in _split(mask, part)]
+    return [
+        Region(
+            part.left * ink.step,
+            part.top * ink.step,
+            width if part.right == mask.shape[1] else part.right * ink.step,
+            height if part.bottom == mask.shape[0] else part.bottom * ink.step,
+        )
+        for part in parts
+    ]
+
+
+def _runs(flags: np.ndarray) -> np.ndarray:
+    """The start and end of each run of true values."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def _cuts(mask: np.ndarray, length: float) -> list[int]:
+    """Rows about `length` apart, from the first to past the last."""
+    cuts = [0]
+    for remaining in range(min(math.ceil(len(mask) / length), MAX_SLICES), 1, -1):
+        even = (len(mask) - cuts[-1]) / remaining
+        cuts.append(_quiet_row(mask, cuts[-1] + even, even * SEARCH_SHARE))
+    return [*cuts, len(mask)]
+
+
+def _quiet_row(mask: np.ndarray, ideal: float, reach: float) -> int:
+    """The middle of a gap near `ideal`: among the rows with least ink, a wide and close one."""
+    start = int(ideal - reach)
+    window = mask[start : int(ideal + reach) + 1]
+    # Borders and a table's vertical rules cross every row, and so tell none from another.
+    ink = window[:, window.mean(axis=0) < RULE_SHARE].sum(axis=1)
+    gaps = _runs(ink <= ink.min() + np.percentile(ink, 90) // 50)
+    middles = gaps.mean(axis=1)
+    clean = np.minimum.reduceat(ink, gaps[:, 0]) == ink.min()
+    widths = np.minimum(gaps[:, 1] - gaps[:, 0], 4 * GAP_SHARE * len(window) / SEARCH_SHARE)
+    merit = widths * (1 + clean) * (1 - 0.5 * abs(middles - reach) / len(window))
+    first, last = gaps[merit.argmax()]
+    quietest = first + np.flatnonzero(ink[first:last] == ink[first:last].min())
+    return start + int(quietest[len(quietest) // 2])
+
+
+def _split(mask: np.ndarray, part: Region) -> list[Region]:
+    """Two columns, with what spans them above and below; or else an upper and a lower half."""
+    area = mask[part.top : part.bottom, part.left : part.right]
+    ink = area.sum(axis=1).cumsum()
+    if not ink[-1]:
+        return [part]
+    if columns := _two_columns(area):
+        gutter, top, bottom = part.left + columns[0], part.top + columns[1], part.top + columns[2]
+        pieces = [
+            part._replace(bottom=top),
+            Region(part.left, top, gutter, bottom),
+            Region(gutter, top, part.right, bottom),
+            part._replace(top=bottom),
+        ]
+        return [piece for piece in pieces if piece.bottom > piece.top]
+    early, late = np.searchsorted(ink, ink[-1] * np.array([SEARCH_SHARE, 1 - SEARCH_SHARE]))
+    row = _quiet_row(area, (early + late) / 2, (late - early) / 2)
+    if not 0 < ink[row] < ink[-1] or area[row].sum() > ink[-1] / (late - early + 1) / 4:
+        return [part]  # One line, or a picture: any cut would go through it.
+    return [part._replace(bottom=part.top + row), part._replace(top=part.top + row)]
+
+
+def _two_columns(area: np.ndarray) -> tuple[int, int, int] | None:
+    """The gutter's column, and the rows between which it runs."""
+    width = area.shape[1]
+    gap = max(3, int(GUTTER_SHARE * width))
+    smeared = cv2.dilate(area, np.ones((1, gap), np.uint8)).view(bool)
+    ink = np.concatenate([[0], area.sum(axis=1).cumsum()])
+    clear = [
+        (ink[bottom] - ink[top], column, top, bottom)
+        for column in range(int(GUTTER_ZONE[0] * width), int(GUTTER_ZONE[1] * width), gap // 3)
+        for top, bottom in _runs(~smeared[:, column])
+    ]
+    held, gutter, top, bottom = max(clear, default=(0, 0, 0, 0))
+    # Whatever interrupts the gutter is a whole line: move in to the blank rows beside it.
+    blank = top + np.flatnonzero(~area[top:bottom].any(axis=1))
+    if held < COLUMNS_SHARE * ink[-1] or len(blank) < 2:
+        return None
+    top, bottom = top and blank[0], bottom if bottom == len(area) else blank[-1]
+    sides = smeared[top:bottom, :gutter], smeared[top:bottom, gutter:]
+    return (int(gutter), int(top), int(bottom)) if all(map(_is_prose, sides)) else None
+
+
+def _is_prose(smeared: np.ndarray) -> bool:
+    """Prose fills its lines; the half of a table or a form does not, and must stay in rows."""
+    used = np.flatnonzero(smeared.any(axis=0))
+    lines = _runs(smeared.any(axis=1))
+    if len(lines) < 3 or used[-1] - used[0] < smeared.shape[1] / 2:
+        return False
+    longest = [np.diff(_runs(smeared[top:bottom].any(axis=0))).max() for top, bottom in lines]
+    return bool(np.median(longest) >= PROSE_FILL * (used[-1] - used[0]))

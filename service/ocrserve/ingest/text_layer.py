@@ -1,0 +1,105 @@
+"""A PDF page's own text, checked against the ink where its characters should be."""
+
+import contextlib
+import ctypes
+import math
+from collections import Counter
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as pdfium_c
+
+from ocrserve.ingest.picture import TextLayer
+
+EVEN_SAMPLE = 64
+RARE_SAMPLE = 64
+MIN_CONTRAST = 12
+AGREEMENT = 0.8
+NEARLY_WHITE = 235
+MIN_INKLESS = 2
+GREEN = 1
+UNPAINTED = (pdfium_c.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium_c.FPDF_TEXTRENDERMODE_CLIP)
+SOFT_HYPHENS = str.maketrans({"\x02": "-\n", "\ufffe": "-\n", "\r": None})
+
+
+def read_text_layer(page: pdfium.PdfPage, pixels: np.ndarray) -> TextLayer:
+    """`pixels` is the rendered page. A sample of the characters stands for all."""
+    with contextlib.closing(page.get_textpage()) as characters:
+        count = characters.count_chars()
+        if count <= 0:
+            return TextLayer()
+        even = range(0, count, math.ceil(count / EVEN_SAMPLE))
+        turns: Counter[int] = Counter()
+        inkless = 0
+        for index in {*even, *_rare_characters(characters)}:
+            patch = _patch(page, characters, index, pixels)
+            if patch is None:
+                continue
+            if (
+                np.ptp(patch[..., GREEN]) < MIN_CONTRAST
+                and np.ptp(patch, (0, 1)).max() < MIN_CONTRAST
+            ):
+                inkless += _lacks_glyph(characters, index)
+            elif index in even:
+                turns[_upright_turn(page, characters, index)] += 1
+        text = characters.get_text_bounded().translate(SOFT_HYPHENS)
+    agreed = [turn for turn, votes in turns.items() if votes >= AGREEMENT * turns.total()]
+    return TextLayer(
+        text,
+        inked=turns.total() * even.step,
+        rotation=agreed[0] if agreed else None,
+        inkless=inkless >= (MIN_INKLESS if turns else 1),
+    )
+
+
+def _rare_characters(characters: pdfium.PdfTextPage) -> list[int]:
+    """Where different letters beyond ASCII occur: one foreign name may be all that is missing."""
+    text = characters.get_text_range()
+    letters = sorted(letter for letter in set(text) if letter.isalnum() and not letter.isascii())
+    return [
+        pdfium_c.FPDFText_GetCharIndexFromTextIndex(characters, text.index(letter))
+        for letter in letters[:: len(letters) // RARE_SAMPLE + 1]
+    ]
+
+
+def _patch(
+    page: pdfium.PdfPage, characters: pdfium.PdfTextPage, index: int, pixels: np.ndarray
+) -> np.ndarray | None:
+    """The pixels of a letter or digit that is meant to be seen."""
+    code = pdfium_c.FPDFText_GetUnicode(characters, index)
+    if code > 0x10FFFF or not chr(code).isalnum():
+        return None
+    owner = pdfium_c.FPDFText_GetTextObject(characters, index)
+    if not owner or pdfium_c.FPDFTextObj_GetTextRenderMode(owner) in UNPAINTED:
+        return None
+    height, width = pixels.shape[:2]
+    left, bottom, right, top = characters.get_charbox(index, loose=True)
+    x, y, corners = ctypes.c_int(), ctypes.c_int(), []
+    for point in ((left, top), (right, bottom)):
+        pdfium_c.FPDF_PageToDevice(page, 0, 0, width, height, 0, *point, x, y)
+        corners.append((max(x.value, 0), max(y.value, 0)))
+    (x0, x1), (y0, y1) = map(sorted, zip(*corners, strict=True))
+    patch = pixels[y0:y1, x0:x1]
+    return patch if min(patch.shape[:2]) > 1 else None
+
+
+def _lacks_glyph(characters: pdfium.PdfTextPage, index: int) -> bool:
+    """Whether a character without ink has no shape, as opposed to being hidden on purpose."""
+    *colour, alpha = channels = [ctypes.c_uint() for _ in "RGBA"]
+    pdfium_c.FPDFText_GetFillColor(characters, index, *channels)
+    if not alpha.value or min(channel.value for channel in colour) >= NEARLY_WHITE:
+        return False
+    left, bottom, right, top = characters.get_charbox(index)
+    font = pdfium_c.FPDFTextObj_GetFont(pdfium_c.FPDFText_GetTextObject(characters, index))
+    # PDFium carries substitutes for Latin letters.
+    foreign = not chr(pdfium_c.FPDFText_GetUnicode(characters, index)).isascii()
+    shapeless = min(right - left, top - bottom) < 0.01
+    return shapeless or (foreign and not pdfium_c.FPDFFont_GetIsEmbedded(font))
+
+
+def _upright_turn(page: pdfium.PdfPage, characters: pdfium.PdfTextPage, index: int) -> int:
+    matrix = pdfium_c.FS_MATRIX()
+    pdfium_c.FPDFText_GetMatrix(characters, index, matrix)
+    sign = math.copysign(1, pdfium_c.FPDFText_GetFontSize(characters, index))
+    anticlockwise = math.degrees(math.atan2(sign * matrix.b, sign * matrix.a))
+    return (round(anticlockwise / 90) * 90 - page.get_rotation()) % 360

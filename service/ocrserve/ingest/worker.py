@@ -1,0 +1,70 @@
+"""A rasteriser process: runs the calls that arrive on its socket until that closes."""
+
+import contextlib
+import ctypes
+import resource
+import signal
+import socket
+import sys
+import traceback
+import warnings
+from pathlib import Path
+
+import cv2
+
+from ocrserve.errors import OcrError, PageError
+from ocrserve.ingest import channel, images
+
+PR_SET_PDEATHSIG = 1
+FIRST_TO_BE_KILLED = "1000"
+BASE_MEMORY_BYTES = 3 << 30
+MEMORY_BYTES_PER_PIXEL = 20
+
+
+def main() -> None:
+    descriptor, max_pixels = map(int, sys.argv[1:])
+    _confine(max_pixels)
+    images.limit_pixels(max_pixels)
+    cv2.setNumThreads(0)
+    warnings.simplefilter("ignore")  # Decoders remark on every odd file.
+    with socket.socket(fileno=descriptor) as connection, contextlib.suppress(EOFError, OSError):
+        channel.send(connection, [])  # Ready.
+        while True:
+            call = channel.receive(connection)
+            channel.send(connection, [])  # Taken: from here on, a death is this call's doing.
+            channel.send(connection, _answer(call))
+
+
+def _confine(max_pixels: int) -> None:
+    """Outlive a drain but never the service, and run out of memory alone."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold the document.
+    if sys.platform != "linux":
+        return
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text(FIRST_TO_BE_KILLED)
+    with contextlib.suppress(ValueError):  # The limit is lower already.
+        limit = BASE_MEMORY_BYTES + MEMORY_BYTES_PER_PIXEL * max_pixels
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+
+
+def _answer(call: channel.Message) -> channel.Message:
+    """The result, the error to raise instead, and the traceback of an error nobody foresaw."""
+    try:
+        function, arguments = channel.decode(call)
+        return channel.encode((function(*arguments), None, None))
+    except (OcrError, PageError) as error:
+        return channel.encode((None, error, None))
+    except Exception as error:
+        failure = PageError(
+            "unreadable_page",
+            f"The page could not be processed ({type(error).__name__}). "
+            "Export or scan it again, and send the new file.",
+        )
+        return channel.encode((None, failure, traceback.format_exc()))
+
+
+if __name__ == "__main__":
+    main()

@@ -25,7 +25,9 @@ class Settings(BaseSettings):
     api_keys: Annotated[tuple[SecretStr, ...], NoDecode] = Field(
         (), description="Comma-separated keys; with none, the service is open."
     )
-    log_format: Literal["json", "text"] = Field("json", description="How logs are written.")
+    log_format: Literal["auto", "json", "text"] = Field(
+        "auto", description="How logs are written; auto is text on a terminal, else JSON."
+    )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="Least severe level that is logged."
     )

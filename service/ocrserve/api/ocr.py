@@ -1,0 +1,67 @@
+"""POST /ocr."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from ocrserve import logs
+from ocrserve.api import stream
+from ocrserve.api.access import READS, ThePipeline
+from ocrserve.api.disconnect import while_connected
+from ocrserve.api.problems import documented
+from ocrserve.api.replies import document_openapi, document_response
+from ocrserve.api.upload import UPLOAD_ERRORS, TheUpload, options_of, upload_openapi
+from ocrserve.errors import EngineFailed, InvalidOption, NoPageReadable, NotReady, Timeout
+from ocrserve.ingest import Source
+from ocrserve.options import Format
+
+READING_ERRORS = (*UPLOAD_ERRORS, NoPageReadable, NotReady, EngineFailed, Timeout)
+
+router = APIRouter(tags=["OCR"])
+
+
+async def _until_replied() -> AsyncIterator[AsyncExitStack]:
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
+UntilReplied = Annotated[AsyncExitStack, Depends(_until_replied)]
+"""Holds what a streamed reply needs after its route has returned."""
+
+_SUCCESS = document_openapi()
+_SUCCESS["content"][stream.MEDIA_TYPE] = {"schema": {}}
+
+
+@router.post(
+    "/ocr",
+    summary="Read a PDF or an image",
+    dependencies=READS,
+    openapi_extra=upload_openapi(),
+    responses={200: _SUCCESS, **documented(*READING_ERRORS)},
+)
+async def ocr(
+    request: Request, pipeline: ThePipeline, upload: TheUpload, until_replied: UntilReplied
+) -> Response:
+    """The document is the multipart field `file`, or else the raw body, and is known by its bytes.
+
+    Options are form fields or query parameters. Every page asked for has a result with a status.
+    """
+    options = options_of(upload)
+    source, request_id = Source(upload.path, options.password), logs.request_id.get() or ""
+    if options.stream:
+        if options.format is not Format.JSON:
+            raise InvalidOption(
+                "Invalid option 'stream': a stream is JSON lines, each with its page's Markdown. "
+                "Leave out 'format' or 'stream'."
+            )
+        reading = await until_replied.enter_async_context(pipeline.open(source, options))
+        return stream.NdjsonResponse(stream.reading_lines(reading, request_id, upload.filename))
+
+    async def read() -> Response:
+        async with pipeline.open(source, options) as reading:
+            document = await reading.document(request_id, upload.filename)
+            return await document_response(pipeline, source, document, options.format)
+
+    return await while_connected(request.receive, read())

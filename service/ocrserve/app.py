@@ -1,0 +1,42 @@
+"""The only place that wires the parts together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from ocrserve import __version__
+from ocrserve.api import ocr, operations, problems
+from ocrserve.api.middleware import RequestMiddleware
+from ocrserve.dialects import DIALECTS
+from ocrserve.engine.base import Engine
+from ocrserve.engine.vllm_engine import VllmEngine
+from ocrserve.pipeline import Pipeline
+from ocrserve.settings import Settings
+
+
+def create_app(settings: Settings | None = None, engine: Engine | None = None) -> FastAPI:
+    """The service. Its lifespan starts the engine, which is vLLM unless another is given."""
+    settings = settings or Settings()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        pipeline = Pipeline(settings, engine or VllmEngine(settings, tuple(DIALECTS)))
+        app.state.pipeline = pipeline
+        async with pipeline.running():
+            yield
+
+    app = FastAPIOffline(
+        title="ocrserve",
+        version=__version__,
+        description="PDFs and images to Markdown and layout blocks.",
+        lifespan=lifespan,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    problems.install(app)
+    app.add_middleware(RequestMiddleware, client_timeout=settings.client_timeout)
+    for routes in (ocr, operations):
+        app.include_router(routes.router)
+    return app

@@ -1,0 +1,153 @@
+"""The engine protocol on vLLM's AsyncLLMEngine."""
+
+import asyncio
+import logging
+import threading
+import uuid
+from collections.abc import AsyncGenerator, Callable, Collection
+from concurrent.futures import Future
+from contextlib import aclosing
+from typing import Any, TypeVar
+
+from ocrserve.engine import preflight
+from ocrserve.engine.base import Chunk, EngineInfo, Generation, Kernel
+from ocrserve.engine.launch import launch
+from ocrserve.engine.tuning import tune
+from ocrserve.errors import EngineFailed, PageError
+from ocrserve.host import versions
+from ocrserve.settings import Settings
+
+SAMPLING_SEED = 0
+"""A retry that samples gives the same text each time."""
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+async def _in_daemon_thread(function: Callable[..., T], *args: Any) -> T:
+    """A pool's thread would hold the process open if it is stopped while the model loads."""
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(function(*args))
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, name=function.__name__, daemon=True).start()
+    return await asyncio.wrap_future(result)
+
+
+def _chunk(output: Any) -> Chunk:
+    completion = output.outputs[0]
+    if completion.finish_reason not in (None, "stop", "length"):
+        raise RuntimeError(f"the reading ended with {completion.finish_reason}")
+    chosen = [
+        options[token]
+        for token, options in zip(completion.token_ids, completion.logprobs or (), strict=False)
+    ]
+    return Chunk(
+        text=completion.text,
+        tokens=len(completion.token_ids),
+        prompt_tokens=len(output.prompt_token_ids or ()),
+        logprobs=tuple((len(token.decoded_token or ""), token.logprob) for token in chosen),
+        finish=completion.finish_reason,
+    )
+
+
+class VllmEngine:
+    def __init__(self, settings: Settings, architectures: Collection[str]) -> None:
+        self._settings = settings
+        self._architectures = architectures
+        self._llm: Any = None
+
+    async def start(self) -> EngineInfo:
+        plan = await _in_daemon_thread(preflight.plan, self._settings, self._architectures)
+        tuning = tune(plan.device, plan.architecture, plan.extension)
+        log.info("Loading %s on %s; this takes a minute or more", plan.model, plan.device)
+        self._llm = await _in_daemon_thread(
+            launch, self._settings, plan, tuning, self._architectures
+        )
+        reports = await self._llm.collective_rpc("ocrserve_kernels") if plan.extension else []
+        kernels = tuple(dict.fromkeys(Kernel(**kernel) for report in reports for kernel in report))
+        config = self._llm.model_config
+        return EngineInfo(
+            model=plan.model,
+            architecture=config.architecture,
+            device=plan.device,
+            dtype=str(config.dtype).removeprefix("torch."),
+            page_window=tuning.page_window,
+            extension=bool(kernels),
+            takes_views=bool(kernels) and config.architecture == preflight.OCR2,
+            can_ban=tuning.can_ban,
+            kernels=kernels,
+            versions=versions(),
+        )
+
+    @property
+    def alive(self) -> bool:
+        return self._llm is None or not self._llm.errored
+
+    async def generate(self, generation: Generation) -> AsyncGenerator[Chunk, None]:
+        request_id = uuid.uuid4().hex
+        try:
+            (prompt,) = await self._llm.renderer.render_cmpl_async(
+                [self._prompt(generation, request_id)]
+            )
+            stream = self._llm.generate(prompt, self._sampling(generation), request_id)
+            async with aclosing(stream) as outputs:
+                async for output in outputs:
+                    yield _chunk(output)
+        except Exception as error:
+            if not self.alive:
+                raise EngineFailed("The engine died.") from error
+            cause = error.__cause__ or error
+            # Only the type: vLLM's messages can quote the prompt.
+            log.error("The engine refused a page: %s", type(cause).__name__)
+            reason = str(cause).partition("\n")[0]
+            raise PageError(
+                "engine_refused",
+                f"The model could not take this page ({reason}). Send it again, or as a PNG.",
+            ) from error
+
+    async def close(self) -> None:
+        if self._llm is not None:
+            await _in_daemon_thread(self._llm.shutdown)
+
+    def _prompt(self, generation: Generation, request_id: str) -> dict[str, Any]:
+        text = generation.prompt
+        if generation.chat:
+            content = [{"type": "image"}, {"type": "text", "text": text}]
+            text = self._llm.renderer.tokenizer.apply_chat_template(
+                [{"role": "user", "content": content}], tokenize=False, add_generation_prompt=True
+            )
+        return {
+            "prompt": text,
+            "multi_modal_data": {"image": generation.image},
+            "multi_modal_uuids": {"image": [request_id]},  # Or vLLM would hash the pixels.
+            "mm_processor_kwargs": dict(generation.processor_args),
+        }
+
+    def _sampling(self, generation: Generation) -> Any:
+        from vllm.sampling_params import RequestOutputKind, SamplingParams
+
+        extra = None
+        if ban := generation.ban:
+            tokenizer = self._llm.renderer.tokenizer
+            encoded = [tokenizer.encode(text, add_special_tokens=False) for text in ban.exempt]
+            exempt = [ids[0] for ids in encoded if len(ids) == 1]
+            extra = {"ocrserve_ban": {"size": ban.size, "window": ban.window, "exempt": exempt}}
+        return SamplingParams(
+            temperature=generation.temperature,
+            seed=SAMPLING_SEED if generation.temperature else None,
+            repetition_penalty=generation.repetition_penalty,
+            max_tokens=generation.max_tokens,
+            ignore_eos=generation.ignore_eos,
+            logprobs=0 if generation.logprobs else None,
+            skip_special_tokens=False,
+            spaces_between_special_tokens=False,
+            output_kind=RequestOutputKind.DELTA,
+            extra_args=extra,
+            skip_clone=True,
+        )

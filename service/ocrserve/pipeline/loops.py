@@ -1,0 +1,138 @@
+"""Notices a model that has begun to repeat itself.
+
+Paper repeats itself too (dot leaders, empty cells, refrains), so repetition alone proves nothing.
+It is a loop once there is more of it than a page can hold, or once it lands on the same spot.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+CHECK_EVERY = 512
+"""Characters of output between checks."""
+MOST_IN_A_ROW = 400
+"""More dots, cells or words than a page has side by side."""
+MOST_LINES = 150
+"""More lines, rows or blocks than a page has."""
+MOST_ON_ONE_SPOT = 4
+"""Identical blocks with identical boxes."""
+TOO_MUCH_TEXT = ((10, 5_000), (3, 10_000))
+"""Pairs of repeats and the visible characters in them: an ordinary page, and a dense one."""
+TEXT_LAYER_SLACK = 1.25
+"""How much longer than the PDF's own text an honest reading can be."""
+
+# A period is found from the previous occurrence of the tail; a longer tail sees past shorter
+# periods nested in it, such as the cells of a row.
+_TAILS = (32, 256, 2048)
+_FEWEST_REPEATS = 3
+_BOX = re.compile(r"(?:<loc_\d{1,4}>){4}|<\|det\|>[^<]{0,400}<\|/det\|>")
+_BOX_OR_NUMBER = re.compile(rf"({_BOX.pattern})|([0-9]{{1,9}})")
+_MARKUP = re.compile(r"<\|ref\|>[^<]{0,40}|<[^<>]{1,40}>")
+_LINE_END = re.compile(r"\n|</tr>|<nl>")
+
+
+@dataclass(frozen=True)
+class Loop:
+    good_until: int
+    """Where the first repeat ends: the text before this is worth keeping."""
+    period: int
+    """In characters."""
+    exact: bool
+    """False if numbers or boxes change from one repeat to the next."""
+
+
+def _visible_length(text: str) -> int:
+    return len(_MARKUP.sub("", _BOX.sub("", text)))
+
+
+def _repeating_tails(text: str) -> Iterator[tuple[str, int]]:
+    """Each unit with which the text ends several times over, and how many times."""
+    seen = set()
+    for length in _TAILS:
+        previous = text.rfind(text[-length:], 0, len(text) - 1)
+        period = len(text) - length - previous
+        if previous < 0 or period in seen:
+            continue
+        seen.add(period)
+        unit, repeats = text[-period:], 1
+        while text.endswith(unit, 0, len(text) - repeats * period):
+            repeats += 1
+        if repeats >= _FEWEST_REPEATS:
+            yield unit, repeats
+
+
+def _exceeds_a_page(unit: str, repeats: int) -> bool:
+    if repeats >= (MOST_LINES if _LINE_END.search(unit * 2) else MOST_IN_A_ROW):
+        return True
+    # The unit may start inside a tag, so measure it between two copies of itself.
+    visible = (_visible_length(unit * 3) - _visible_length(unit * 2)) * repeats
+    return any(repeats >= times and visible >= length for times, length in TOO_MUCH_TEXT)
+
+
+def _steady_repeats(numbers: list[int], per_unit: int) -> int:
+    """Over how many of the last units every number goes up by a step of its own."""
+    index = len(numbers) - 1
+    while index >= 2 * per_unit:
+        last, before, earlier = (numbers[index - back * per_unit] for back in range(3))
+        if last - before != before - earlier:
+            break
+        index -= 1
+    return (len(numbers) - 1 - index) // per_unit + 2
+
+
+def _exact_loop(text: str, may_be_real: bool) -> Loop | None:
+    for unit, repeats in _repeating_tails(text):
+        on_one_spot = repeats >= MOST_ON_ONE_SPOT and _BOX.search(unit * 2)
+        if on_one_spot or (not may_be_real and _exceeds_a_page(unit, repeats)):
+            start = len(text) - repeats * len(unit)
+            while start and text[start - 1] == text[start - 1 + len(unit)]:
+                start -= 1
+            return Loop(start + len(unit), len(unit), exact=True)
+    return None
+
+
+def _counting_loop(text: str) -> Loop | None:
+    """Repeats that differ only in their boxes and in numbers that count."""
+    # With every box and number shrunk to one character, such text repeats exactly.
+    skeleton = _BOX_OR_NUMBER.sub(lambda match: "\n" if match[1] else "0", text)
+    for unit, repeats in _repeating_tails(skeleton[: -_TAILS[0]]):
+        if not _exceeds_a_page(unit, repeats):
+            continue
+        # The last characters may end in half a box or number, and were left out above.
+        matches = list(_BOX_OR_NUMBER.finditer(text))
+        if per_unit := unit.count("0"):
+            count = skeleton[: -_TAILS[0]].count("0")
+            numbers = [int(match[2]) for match in matches if match[2]][:count]
+            repeats = min(repeats, _steady_repeats(numbers, per_unit))
+        if _exceeds_a_page(unit, repeats):
+            end = len(skeleton) - _TAILS[0] - (repeats - 1) * len(unit)
+            for match in matches:
+                if match.start() < end:
+                    end += len(match[0]) - 1
+            return Loop(end, len(unit), exact=False)
+    return None
+
+
+class LoopWatch:
+    """Follows one reading as it is written."""
+
+    def __init__(self, text_layer: str = "") -> None:
+        self.text = ""
+        self.loop: Loop | None = None
+        self._checked = 0
+        self._vouched_for = len(text_layer) * TEXT_LAYER_SLACK
+
+    def feed(self, more: str) -> Loop | None:
+        self.text += more
+        while self.loop is None and self._checked + CHECK_EVERY <= len(self.text):
+            self._checked += CHECK_EVERY
+            text = self.text[: self._checked]
+            may_be_real = _visible_length(text) < self._vouched_for
+            self.loop = _exact_loop(text, may_be_real)
+            if self.loop is None and not may_be_real:
+                self.loop = _counting_loop(text)
+        return self.loop
+
+    @property
+    def good_text(self) -> str:
+        return self.text[: self.loop.good_until] if self.loop else self.text

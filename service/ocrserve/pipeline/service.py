@@ -1,0 +1,219 @@
+"""The one pipeline behind every route: its life, its state, and the way in."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from ocrserve import metrics
+from ocrserve.dialects import DIALECTS
+from ocrserve.document import Page
+from ocrserve.engine.base import Engine, EngineInfo
+from ocrserve.errors import EngineFailed, NotReady, StartupError, TooManyPages
+from ocrserve.ingest import Ingestor, Source, Target
+from ocrserve.options import Options, Rotate
+from ocrserve.pipeline import known_image
+from ocrserve.pipeline.admission import Admission
+from ocrserve.pipeline.judge import visible_text
+from ocrserve.pipeline.page import Model, PageReader
+from ocrserve.pipeline.reading import Reading
+from ocrserve.pipeline.spool import Spool
+from ocrserve.pipeline.supervisor import Supervisor
+from ocrserve.pipeline.window import Lane, PageWindow
+from ocrserve.settings import Settings
+
+LOOKAHEAD_WINDOWS = 4
+"""How far reading may run ahead of a slow page, so that the engine stays full behind it."""
+STALL_SECONDS = 120
+CPU_STALL_SECONDS = 1800
+"""A CPU can spend many minutes in the encoder before a window's first token."""
+KNOWN_IMAGE_TOKENS = 128
+_QUOTED_CHARACTERS = 80
+
+log = logging.getLogger(__name__)
+
+
+class Pipeline:
+    def __init__(self, settings: Settings, engine: Engine) -> None:
+        self.settings = settings
+        self.ingestor = Ingestor(settings)
+        self.admission = Admission(settings.max_requests)
+        self.spool = Spool(settings.spool_dir)
+        self.info: EngineInfo | None = None
+        self.draining = False
+        self._engine = engine
+        self._supervisor = Supervisor(engine)
+        self._startup_failure: str | None = None
+        self._started = asyncio.Event()
+        self._model: Model
+        self._window: PageWindow
+
+    @property
+    def failure(self) -> str | None:
+        """Why the process must exit, if it must."""
+        return self._startup_failure or self._supervisor.failure
+
+    @property
+    def ready(self) -> bool:
+        return self._started.is_set() and not (self.failure or self.draining)
+
+    @property
+    def target(self) -> Target:
+        self.require_started()
+        return self._model.target
+
+    @property
+    def page_window(self) -> int:
+        self.require_started()
+        return self._window.size
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """The model loads in the background, so that probes are answered meanwhile."""
+        metrics.READY.set_function(lambda: self.ready)
+        await self.ingestor.start()
+        life = asyncio.create_task(self._live())
+        try:
+            yield
+        finally:
+            life.cancel()
+            await asyncio.gather(life, return_exceptions=True)
+            await self._engine.close()
+            await self.ingestor.close()
+            self.spool.close()
+
+    async def wait_until_started(self) -> None:
+        """Raises StartupError if the model could not be loaded."""
+        await self._started.wait()
+        if self._startup_failure:
+            raise StartupError(self._startup_failure)
+
+    def abandon(self) -> None:
+        """End every reading in flight with an error that its client can retry."""
+        self._supervisor.fail("The service was stopped before the document was finished.")
+
+    def require_started(self) -> None:
+        self._supervisor.require_alive()
+        if self._startup_failure:
+            raise EngineFailed("The model could not be loaded; the service's log says why.")
+        if not self._started.is_set():
+            raise NotReady("The model is loading. Try again once /readyz answers 200.")
+
+    def require_ready(self) -> None:
+        self.require_started()
+        if self.draining:
+            raise NotReady("The service is shutting down. Try again, or use another replica.")
+
+    async def select(self, source: Source, options: Options) -> tuple[int, list[int]]:
+        """The document's page count and the pages asked for. Needs no model."""
+        with metrics.STAGE_SECONDS.labels("inspect").time():
+            page_count = (await self.ingestor.inspect(source)).page_count
+        numbers = options.select_pages(page_count)
+        if len(numbers) > (limit := self.settings.max_pages):
+            raise TooManyPages(
+                f"That is {len(numbers)} pages, and the limit is {limit}. "
+                f"Ask for a part, as in pages=1-{limit}, or raise OCRSERVE_MAX_PAGES."
+            )
+        return page_count, numbers
+
+    @asynccontextmanager
+    async def open(self, source: Source, options: Options) -> AsyncIterator[Reading]:
+        """Admit a document for a client that is waiting. Raises the error that refuses it."""
+        self.require_started()
+        assert self.info is not None
+        with self.admission.reading():
+            try:
+                page_count, numbers = await self.select(source, options)
+                yield Reading(
+                    partial(self.read_page, source, options, Lane()),
+                    model=self.info.model,
+                    page_count=page_count,
+                    numbers=numbers,
+                    lookahead=self._window.size * LOOKAHEAD_WINDOWS,
+                    timeout=self.settings.request_timeout,
+                )
+            finally:
+                await self.ingestor.release(source)
+
+    async def read_page(
+        self,
+        source: Source,
+        options: Options,
+        lane: Lane,
+        number: int,
+        on_start: Callable[[], None] = lambda: None,
+    ) -> Page:
+        """Wait for a slot and read. Raises EngineFailed; a fault of the page is in the result."""
+        self.require_started()
+        clock = asyncio.get_running_loop().time
+        queued_at = clock()
+        async with self._supervisor.guard(), self._window.slot(lane):
+            on_start()
+            metrics.STAGE_SECONDS.labels("queue").observe(clock() - queued_at)
+            reader = PageReader(self._model, self.ingestor, self.settings, source, options, number)
+            page = await reader.read()
+        metrics.PAGES.labels(page.status.value).inc()
+        if page.rotation:
+            metrics.ROTATIONS.labels(str(page.rotation)).inc()
+        for warning in page.warnings:
+            metrics.WARNINGS.labels(warning.code).inc()
+        return page
+
+    async def _live(self) -> None:
+        try:
+            info = await self._engine.start()
+            self._adopt(info)
+            usual = CPU_STALL_SECONDS if info.device == "cpu" else STALL_SECONDS
+            watch = asyncio.create_task(
+                self._supervisor.watch(self.settings.stall_timeout or usual)
+            )
+            try:
+                await self._read_known_image()
+                self._started.set()
+                log.info("Ready: %s on %s", info.model, info.device)
+                await watch
+            finally:
+                watch.cancel()
+        except StartupError as error:
+            self._startup_failure = str(error)
+        except Exception as error:
+            log.exception("The engine did not start")
+            self._startup_failure = f"The engine did not start; the log above says why ({error})."
+        finally:
+            self._started.set()
+
+    def _adopt(self, info: EngineInfo) -> None:
+        dialect = DIALECTS[info.architecture]
+        target = Target(self.settings.render_side or dialect.render_side, info.takes_views)
+        self.info = info
+        self._model = Model(self._supervisor, dialect, target, info.can_ban)
+        self._window = PageWindow(self.settings.page_window or info.page_window)
+        for kernel in info.kernels:
+            metrics.KERNEL_ACTIVE.labels(kernel.op, kernel.backend).set(1)
+            metrics.KERNEL_FALLBACK.labels(kernel.op).set(kernel.fallback_reason is not None)
+            if kernel.fallback_reason:
+                log.warning("%s fell back to %s: %s", *vars(kernel).values())
+
+    async def _read_known_image(self) -> None:
+        if self.settings.stand_in:
+            log.warning("The weights are declared a stand-in: what is read will be gibberish")
+            return
+        once = {"max_retries": 0, "max_output_tokens": KNOWN_IMAGE_TOKENS, "benchmark_tokens": None}
+        settings, options = self.settings.model_copy(update=once), Options(rotate=Rotate.NONE)
+        with self.spool.file() as path:
+            known_image.draw().save(path, "PNG")
+            source = Source(path)
+            async with self._supervisor.guard():
+                page = await PageReader(
+                    self._model, self.ingestor, settings, source, options, number=1
+                ).read()
+            await self.ingestor.release(source)
+        text = visible_text(page.blocks)
+        if not known_image.is_read_in(text):
+            notes = "".join(f", {warning.code}" for warning in page.warnings)
+            raise StartupError(
+                f"The model misread the known image as {text[:_QUOTED_CHARACTERS]!r}{notes}: "
+                "check the weights and the versions with `ocrserve doctor`, "
+                "or pass --stand-in if the weights are not real."
+            )

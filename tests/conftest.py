@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
+)
+settings.load_profile("seeded")
+
+CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """A folder of real-world files that is not distributed with the project."""
+    folder = Path(os.environ.get("OCR_TEST_CORPUS", CORPUS))
+    if not folder.is_dir():
+        pytest.skip("no corpus of real files; OCR_TEST_CORPUS names one")
+    return folder

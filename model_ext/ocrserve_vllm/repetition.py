@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 BAN_KEY = "ocrserve_ban"
-MAX_WINDOW = 8192
+MAX_WINDOW = 1024
 MAX_EXEMPT = 16
 
 

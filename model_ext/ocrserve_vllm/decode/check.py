@@ -1,0 +1,86 @@
+"""Start-up checks of the decode kernels, on the actual device and the loaded weights."""
+
+from typing import Any
+
+import torch
+
+from ocrserve_vllm.decode import step
+from ocrserve_vllm.decode.attention import attend
+
+# One key, a page and one more, part of a page, and several spans.
+LENGTHS = (1, 17, 40, 150)
+PAGE = 16
+# In rounding steps of the dtype, and never tighter than reordered fp32 sums allow.
+TOLERANCE_STEPS = 4
+LEAST_TOLERANCE = 1e-4
+
+
+class Mismatch(Exception):
+    """A kernel's result is not the reference's."""
+
+
+def random_paging(heads: int, size: int, like: torch.Tensor) -> step.Paging:
+    """A cache laid out as vLLM's, with its pages shuffled among the requests."""
+    generator = torch.Generator().manual_seed(0)
+    each = -(-max(LENGTHS) // PAGE)
+    cache = torch.randn(len(LENGTHS) * each, PAGE, heads, 2 * size, generator=generator)
+    pages = torch.randperm(len(cache), generator=generator).view(len(LENGTHS), each)
+    last = torch.tensor(LENGTHS) - 1
+    slots = pages[range(len(LENGTHS)), last // PAGE] * PAGE + last % PAGE
+    indices = (pages.int(), last.int() + 1, slots)
+    return step.Paging(cache.to(like).transpose(1, 2), *(x.to(like.device) for x in indices))
+
+
+def plain_attention(query: torch.Tensor, paging: step.Paging, scale: float) -> torch.Tensor:
+    rows = []
+    for q, pages, length in zip(query.float(), paging.pages, paging.lengths.tolist(), strict=True):
+        own = paging.cache[pages.long()].transpose(0, 1).flatten(1, 2)[:, :length]
+        keys, values = own.float().chunk(2, -1)
+        weights = ((keys * q[:, None]).sum(-1) * scale).softmax(-1)
+        rows.append((values * weights[..., None]).sum(1))
+    return torch.stack(rows).to(query.dtype)
+
+
+def _compare(name: str, got: torch.Tensor, wanted: torch.Tensor, spared: int = 0) -> None:
+    """Raise unless every row but the `spared` worst is close to the reference's."""
+    limits = torch.finfo(wanted.dtype)
+    got, wanted = got.double().flatten(1), wanted.double().flatten(1)
+    errors = (got - wanted).norm(dim=1) / wanted.norm(dim=1).clamp(min=limits.tiny)
+    error = errors.sort().values[-1 - spared].item()
+    if not error <= max(TOLERANCE_STEPS * limits.eps, LEAST_TOLERANCE):
+        raise Mismatch(f"{name} differs from the reference by {error:.2g}")
+
+
+def _random_rows(width: int, like: torch.Tensor) -> torch.Tensor:
+    return torch.randn(len(LENGTHS), width, generator=torch.Generator().manual_seed(1)).to(like)
+
+
+def check_attention(layer: Any) -> None:
+    attention, like = layer.self_attn, layer.input_layernorm.weight
+    heads, size, scale = attention.num_heads, attention.head_dim, attention.scaling
+    paging = random_paging(heads, size, like)
+    query = _random_rows(heads * size, like).view(-1, heads, size)
+    got = attend(query, paging.cache, paging.pages, paging.lengths, scale, torch.empty_like(query))
+    _compare("attention", got, plain_attention(query, paging, scale))
+
+
+def check_layer(layer: Any) -> None:
+    """Compare both halves of the fused layer with the layer's own modules."""
+    attention, like = layer.self_attn, layer.input_layernorm.weight
+    heads, size = attention.num_heads, attention.head_dim
+    stream, paging = _random_rows(len(like), like), random_paging(heads, size, like)
+    positions = paging.lengths.long() - 1
+
+    got = torch.zeros_like(stream)
+    step.add_attention(layer, stream, positions, paging, got)
+    query, key, value = attention.qkv_proj(layer.input_layernorm(stream))[0].chunk(3, -1)
+    query, key = attention.rotary_emb(positions, query, key)
+    entries = torch.cat([x.unflatten(1, (heads, size)) for x in (key, value)], -1)
+    _compare("the cache entry", paging.cache[paging.slots // PAGE, :, paging.slots % PAGE], entries)
+    mixed = plain_attention(query.unflatten(1, (heads, size)), paging, attention.scaling)
+    _compare("the attention block", got, attention.o_proj(mixed.flatten(1))[0])
+
+    got = torch.zeros_like(stream)
+    step.add_mlp(layer, stream, got)
+    # Rounding may swap a token's last chosen expert for an equally likely one.
+    _compare("the MLP block", got, layer.mlp(layer.post_attention_layernorm(stream)), spared=2)

@@ -50,10 +50,10 @@ _HEADING_LEVELS = {BlockType.TITLE: 1, BlockType.HEADING: 2}
 _JOINED = (BlockType.TEXT, BlockType.CAPTION, BlockType.FOOTNOTE, BlockType.OTHER)
 _SPECIAL = r"<｜[\w▁]{1,40}｜>|<\|(?:User|Assistant)\|>"
 _NOT_FOR_PROMPTS = re.compile(f"<image>|{_SPECIAL}")
-_STRAY = re.compile(rf"{_SPECIAL}|<\|(?:/ref|/det|grounding)\|>|<\|/?[a-z]{{0,9}}\|?\Z")
+_STRAY = re.compile(rf"{_SPECIAL}|<\|(?:/ref|/det|grounding)\|>|<(?:\|/?[a-z]{{0,9}}\|?)?\Z")
 _BOXES = r"<\|det\|>(?P<{}>[-0-9.,\[\] ]*+)(?:<\|/det\|>)?"
 _OPENING = re.compile(
-    r"<\|ref\|>(?P<label>(?:[^<\n]|<(?!\|))*+)(?:<\|/ref\|>)?"
+    r"<\|ref\|>(?P<label>(?:[^<\n]|<(?!\||\Z))*+)(?:<\|/ref\|>)?"
     rf"(?:\s*+{_BOXES.format('boxes')})?|{_BOXES.format('bare')}"
 )
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")

@@ -124,8 +124,8 @@ class _Reader:
 
     def _ends_line(self, tag: re.Match[str]) -> bool:
         """Whether an end tag that matches nothing is the model's slip for the open element's."""
-        following = self._raw[tag.end() : tag.end() + 2]
-        return self._stack[-1].name != "code" and following in ("", "\n", "\n<")
+        following = self._raw[tag.end() : tag.end() + 1]
+        return self._stack[-1].name != "code" and following in ("", "\n")
 
     def _apply(self, tag: re.Match[str]) -> None:
         name = tag["name"]

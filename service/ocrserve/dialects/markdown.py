@@ -13,7 +13,7 @@ from ocrserve.document import Block, BlockType
 
 # What may hold blank lines. Fences and tables run to the end if they were cut off.
 _REGION = re.compile(
-    r"""^[ ]{0,3}(?P<fence>`{3,20}+)(?P<language>[\w+\#.-]{0,30})[ ]*+\n
+    r"""^[ ]{0,3}(?P<fence>`{3,20}+)(?P<language>[A-Za-z0-9+\#.-]{0,30})[ ]*+\n
         (?P<code>.*?)(?:^[ ]{0,3}(?P=fence)`*+[ ]*+$|\Z)
     | (?P<table><table(?:\s[^<>]*+)?>\s*+(?=<t[rhbd]|<cap|<col|<t?\Z|\Z).*?(?:</table>|\Z))
     | ^[ ]*+\\\[(?P<brackets>(?:[^\\]|\\[^\[\]])*+)(?:\\\](?=[ ]*+(?:$|\\\[|\())|\\?\Z)

@@ -1,0 +1,122 @@
+"""The blob store, for the event loop: a folder or S3, with errors that a client can act on."""
+
+import asyncio
+import errno
+import logging
+import re
+import secrets
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from ocrserve.errors import NotFound, StartupError, StorageFull, StorageUnavailable
+from ocrserve.jobs.folder_store import FolderStore
+from ocrserve.jobs.store import BlobInfo, Store
+from ocrserve.settings import MEGABYTE, Settings
+
+T = TypeVar("T")
+
+THREADS = 16
+SECRET_KEY = "secret"
+SECRET_BYTES = 32
+_KEY = re.compile(r"(?:[\w-][\w.-]{0,199}/)*[\w-][\w.-]{0,199}", re.ASCII)
+_MISSING = "Nothing is stored under that name. It may have been deleted, or have expired."
+_FULL = (
+    "The disk for stored documents is full. Delete finished jobs, wait for them to expire, "
+    "or give OCRSERVE_DATA_DIR more room."
+)
+
+log = logging.getLogger(__name__)
+
+
+def _open_store(settings: Settings) -> Store:
+    url = (settings.blob_url or str(settings.data_dir / "blobs")).removeprefix("file://")
+    if "://" not in url:
+        return FolderStore(Path(url))
+    if not url.startswith("s3://"):
+        raise StartupError("OCRSERVE_BLOB_URL must be a folder or s3://bucket/prefix.")
+    from ocrserve.jobs.s3_store import S3Store
+
+    try:
+        return S3Store(url)
+    except (OSError, ValueError) as error:
+        raise StartupError(f"Check OCRSERVE_BLOB_URL and the AWS_* variables: {error}") from error
+
+
+class Blobs:
+    """A key is a path of letters, digits, `_`, `-` and `.`, such as `files/1f3a.json`.
+
+    Any call can raise StorageUnavailable or StorageFull. A get raises NotFound.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._store = _open_store(settings)
+        self._reserve = settings.min_free_mb * MEGABYTE
+        self._secret = settings.secret_key and settings.secret_key.get_secret_value().encode()
+        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="blobs")
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def put_file(self, key: str, path: Path) -> None:
+        """Durable on return. Refused if it would eat into the space kept for accepted work."""
+        free = await self._call(self._store.free_bytes)
+        if free is not None and free - path.stat().st_size < self._reserve:
+            raise StorageFull(_FULL)
+        await self.put_bytes(key, path)
+
+    async def put_bytes(self, key: str, content: bytes | Path, replace: bool = True) -> None:
+        """Durable on return. Without `replace`, a blob that is already there stays."""
+        if not _KEY.fullmatch(key):
+            raise ValueError(f"not a blob's key: {key!r}")
+        await self._call(self._store.put, key, content, replace)
+
+    async def get_file(self, key: str, path: Path) -> None:
+        await self._get(self._store.copy_to, key, path)
+
+    async def get_bytes(self, key: str) -> bytes:
+        return await self._get(self._store.read, key)
+
+    async def list(self, prefix: str) -> list[BlobInfo]:
+        """Everything below a prefix that ends with a slash, in no order."""
+        return await self._call(self._store.list, prefix)
+
+    async def delete(self, *keys: str) -> None:
+        """A key that is missing is not an error."""
+        if valid := [key for key in keys if _KEY.fullmatch(key)]:
+            await self._call(self._store.delete, *valid)
+
+    async def secret(self) -> bytes:
+        """The same on every replica. Derive a key of its own from it for each purpose."""
+        if not self._secret:
+            try:
+                self._secret = await self.get_bytes(SECRET_KEY)
+            except NotFound:
+                drawn = secrets.token_hex(SECRET_BYTES).encode()
+                await self.put_bytes(SECRET_KEY, drawn, replace=False)
+                self._secret = await self.get_bytes(SECRET_KEY)
+        return self._secret
+
+    async def _get(self, function: Callable[..., T], key: str, *args: object) -> T:
+        def get() -> T:
+            try:
+                return function(key, *args)
+            except FileNotFoundError:
+                raise NotFound(_MISSING) from None
+
+        if not _KEY.fullmatch(key):
+            raise NotFound(_MISSING)
+        return await self._call(get)
+
+    async def _call(self, function: Callable[..., T], *args: object) -> T:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, function, *args)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise StorageFull(_FULL) from error
+            log.warning("The blob store failed: %s", error)
+            raise StorageUnavailable(
+                "The store for documents cannot be used; the service's log says why. Try again "
+                "later, or check OCRSERVE_DATA_DIR and OCRSERVE_BLOB_URL. POST /ocr needs neither."
+            ) from error

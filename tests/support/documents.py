@@ -20,8 +20,9 @@ def text_page(lines, size=12, top=740):
 
 def numbered_page(number, lines=None):
     width, height = A4
+    bottom = (1 - _BARS_TOP - _BAR_HEIGHT) * height
     bars = [
-        f"{(_BARS_LEFT + bit * _BAR_WIDTH) * width:.1f} {(1 - _BARS_TOP - _BAR_HEIGHT) * height:.1f}"
+        f"{(_BARS_LEFT + bit * _BAR_WIDTH) * width:.1f} {bottom:.1f}"
         f" {_BAR_WIDTH * width * 0.8:.1f} {_BAR_HEIGHT * height:.1f} re f"
         for bit in range(BITS)
         if number >> bit & 1

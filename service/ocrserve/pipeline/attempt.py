@@ -50,13 +50,13 @@ def _scored(parsed: Parsed, tokens: list[tuple[int, float]]) -> list[Block]:
 
 
 def _on_page(box: Box, part: Slice) -> Box:
-    def x(value: float) -> float:
-        return round(part.left + value * (part.right - part.left), DECIMALS)
+    def between(start: float, end: float, share: float) -> float:
+        # A slice that was padded reaches past the page's edges.
+        return round(min(max(start + share * (end - start), 0.0), 1.0), DECIMALS)
 
-    def y(value: float) -> float:
-        return round(part.top + value * (part.bottom - part.top), DECIMALS)
-
-    return x(box[0]), y(box[1]), x(box[2]), y(box[3])
+    left, right = (between(part.left, part.right, share) for share in box[::2])
+    top, bottom = (between(part.top, part.bottom, share) for share in box[1::2])
+    return left, top, right, bottom
 
 
 async def attempt(

@@ -13,10 +13,8 @@ DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
 rm -rf /var/lib/apt/lists/*
 
 # A dependency that would replace the engine, or break a pin of the base image, fails the build.
-python3 "$here/base_constraints.py" >/tmp/constraints.txt
 PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore \
-    python3 -m pip install --no-cache-dir --constraint /tmp/constraints.txt "$here/../.."
-rm /tmp/constraints.txt
+    python3 "$here/pip_install.py" --no-cache-dir "$here/../.."
 
 install -m 755 "$here/entrypoint.sh" /usr/local/bin/ocrserve-entrypoint
 install -m 755 "$here/healthcheck.sh" /usr/local/bin/ocrserve-healthcheck

@@ -93,8 +93,9 @@ autoscaling:
 # Seconds to load the model, compile and read the known image, before the pod is restarted.
 startupTimeout: 1800
 shmSize: 2Gi
+# The accelerator is added to these. The service fits its page window to a memory limit.
 resources:
-  requests: {cpu: "2", memory: 8Gi}
+  requests: {cpu: "2", memory: 16Gi}
 
 service:
   type: ClusterIP

@@ -138,9 +138,15 @@ def _check_shards(folder: Path) -> None:
     if not shards:
         raise _incomplete(folder, f"{folder} holds no *.safetensors weights")
     for shard in shards:
-        _check_file(folder, shard)
-        if shard.suffix == ".safetensors" and _declared_size(shard) != shard.stat().st_size:
-            raise _incomplete(folder, f"{shard} is cut short or damaged")
+        _check_content(folder, shard)
+
+
+def _check_content(folder: Path, path: Path) -> None:
+    _check_file(folder, path)
+    if path.suffix == ".json":
+        _load_json(folder, path)
+    elif path.suffix == ".safetensors" and _declared_size(path) != path.stat().st_size:
+        raise _incomplete(folder, f"{path} is cut short or damaged")
 
 
 def _declared_size(shard: Path) -> int | None:
@@ -165,12 +171,17 @@ def _read_receipt(folder: Path) -> dict[str, Any]:
     return receipt if isinstance(receipt, dict) else {}
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_sound(folder: Path, name: str) -> bool:
     try:
-        check_weights(folder)
+        _check_content(folder, folder / name)
     except StartupError:
         return False
     return True
+
+
+def _is_whole(folder: Path, receipt: dict[str, Any]) -> bool:
+    finished = receipt.get("finished", False)
+    return finished and all(_is_sound(folder, name) for name in receipt.get("files", ()))
 
 
 def download(model: str, folder: Path, revision: str | None = None) -> None:
@@ -202,7 +213,7 @@ def download(model: str, folder: Path, revision: str | None = None) -> None:
         raise StartupError(f"The hub is off; set HF_HUB_OFFLINE=0 to download {model}.") from error
     except (httpx.HTTPError, errors.LocalEntryNotFoundError) as error:
         raise StartupError(
-            f"{model} could not be fetched from {shown} ({type(error).__name__}); "
+            f"{model} could not be fetched from {shown} ({_cause(error)}); "
             "try again, or set HF_ENDPOINT to a mirror."
         ) from error
     except OSError as error:
@@ -213,13 +224,19 @@ def download(model: str, folder: Path, revision: str | None = None) -> None:
     check_weights(folder)
 
 
+def _cause(error: BaseException) -> str:
+    """The hub's client wraps the HTTP error that a file's request met."""
+    response = getattr(error.__cause__, "response", None)
+    return f"status {response.status_code}" if response is not None else type(error).__name__
+
+
 def _fill(hub: str, model: str, folder: Path, revision: str | None) -> None:
     from huggingface_hub import HfApi
 
     before = _read_receipt(folder)
     if before.get("model", model) != model:
         raise StartupError(f"{folder} already holds {before['model']}; name another folder.")
-    if revision and before.get("commit") == revision and _is_whole(folder):
+    if revision and before.get("commit") == revision and _is_whole(folder, before):
         return
 
     # Resolved here because the hub's client, when it cannot resolve a revision, reports success
@@ -231,7 +248,7 @@ def _fill(hub: str, model: str, folder: Path, revision: str | None) -> None:
     if not any(name.endswith(".safetensors") for name in names):
         raise StartupError(f"{model} has no safetensors weights; name a model that has.")
     receipt = {"model": model, "commit": info.sha, "files": names, "finished": True}
-    if before == receipt and _is_whole(folder):
+    if before == receipt and _is_whole(folder, before):
         return
     if not before and (foreign := {p.name for p in folder.glob("*.safetensors")} - set(names)):
         raise StartupError(
@@ -246,7 +263,10 @@ def _fill(hub: str, model: str, folder: Path, revision: str | None) -> None:
     (folder / RECEIPT).write_text(json.dumps(receipt | {"finished": False}))
     for name in names:
         log.info("Fetching %s of %s", name, model)
-        api.hf_hub_download(model, name, revision=info.sha, local_dir=folder)
+        damaged = (folder / name).exists() and not _is_sound(folder, name)
+        api.hf_hub_download(
+            model, name, revision=info.sha, local_dir=folder, force_download=damaged
+        )
     for path in (folder, folder / RECEIPT, *(folder / name for name in names)):
         _let_all_read(path)
     (folder / RECEIPT).write_text(json.dumps(receipt))

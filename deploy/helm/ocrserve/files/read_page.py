@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import sys
 
 import httpx
@@ -10,10 +9,6 @@ import httpx
 from ocrserve.pipeline import known_image
 
 TIMEOUT_SECONDS = 600
-
-
-def words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))
 
 
 def main(url: str) -> None:
@@ -33,8 +28,8 @@ def main(url: str) -> None:
     if reply.status_code != httpx.codes.OK:
         sys.exit(f"{url} answered {reply.status_code}: {reply.text}")
     markdown = reply.json()["markdown"]
-    if missing := words(known_image.TEXT) - words(markdown):
-        sys.exit(f"The page was misread: {markdown!r} lacks {sorted(missing)}.")
+    if not known_image.is_read_in(markdown):
+        sys.exit(f"The page was misread: {markdown!r} is not {known_image.TEXT!r}.")
     print(f"Read: {markdown}")
 
 

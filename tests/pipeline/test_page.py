@@ -1,0 +1,167 @@
+"""How one page is judged and retried, with the real rasteriser and a scripted model."""
+
+import io
+from itertools import chain, count, cycle
+
+import pytest
+import pytest_asyncio
+from PIL import Image
+
+from ocrserve.document import PageStatus
+from ocrserve.ingest import Source
+from ocrserve.options import Options
+from ocrserve.pipeline import Lane, Pipeline
+from ocrserve.settings import Settings
+from tests.support.documents import as_png, pdf, text_page
+from tests.support.fake_engine import CONTEXT_TOKENS, FakeEngine, block
+from tests.support.servers import SMALL_PAGES
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+TOP = "Quarterly revenue grew in every region"
+BOTTOM = "Shipping volumes fell back during winter"
+PDF = pdf([text_page([TOP], 20, top=700) + "\n" + text_page([BOTTOM], 20, top=150)])
+SCAN = as_png(PDF)
+BOTH = block(TOP) + block(BOTTOM)
+
+
+def looping(opening=""):
+    return chain(opening, block(""), cycle("and so on "))
+
+
+def rambling():
+    """Without end, yet never the same."""
+    return chain(block(TOP), block(""), (c for n in count() for c in f"{n * n * 7919:x} "))
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def service(tmp_path_factory):
+    engine = FakeEngine()
+    pipeline = Pipeline(Settings(spool_dir=tmp_path_factory.mktemp("spool"), **SMALL_PAGES), engine)
+    async with pipeline.running():
+        await pipeline.wait_until_started()
+        yield pipeline, engine
+
+
+@pytest.fixture
+def read(service, tmp_path, monkeypatch):
+    pipeline, engine = service
+
+    async def read(document, *answers, settings=None, **options):
+        """The page, and what the model was asked. The last answer serves all further passes."""
+        asked = []
+
+        def answer(generation):
+            asked.append(generation)
+            scripted = answers[min(len(asked), len(answers)) - 1]
+            return scripted() if callable(scripted) else scripted
+
+        engine.answer = answer
+        monkeypatch.setattr(pipeline, "settings", pipeline.settings.model_copy(update=settings))
+        path = tmp_path / "document"
+        path.write_bytes(document)
+        options = Options.parse({"rotate": "0"} | options)
+        return await pipeline.read_page(Source(path), options, Lane(), 1), asked
+
+    return read
+
+
+def verdict(page):
+    return page.status, [warning.code for warning in page.warnings]
+
+
+def contents(page):
+    return [block.content for block in page.blocks]
+
+
+async def test_sound_page_takes_one_greedy_pass_without_the_ban(read):
+    page, asked = await read(PDF, BOTH)
+    assert verdict(page) == (PageStatus.OK, [])
+    assert [(generation.ban, generation.temperature) for generation in asked] == [(None, 0)]
+
+
+async def test_blank_page_never_reaches_the_model(read):
+    page, asked = await read(pdf([""]), "An invented sentence")
+    assert (verdict(page), page.blocks, asked) == ((PageStatus.BLANK, []), (), [])
+
+
+async def test_loop_is_cut_short_and_read_again_with_the_ban(read):
+    page, asked = await read(SCAN, looping, BOTH)
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
+    assert "n-gram ban" in page.warnings[0].message
+    assert (asked[1].ban.size, "<td>" in asked[1].ban.exempt) == (20, True)
+    assert page.output_tokens < CONTEXT_TOKENS / 4
+
+
+async def test_counting_loop_skips_the_ban_which_cannot_stop_it(read):
+    page, asked = await read(SCAN, lambda: (c for n in count() for c in f"{n} "), block(TOP))
+    assert page.status is PageStatus.OK
+    assert [generation.ban for generation in asked] == [None] * 3
+
+
+async def test_incurable_loop_keeps_the_good_text_after_bounded_tries(read):
+    page, asked = await read(SCAN, lambda: looping(block(TOP)), looping)
+    assert verdict(page) == (PageStatus.PARTIAL, ["loop"])
+    assert contents(page)[0] == TOP and len(contents(page)[1]) < len("and so on ") * 2
+    assert len(asked) == 4, "once, with the ban, and in two halves"
+
+
+async def test_retry_that_ends_at_once_is_no_cure(read):
+    page, _ = await read(SCAN, lambda: looping(BOTH), block("Hm"))
+    assert verdict(page) == (PageStatus.PARTIAL, ["loop"])
+    assert contents(page)[:2] == [TOP, BOTTOM]
+
+
+async def test_page_too_long_for_the_context_is_read_in_halves(read):
+    whole_half = (0, 0, 999, 999)
+    answers = rambling, block(TOP, box=whole_half), block(BOTTOM, box=whole_half)
+    page, _ = await read(SCAN, *answers, settings={"max_output_tokens": 50})
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
+    upper, lower = (block.boxes[0] for block in page.blocks)
+    assert upper[1] < 0.15 < upper[3] <= lower[1] < 0.8 < lower[3]
+
+
+async def test_running_out_of_tokens_is_never_ok(read):
+    page, _ = await read(SCAN, rambling, settings={"max_retries": 0})
+    assert (verdict(page), contents(page)[0]) == ((PageStatus.PARTIAL, ["token_limit"]), TOP)
+
+
+async def test_no_text_from_an_inked_page_is_retried_without_sampling(read):
+    page, asked = await read(SCAN, "")
+    assert verdict(page) == (PageStatus.PARTIAL, ["no_text"])
+    assert len(asked) > 1 and not any(generation.temperature for generation in asked)
+
+
+async def test_picture_is_flagged_but_not_pressed_for_text(read):
+    page, asked = await read(SCAN, block("", "image"), "An invented sentence")
+    assert (verdict(page), len(asked)) == ((PageStatus.PARTIAL, ["no_text"]), 1)
+
+
+async def test_omission_is_caught_by_the_text_layer(read):
+    page, _ = await read(PDF, block(TOP), block(TOP), block(BOTTOM))
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
+    page, _ = await read(PDF, block("Something else"))
+    assert page.status is PageStatus.PARTIAL and "text_layer_mismatch" in verdict(page)[1]
+
+
+async def test_answer_to_a_users_prompt_is_not_held_to_the_text_layer(read):
+    page, _ = await read(PDF, "A short report.", prompt="What is this?")
+    assert verdict(page) == (PageStatus.OK, [])
+
+
+async def test_strip_is_one_page_whose_boxes_run_down_it(read):
+    sheet = Image.open(io.BytesIO(SCAN))
+    strip, out = Image.new("RGB", (sheet.width, sheet.height * 6)), io.BytesIO()
+    for index in range(6):
+        strip.paste(sheet, (0, index * sheet.height))
+    strip.save(out, "PNG")
+    page, asked = await read(out.getvalue(), block(TOP))
+    tops = [block.boxes[0][1] for block in page.blocks]
+    assert page.status is PageStatus.OK and len(tops) == len(asked) > 2
+    assert tops == sorted(set(tops)) and tops[0] < 0.1 and tops[-1] > 0.6
+
+
+async def test_benchmark_setting_writes_every_token_and_only_records_the_verdict(read):
+    page, asked = await read(SCAN, looping, settings={"benchmark_tokens": 3000})
+    assert (verdict(page), page.output_tokens) == ((PageStatus.PARTIAL, ["loop"]), 3000)
+    assert len(asked) == 1

@@ -1,0 +1,84 @@
+"""Generated scans whose every word has a known place, and what `pdftotext` finds in a PDF."""
+
+import io
+import re
+import shutil
+import subprocess
+from html import unescape
+
+import numpy as np
+import pikepdf
+import pypdfium2 as pdfium
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from ocrserve.document import Block, BlockType
+
+SIZE = (900, 600)
+HEADING = ["Quarterly Report"]
+LEFT = ["It is a truth of all", "wide mammoth warehouses", "that little is kept in", "them."]
+RIGHT = ["Meanwhile the second", "column carries on with", "its own 42 short lines."]
+_WORD = re.compile(r'<word xMin="(.+?)" yMin="(.+?)" xMax="(.+?)" yMax="(.+?)">(.*?)</word>')
+
+
+class Scan:
+    """A heading over two columns: `blocks` as a model would give them, `words` as they stand."""
+
+    def __init__(self, paper="white", ink="black"):
+        self.image = Image.new("RGB", SIZE, paper)
+        self.words = []
+        boxes = [
+            self._print(HEADING, (60, 40), 44, ink),
+            self._print(LEFT, (60, 200), 26, ink),
+            self._print(RIGHT, (520, 200), 26, ink),
+        ]
+        self.blocks = (
+            Block(BlockType.TITLE, HEADING[0], (boxes[0],)),
+            Block(BlockType.TEXT, " ".join(LEFT + RIGHT), tuple(boxes[1:])),
+        )
+
+    def _print(self, lines, corner, size, ink):
+        draw, font = ImageDraw.Draw(self.image), ImageFont.load_default(size)
+        boxes = []
+        for row, line in enumerate(lines):
+            x, y = corner[0], corner[1] + row * size * 1.3
+            for word in line.split():
+                draw.text((x, y), word, ink, font)
+                boxes.append(np.divide(draw.textbbox((x, y), word, font), SIZE * 2))
+                self.words.append((word, boxes[-1]))
+                x += font.getlength(f"{word}  ")
+        return (*np.min(boxes, axis=0)[:2].tolist(), *np.max(boxes, axis=0)[2:].tolist())
+
+
+def pdf_of(*images):
+    """At 72 dpi, so a pixel is a point."""
+    file = io.BytesIO()
+    images[0].save(file, "PDF", save_all=True, append_images=images[1:])
+    return pikepdf.open(file)
+
+
+def pdftotext(path, *options):
+    if shutil.which("pdftotext") is None:
+        pytest.skip("pdftotext is not installed; it is in poppler-utils")
+    command = ["pdftotext", "-enc", "UTF-8", *options, path, "-"]
+    result = subprocess.run(command, capture_output=True, check=True, encoding="utf-8")
+    assert result.stderr == ""
+    return result.stdout
+
+
+def found_words(path, turn=0):
+    """Each word with its box as fractions of the shown page, once that is turned clockwise."""
+    with pikepdf.open(path) as pdf:
+        page = pdf.pages[0]
+        page.Rotate = (int(page.get("/Rotate", 0)) + turn) % 360
+        page.MediaBox = page.cropbox
+        pdf.save(turned := path.with_stem("turned"))
+    size = pdfium.PdfDocument(turned)[0].get_size()
+    found = _WORD.findall(pdftotext(turned, "-bbox", "-l", "1"))
+    return [(unescape(word), np.divide(list(map(float, box)), size * 2)) for *box, word in found]
+
+
+def shown(path, scale=1.0, password=None):
+    document = pdfium.PdfDocument(path, password)
+    document.init_forms()
+    return [np.array(page.render(scale).to_pil().convert("RGB")) for page in document]

@@ -14,6 +14,7 @@ TINT = 32
 SMALLEST_PAGE = 300
 """A smaller image is a cutting, with no scanner edges."""
 EDGE_BAND = 0.03
+RIM_SAMPLES = 7
 STREAK_ASPECT, STREAK_THICKNESS, STREAK_SHARE = 25, 4, 0.2
 MIN_MARK_AREA = 6
 FEW_SPECKS = 10
@@ -90,7 +91,7 @@ def _at_edges(ink: Ink) -> np.ndarray:
         return np.zeros(len(shapes.area), bool)
     patches = _patches(ink)
     shadow = patches.mask(_touches_border(patches))
-    rim = cv2.morphologyEx(shadow, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    rim = cv2.morphologyEx(shadow, cv2.MORPH_GRADIENT, np.ones((RIM_SAMPLES,) * 2, np.uint8))
     rim = cv2.resize(rim, (width, height), interpolation=cv2.INTER_NEAREST).view(bool)
     band = int(EDGE_BAND * min(height, width))
     inner = np.zeros_like(rim)

@@ -127,7 +127,7 @@ class ImageFile:
             if self.kind in ANIMATED_KINDS and getattr(frame, "is_animated", False):
                 warnings += (ANIMATION,)
             tags = getattr(frame, "tag_v2", {})
-            # Pillow applies a TIFF's orientation itself, to the size and the pixels but not the dpi.
+            # Pillow applies a TIFF's orientation itself, to the size and pixels but not the dpi.
             turned = tags.get(Tag.Orientation) in SIDEWAYS
             white_is_zero = tags.get(Tag.PhotometricInterpretation) == 0
             size, dpi = _output_size(frame, side, turned)
@@ -139,7 +139,7 @@ class ImageFile:
             image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2)
         if orientation in EXIF_TRANSPOSES:
             image = image.transpose(EXIF_TRANSPOSES[orientation])
-        image = image.convert("RGB")
+        image = image.copy() if image is frame else image  # Without the decoder and its tags.
         image.info = {}  # Nothing downstream may apply the orientation again.
         return Picture(image, dpi, warnings=warnings)
 

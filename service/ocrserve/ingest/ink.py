@@ -9,8 +9,9 @@ import numpy as np
 
 SURVEY_WIDTH = 1100
 """A page is surveyed on a copy whose shorter side is at most this."""
-PAPER_CELLS = 64
-PAPER_WINDOW = 5
+PAPER_SAMPLES = 128
+PAPER_WINDOW = 15
+MIN_PAPER_SPACING = 5
 CLEAR_CONTRAST = 40
 """Ink differs from white paper by at least this; show-through by less."""
 DARKEST_PAPER = 0.5
@@ -18,7 +19,16 @@ NOISE_MARGIN = 6
 MAX_THRESHOLD = 72
 MIN_GLYPH = 5
 ROUND_FILL, ROUND_ASPECT = 0.66, 2
+LARGEST_DOT = 0.05
+"""As a share of the page's width."""
 LINE_ASPECT = 2
+LETTER_GAP, WORD_GAP = 0.6, 1.2
+"""In glyph sizes. Bridging the gaps between words would also join the lines of dense text."""
+FEW_GLYPHS = 30
+MIN_LINE_CORNERS = 12
+SEGMENT_SIZES = 16
+"""Lines are cut this many glyph sizes long, so that a skewed one still fits a low box."""
+RULE_ASPECT = 25
 MAX_GLYPH_SIZES = 4
 
 
@@ -26,6 +36,7 @@ MAX_GLYPH_SIZES = 4
 class Shapes:
     """The connected parts of a mask, as parallel arrays."""
 
+    source: np.ndarray
     labels: np.ndarray
     left: np.ndarray
     top: np.ndarray
@@ -36,7 +47,7 @@ class Shapes:
     @classmethod
     def of(cls, mask: np.ndarray) -> "Shapes":
         _, labels, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=8)
-        return cls(labels, *stats[1:].T)
+        return cls(mask, labels, *stats[1:].T)
 
     @cached_property
     def length(self) -> np.ndarray:
@@ -50,10 +61,14 @@ class Shapes:
     def specks(self) -> np.ndarray:
         """Too small to be a character, or a solid dot such as dust or a punched hole."""
         solid = self.area >= ROUND_FILL * self.width * self.height
-        return (self.length < MIN_GLYPH) | (solid & (self.length <= ROUND_ASPECT * self.breadth))
+        longest = np.minimum(ROUND_ASPECT * self.breadth, LARGEST_DOT * min(self.labels.shape))
+        return (self.length < MIN_GLYPH) | (solid & (self.length <= longest))
 
     def mask(self, chosen: np.ndarray) -> np.ndarray:
-        return np.concatenate([[False], chosen]).view(np.uint8).take(self.labels)
+        inked = np.flatnonzero(self.source.view(bool))
+        mask = np.zeros(self.labels.shape, np.uint8)
+        mask.put(inked, chosen.take(self.labels.take(inked) - 1))
+        return mask
 
     def box(self, index: int) -> tuple[int, int, int, int]:
         left, top = int(self.left[index]), int(self.top[index])
@@ -67,8 +82,11 @@ class Ink:
         self.full = grey
         self.step = step or math.ceil(min(grey.shape) / SURVEY_WIDTH)
         self.grey = _reduce(grey, self.step)
-        cell = max(min(self.grey.shape) // PAPER_CELLS, min(self.grey.shape + (8,)))
-        self.paper = cv2.medianBlur(_reduce(self.grey, cell), PAPER_WINDOW)
+        # The local median of single pixels is the paper even in dense text; a mean would be grey.
+        spacing = max(min(self.grey.shape) // PAPER_SAMPLES, MIN_PAPER_SPACING)
+        first = min(spacing, *self.grey.shape) // 2
+        samples = np.ascontiguousarray(self.grey[first::spacing, first::spacing])
+        self.paper = cv2.medianBlur(samples, PAPER_WINDOW)
         paper = cv2.resize(self.paper, self.grey.shape[::-1], interpolation=cv2.INTER_LINEAR)
         self.contrast = cv2.absdiff(self.grey, paper)
         self.shade = float(np.median(self.paper))
@@ -107,23 +125,29 @@ class Lines:
         return [line_crop(self.grey, pool[pick], max_aspect) for pick in picks]
 
 
-def find_lines(ink: Ink, shapes: Shapes | None = None) -> tuple[Lines, Lines]:
+def find_lines(ink: Ink) -> tuple[Lines, Lines]:
     """The lines across the page, and those down it as seen once it is turned by 270 degrees."""
-    shapes = shapes or ink.shapes
+    shapes = ink.shapes
     sized = (shapes.length >= MIN_GLYPH - 1) & (shapes.breadth > 1)
     size = float(np.percentile(shapes.breadth[sized], 70)) if sized.any() else MIN_GLYPH
-    rules = shapes.length > 25 * np.maximum(shapes.breadth, size / 2)
+    rules = shapes.length > RULE_ASPECT * np.maximum(shapes.breadth, size / 2)
     glyphs = shapes.mask((shapes.breadth <= MAX_GLYPH_SIZES * size) & ~rules & (shapes.area > 1))
     turned = cv2.rotate(glyphs, cv2.ROTATE_90_COUNTERCLOCKWISE)
     cut = ink.full[: glyphs.shape[0] * ink.step, : glyphs.shape[1] * ink.step]
-    return _lines(glyphs, size, cut, ink.step), _lines(turned, size, np.rot90(cut), ink.step)
+    gap = size * (LETTER_GAP if np.count_nonzero(sized) > FEW_GLYPHS else WORD_GAP)
+    return (
+        _lines(glyphs, size, gap, cut, ink.step),
+        _lines(turned, size, gap, np.rot90(cut), ink.step),
+    )
 
 
-def _lines(glyphs: np.ndarray, size: float, grey: np.ndarray, step: int) -> Lines:
-    gap = np.ones((1, int(size) | 1), np.uint8)
-    joined = cv2.morphologyEx(glyphs, cv2.MORPH_CLOSE, gap)
-    outlines, _ = cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    boxes = np.array([cv2.boundingRect(outline) for outline in outlines]).reshape(-1, 4)
+def _lines(glyphs: np.ndarray, size: float, gap: float, grey: np.ndarray, step: int) -> Lines:
+    bridge = np.ones((1, max(3, round(gap) | 1)), np.uint8)
+    joined = cv2.morphologyEx(glyphs, cv2.MORPH_CLOSE, bridge)
+    joined[:, :: int(SEGMENT_SIZES * size)] = 0
+    outlines, _ = cv2.findContours(joined, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    ragged = [outline for outline in outlines if len(outline) >= MIN_LINE_CORNERS]
+    boxes = np.array(list(map(cv2.boundingRect, ragged))).reshape(-1, 4)
     width, height = boxes[:, 2], boxes[:, 3]
     fits = (height >= max(0.7 * size, MIN_GLYPH - 1)) & (height <= MAX_GLYPH_SIZES * size)
     boxes = boxes[fits & (width >= LINE_ASPECT * height)]

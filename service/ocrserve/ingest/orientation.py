@@ -1,6 +1,7 @@
 """Which way up a page is. In doubt it stays as it is: a wrong turn is the worst outcome."""
 
 import unicodedata
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,50 +11,109 @@ from ocrserve.ingest.line_models import CLASSIFIER_ASPECT, RECOGNISER_ASPECT, Re
 
 GLANCED_LINES = 4
 UPRIGHT_ODDS = 0.7
-DOMINANCE = 2
-"""Lines in one direction must outweigh the others by this much for those to be ignored."""
-READ_LINES = 6
+COMPARED_LINES = 10
+UPRIGHT_LEAD = 0.25
+UPRIGHT_SAY, SIDEWAYS_SAY = 0.25, 0.5
+"""The weight, relative to the other direction, from which lines across or down are read too."""
+READ_LINES = (2, 4, 6)
+"""The verdict is tried after each of these many lines."""
 DOUBT = 0.75
 """A reading this confident, or less, counts for nothing."""
-MIN_LEGIBILITY = 3
+MIN_LEGIBILITY, AMPLE_LEGIBILITY = 3, 10
 """In characters read with certainty."""
 MIN_LEGIBLE_SHARE = 0.5
 MARGIN = 2
+HOPELESS = 1
+POLLED_LINES = 24
+POLL_DOMINANCE = 10
+DECISIVE_LEAD = 0.45
+PITCHES = (0.7, 1.15)
+"""From one Chinese character to the next, relative to the height of the line's picture."""
+RESTACKED_SHARE = 0.3
+
+Readings = dict[int, list[Reading]]
 
 
 def find_rotation(ink: Ink) -> int | None:
-    """The clockwise turn that makes the page upright; None if nothing on it tells."""
+    """The clockwise turn that makes the page upright; None if nothing on it tells.
+
+    A glance by the classifier may only confirm that a page is upright. To be turned, a page must
+    read clearly better that way than any other.
+    """
     if not line_models.installed():
         return None
     across, down = find_lines(ink)
     if across.weight > down.weight and _looks_upright(across):
         return 0
     crops: dict[int, list[np.ndarray]] = {}
-    for turn, lines, others in ((0, across, down), (270, down, across)):
-        if lines.weight * DOMINANCE > others.weight:
-            crops[turn] = lines.crops(READ_LINES, RECOGNISER_ASPECT)
-            crops[(turn + 180) % 360] = [np.rot90(crop, 2).copy() for crop in crops[turn]]
-    readings = {turn: list(map(line_models.read, lines)) for turn, lines in crops.items()}
-    scores = {turn: _legibility(lines) for turn, lines in readings.items()}
-    if not scores:
-        return None
-    best = max(scores, key=scores.__getitem__)
-    rival = max(score for turn, score in scores.items() if turn != best)
-    characters = sum(len(reading.text) for reading in readings[best])
-    if scores[best] < max(MIN_LEGIBILITY, MIN_LEGIBLE_SHARE * characters, MARGIN * rival):
-        return None
-    if best == 270 and _is_vertical_writing(crops[best], readings[best]):
-        return 0
-    return best
+    if across.weight > UPRIGHT_SAY * down.weight:
+        crops[0] = across.crops(READ_LINES[-1], RECOGNISER_ASPECT)
+        crops[180] = _upside_down(crops[0])
+    if down.weight > SIDEWAYS_SAY * across.weight:
+        crops[270] = down.crops(READ_LINES[-1], RECOGNISER_ASPECT)
+        crops[90] = _upside_down(crops[270])
+    readings: Readings = {turn: [] for turn in crops}
+    for count in READ_LINES:
+        for turn, done in readings.items():
+            done += map(line_models.read, crops[turn][len(done) : count])
+        best = _winner(readings, MIN_LEGIBILITY if count == READ_LINES[-1] else AMPLE_LEGIBILITY)
+        if best and _is_vertical_writing(crops[best][:count], readings[best]):
+            return (best + 90) % 360
+        if best == 180 and _lead(crops[best]) < DECISIVE_LEAD:
+            return None  # Greek, for one, reads as Latin nonsense when it is upside down.
+        if best is not None:
+            return best
+        if max(map(_legibility, readings.values()), default=0) < HOPELESS:
+            break
+    return None if _is_ideographic(readings.get(270, [])) else _poll(across, down)
+
+
+def _upside_down(crops: list[np.ndarray]) -> list[np.ndarray]:
+    return [np.rot90(crop, 2).copy() for crop in crops]
 
 
 def _looks_upright(lines: Lines) -> bool:
-    crops = lines.crops(GLANCED_LINES, CLASSIFIER_ASPECT)
-    return float(line_models.upright_odds(crops).mean()) >= UPRIGHT_ODDS
+    glanced = lines.crops(GLANCED_LINES, CLASSIFIER_ASPECT)
+    if line_models.upright_odds(glanced).mean() >= UPRIGHT_ODDS:
+        return True
+    # On scripts that it was not trained on, the classifier still leans the right way.
+    return _lead(lines.crops(COMPARED_LINES, CLASSIFIER_ASPECT)) >= UPRIGHT_LEAD
+
+
+def _lead(crops: list[np.ndarray]) -> float:
+    """How much more upright the lines look as they are than upside down, from -1 to 1."""
+    odds = line_models.upright_odds
+    return float(odds(crops).mean() - odds(_upside_down(crops)).mean())
+
+
+def _poll(across: Lines, down: Lines) -> int | None:
+    """A plainly sideways page in a script that the recogniser lacks is left to the classifier.
+
+    It is never trusted with 180 degrees: it finds upright Hebrew, Thai and Gujarati upside down.
+    """
+    if len(down.boxes) < POLLED_LINES or down.weight < POLL_DOMINANCE * across.weight:
+        return None
+    lead = _lead(down.crops(POLLED_LINES, CLASSIFIER_ASPECT))
+    return None if abs(lead) < DECISIVE_LEAD else 270 if lead > 0 else 90
+
+
+def _winner(readings: Readings, least: float) -> int | None:
+    scores = {turn: _legibility(lines) for turn, lines in readings.items()}
+    for turn, score in scores.items():
+        rival = max(other for key, other in scores.items() if key != turn)
+        characters = sum(len(reading.text) for reading in readings[turn])
+        if score >= max(least, MIN_LEGIBLE_SHARE * characters, MARGIN * rival):
+            return turn
+    return None
 
 
 def _legibility(readings: list[Reading]) -> float:
     return sum(len(each.text) * max(each.confidence - DOUBT, 0) / (1 - DOUBT) for each in readings)
+
+
+def _is_ideographic(readings: list[Reading]) -> bool:
+    text = "".join(reading.text for reading in readings)
+    return 2 * sum(unicodedata.east_asian_width(letter) == "W" for letter in text) > len(text)
 
 
 def _is_vertical_writing(crops: list[np.ndarray], readings: list[Reading]) -> bool:
@@ -61,21 +121,27 @@ def _is_vertical_writing(crops: list[np.ndarray], readings: list[Reading]) -> bo
 
     Only those still read once each character is turned back by itself.
     """
-    text = "".join(reading.text for reading in readings)
-    if 2 * sum(unicodedata.east_asian_width(letter) == "W" for letter in text) < len(text):
+    if not _is_ideographic(readings):
         return False
     restacked = [line_models.read(_turn_each_character(crop)) for crop in crops]
-    return _legibility(restacked) * MARGIN > _legibility(readings)
+    return _legibility(restacked) > RESTACKED_SHARE * _legibility(readings)
 
 
 def _turn_each_character(crop: np.ndarray) -> np.ndarray:
-    height = crop.shape[0]
+    """The characters stand at a fixed pitch: that whose cuts meet least ink."""
+    height, width = crop.shape
     lightness = crop.mean(axis=0)
-    cells, start = [], 0
-    while start + height <= crop.shape[1]:
-        nearest = start + int(0.6 * height)
-        end = nearest + int(lightness[nearest : start + height].argmax()) + 1
-        cell = np.pad(crop[:, start:end], ((0, 0), (0, height - end + start)), constant_values=255)
-        cells.append(np.rot90(cell, -1))
-        start = end
-    return np.hstack(cells) if cells else crop
+    pitches = np.arange(PITCHES[0] * height, PITCHES[1] * height, 0.25)
+    grids = (np.arange(start, width, p).astype(int) for p in pitches for start in range(int(p)))
+    cuts = max((g for g in grids if len(g) > 2), key=lambda g: lightness[g].mean(), default=None)
+    if cuts is None:
+        return crop
+    tallest = int(np.diff(cuts).max())
+    margin = (height - tallest) // 2  # The line's own margins would become spaces.
+    body = crop[max(margin, 0) : height - max(margin, 0)]
+    cells = [
+        np.pad(body[:, start:end], ((0, 0), (0, tallest - end + start)), constant_values=255)
+        for start, end in pairwise(cuts)
+    ]
+    line = np.hstack([np.rot90(cell, -1) for cell in cells])
+    return np.pad(line, tallest // 8, constant_values=255)

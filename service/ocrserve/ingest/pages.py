@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageStat
 
 from ocrserve.document import Box, PageWarning
 from ocrserve.errors import OcrError, PageError
@@ -17,6 +17,7 @@ from ocrserve.ingest.orientation import find_rotation
 from ocrserve.ingest.picture import Picture
 from ocrserve.ingest.raster import Raster, Slice, Source, SourceInfo, Target
 from ocrserve.ingest.slicing import Region
+from ocrserve_vllm.preprocess import engine_input
 
 TRUSTED_CHARACTERS = 200
 """Fewer characters in a PDF's text layer may be a stamp on a scan that lies another way."""
@@ -80,7 +81,7 @@ def rasterise(
 
 def upright_page(source: Source, number: int, target: Target, rotation: int) -> Image.Image:
     """The whole page in RGB, as `rasterise` saw it. For workers only."""
-    return _turn(_picture(source, number, target).image, rotation)
+    return _turn(_picture(source, number, target).image, rotation).convert("RGB")
 
 
 def page_dpi(source: Source, number: int, target: Target) -> float | None:
@@ -141,21 +142,17 @@ def _slice(page: Image.Image, region: Region, target: Target) -> Slice:
     left, top = region.left, region.top
     least = max(MIN_SLICE_SIDE, min(max(image.size), 2 * target.side) // MAX_SLICE_ASPECT)
     if min(image.size) < least:
-        paper = tuple(int(value) for value in np.median(np.asarray(image), axis=(0, 1)))
-        padded = Image.new("RGB", (max(image.width, least), max(image.height, least)), paper)
+        paper = tuple(ImageStat.Stat(image).median)
+        padded = Image.new(image.mode, (max(image.width, least), max(image.height, least)), paper)
         across, down = (padded.width - image.width) // 2, (padded.height - image.height) // 2
         padded.paste(image, (across, down))
         image, left, top = padded, left - across, top - down
-    if target.views:
-        from ocrserve_vllm.preprocess import engine_input
-
-        content = engine_input(image)
     return Slice(
         top=top / page.height,
         bottom=(top + image.height) / page.height,
         width=image.width,
         height=image.height,
-        image=content if target.views else image,
+        image=engine_input(image) if target.views else image.convert("RGB"),
         left=left / page.width,
         right=(left + image.width) / page.width,
     )

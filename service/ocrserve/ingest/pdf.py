@@ -6,6 +6,7 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
@@ -105,9 +106,8 @@ class PdfFile:
         with self._page(number) as page:
             scale = budget_scale(*page.get_size(), side) * ROUNDING_MARGIN
             bitmap = page.render(scale, rev_byteorder=True, prefer_bgrx=True)
-            size = bitmap.width, bitmap.height
-            layer = read_text_layer(page, np.asarray(bitmap.to_numpy()))
-            image = Image.frombytes("RGB", size, bitmap.buffer, "raw", "RGBX", bitmap.stride)
+            image, pixels = _fewest_channels(bitmap.to_numpy())
+            layer = read_text_layer(page, pixels)
             bitmap.close()
         warnings = [MISSING_FONTS] if layer.inkless else []
         if self._document.get_formtype() == pdfium_c.FORMTYPE_XFA_FULL:
@@ -152,6 +152,13 @@ class PdfFile:
                 except (pikepdf.PdfError, TypeError):
                     return False
                 return not document.get_warnings()
+
+
+def _fewest_channels(rgbx: np.ndarray) -> tuple[Image.Image, np.ndarray]:
+    red, green, blue, _ = cv2.split(rgbx)
+    if np.array_equal(red, green) and np.array_equal(green, blue):
+        return Image.fromarray(green), green
+    return Image.frombytes("RGB", green.shape[::-1], rgbx.data, "raw", "RGBX"), rgbx
 
 
 def _decodes(image: pdfium.PdfImage) -> bool:

@@ -28,7 +28,7 @@ class TextLayer:
 @dataclass(frozen=True)
 class Picture:
     image: Image.Image
-    """RGB, with square pixels."""
+    """With square pixels; RGB, or grey if it has no colour, which is a third of the work."""
     dpi: float | None = None
     layer: TextLayer = TextLayer()
     warnings: tuple[PageWarning, ...] = ()

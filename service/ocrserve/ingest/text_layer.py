@@ -17,7 +17,6 @@ MIN_CONTRAST = 12
 AGREEMENT = 0.8
 NEARLY_WHITE = 235
 MIN_INKLESS = 2
-GREEN = 1
 UNPAINTED = (pdfium_c.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium_c.FPDF_TEXTRENDERMODE_CLIP)
 SOFT_HYPHENS = str.maketrans({"\x02": "-\n", "\ufffe": "-\n", "\r": None})
 
@@ -35,10 +34,7 @@ def read_text_layer(page: pdfium.PdfPage, pixels: np.ndarray) -> TextLayer:
             patch = _patch(page, characters, index, pixels)
             if patch is None:
                 continue
-            if (
-                np.ptp(patch[..., GREEN]) < MIN_CONTRAST
-                and np.ptp(patch, (0, 1)).max() < MIN_CONTRAST
-            ):
+            if np.ptp(patch, axis=(0, 1)).max() < MIN_CONTRAST:
                 inkless += _lacks_glyph(characters, index)
             elif index in even:
                 turns[_upright_turn(page, characters, index)] += 1

@@ -162,7 +162,7 @@ def install(language_model: Any, config: VllmConfig) -> Installed:
         impl = layer.self_attn.attn.impl
         impl.forward = partial(_attention, impl.forward)
     # The first layer is dense and the last has experts.
-    if failure := _failure(check.check_layer, [layers[0], layers[-1]], config):
+    if failure := _failure(check.check_layer, [*layers[:1], *layers[1:][-1:]], config):
         return Installed(attention=True, small_step_failure=failure)
     language_model.forward = partial(_forward, language_model.forward, language_model.model)
     return Installed(attention=True, small_step=True)

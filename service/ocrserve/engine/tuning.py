@@ -20,7 +20,7 @@ BAN_PROCESSOR = "ocrserve_vllm.decode.ban_processor:BanProcessor"
 
 # What one A4 page in flight holds: keys and values for about 2,100 tokens on the device, and its
 # pixels in the service and in the engine on the host.
-PAGE_DEVICE_BYTES = 120 * 2**20
+PAGE_DEVICE_BYTES = 118 * 2**20
 PAGE_HOST_BYTES = 40 * 2**20
 # Weights, activations and graphs.
 MODEL_DEVICE_BYTES = 12 * GIB
@@ -35,8 +35,8 @@ STREAM_INTERVAL = 16
 # Up to this many cores, one set aside for vLLM's scheduler is too dear.
 FEW_CPUS = 8
 CPU_WINDOWS = (4, 32)
-# Host memory from which a 3 B model fits comfortably in fp32.
-FP32_HOST_BYTES = 32 * GIB
+# Host memory from which a 3 B model fits in fp32.
+FP32_HOST_BYTES = 22 * GIB
 BF16_CPU_FLAGS = frozenset({"avx512_bf16", "amx_bf16", "bf16"})
 
 

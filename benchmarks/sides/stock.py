@@ -1,0 +1,145 @@
+"""The baselines: vLLM without our plugin or our settings. Pages are rendered before the clock."""
+
+import os
+import time
+from itertools import cycle, islice
+from typing import Any
+
+import pypdfium2
+from PIL import Image
+
+from benchmarks.sides.job import ALONE_REPEATS, CPU_RENDER_SIDE, WARM_UP_PAGES, Job
+from ocrserve.dialects import DIALECTS
+from ocrserve.options import Mode
+
+ENVIRONMENT = {
+    "OCRSERVE_EXTENSION": "0",
+    # vLLM 0.30's own SAM kernel does not compile on Triton 3.6 without it.
+    "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS": "1",
+}
+INSTRUCTED_SCALE = 144 / 72
+INSTRUCTED_ARGS = {"enable_prefix_caching": False, "mm_processor_cache_gb": 0}
+STOCK_BAN = "vllm.model_executor.models.deepseek_ocr:NGramPerReqLogitsProcessor"
+BAN_ARGS = {"ngram_size": 20, "window_size": 50, "whitelist_token_ids": [128821, 128822]}
+# These shorten the start, and leave the speed of a running engine as it is.
+QUICK_START = {"limit_mm_per_prompt": {"image": 1}, "kernel_config": {"enable_jit_warmup": False}}
+QUICK_CPU_START = {"skip_mm_profiling": True, "kv_cache_memory_bytes": 2**30}
+DISTINCT_PREPROCESSED = 32
+"""Each takes 43 MB, so they are reused under new names, which no cache knows."""
+
+
+def render(document: bytes, scale: float) -> list[Image.Image]:
+    with pypdfium2.PdfDocument(document) as pages:
+        return [page.render(scale).to_pil().convert("RGB") for page in pages]
+
+
+class Stock:
+    def __init__(self, job: Job, arguments: dict[str, Any], extra_args: Any = None) -> None:
+        from vllm import LLM, SamplingParams
+
+        self.job = job
+        self.llm = LLM(job.model, **(QUICK_START | arguments | job.engine_args))
+        self.dialect = DIALECTS[self.llm.model_config.architecture]
+        self.sampling = SamplingParams(
+            temperature=0,
+            max_tokens=job.tokens,
+            ignore_eos=True,
+            skip_special_tokens=False,
+            extra_args=extra_args,
+        )
+
+    def prompts(self, count: int, scale: float = INSTRUCTED_SCALE) -> list[dict[str, Any]]:
+        text = self.dialect.prompt(Mode.LAYOUT)
+        if self.dialect.chat:
+            content = [{"type": "image"}, {"type": "text", "text": text}]
+            text = self.llm.get_tokenizer().apply_chat_template(
+                [{"role": "user", "content": content}], tokenize=False, add_generation_prompt=True
+            )
+        return [
+            {
+                "prompt": text,
+                "multi_modal_data": {"image": image},
+                "mm_processor_kwargs": dict(self.dialect.processor_args(*image.size)),
+            }
+            for image in render(self.job.document(count), scale)
+        ]
+
+    def warm_up(self, prompts: list[Any]) -> None:
+        brief = self.sampling.clone()
+        brief.max_tokens = 32
+        self.llm.generate(prompts, brief, use_tqdm=False)
+
+    def run(self, name: str, prompts: list[Any]) -> None:
+        with self.job.timed(name, len(prompts)) as notes:
+            notes["prompt_tokens"] = self._generate(prompts)
+
+    def run_alone(self, name: str) -> None:
+        seconds = []
+        for prompt in self.prompts(ALONE_REPEATS):
+            started = time.perf_counter()
+            self._generate([prompt])
+            seconds.append(time.perf_counter() - started)
+        self.job.record(name, {"pages": 1, "seconds": min(seconds), "each": seconds})
+
+    def run_preprocessed(self, name: str) -> None:
+        from vllm.sampling_params import RequestOutputKind
+
+        count, engine = self.job.stock_pages, self.llm.llm_engine
+        distinct = self.llm.renderer.render_cmpl(self.prompts(min(count, DISTINCT_PREPROCESSED)))
+        sampling = self.sampling.clone()
+        sampling.output_kind = RequestOutputKind.FINAL_ONLY
+        with self.job.timed(name, count):
+            for index, prompt in enumerate(islice(cycle(distinct), count)):
+                renamed = prompt | {"mm_hashes": {"image": [f"{name}-{index}"]}}
+                engine.add_request(f"{name}-{index}", renamed, sampling)
+            outputs = []
+            while engine.has_unfinished_requests():
+                outputs += engine.step()
+        self.job.check_lengths([len(output.outputs[0].token_ids) for output in outputs])
+
+    def _generate(self, prompts: list[Any]) -> int:
+        outputs = self.llm.generate(prompts, self.sampling, use_tqdm=False)
+        self.job.check_lengths([len(output.outputs[0].token_ids) for output in outputs])
+        return len(outputs[0].prompt_token_ids)
+
+
+def text_only(job: Job, count: int) -> list[dict[str, Any]]:
+    return [{"prompt_token_ids": ids} for ids in job.text_prompts(count)]
+
+
+def measure_defaults(job: Job) -> None:
+    stock = Stock(job, QUICK_CPU_START)
+    stock.warm_up([{"prompt_token_ids": job.text_prompts(1)[0][:16]}])
+    stock.run("defaults", stock.prompts(job.stock_pages, CPU_RENDER_SIDE / max(job.page_size)))
+
+
+def measure_instructed(job: Job) -> None:
+    stock = Stock(job, INSTRUCTED_ARGS | {"logits_processors": [STOCK_BAN]}, BAN_ARGS)
+    stock.warm_up(stock.prompts(WARM_UP_PAGES))
+    stock.run_alone("ban_alone")
+    stock.run("instructed", stock.prompts(job.stock_pages))
+
+
+def measure_best(job: Job) -> None:
+    stock = Stock(job, INSTRUCTED_ARGS)
+    stock.warm_up(stock.prompts(WARM_UP_PAGES))
+    stock.warm_up(text_only(job, job.stock_pages))
+    stock.run_alone("stock_alone")
+    stock.run("bare_decoder", text_only(job, job.stock_pages))
+    stock.run_preprocessed("preprocessed")
+
+
+def main() -> None:
+    os.environ.update(ENVIRONMENT)
+    job = Job()
+    if job.on_cpu:
+        job.wait_for_device()
+        return measure_defaults(job)
+    from vllm import LLM  # noqa: F401 (imported while another side starts)
+
+    job.wait_for_device()
+    return measure_instructed(job) if job.side == "instructed" else measure_best(job)
+
+
+if __name__ == "__main__":
+    main()

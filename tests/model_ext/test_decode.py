@@ -1,0 +1,218 @@
+"""The decode kernels against plain torch: on a GPU, or else in Triton's interpreter."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace as Space
+
+import pytest
+import torch
+from torch.nn import functional
+from vllm.config import CUDAGraphMode
+
+from ocrserve_vllm.decode import attention, check, fused, matvec, step
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# No size is a power of two unless the real one is.
+WIDTH, HEADS, SIZE, EXPERTS, TOP_K, ROUTED, SHARED = 48, 3, 16, 8, 3, 24, 40
+
+
+@pytest.fixture(autouse=True)
+def few_programs(monkeypatch):
+    """The interpreter's time goes by the number of programs."""
+    torch.manual_seed(0)
+    monkeypatch.setattr(matvec, "TILES", dict.fromkeys(matvec.TILES, matvec.Tile(8, 32, 1)))
+    monkeypatch.setattr(attention, "MAX_SPANS", 2)
+
+
+def weights(*shape):
+    return torch.randn(shape, device=DEVICE) / shape[-1] ** 0.5
+
+
+class Linear:
+    def __init__(self, outputs, inputs):
+        self.weight = weights(outputs, inputs)
+
+    def __call__(self, x):
+        return x @ self.weight.T, None
+
+
+class Norm:
+    def __init__(self):
+        self.weight, self.variance_epsilon = 1 + weights(WIDTH), 0.1
+
+    def __call__(self, x):
+        return functional.rms_norm(x, (WIDTH,), self.weight, self.variance_epsilon)
+
+
+class Rotary:
+    def __init__(self):
+        angles = torch.arange(256.0, device=DEVICE)[:, None] * weights(SIZE // 2)
+        self.turns = torch.polar(torch.ones_like(angles), angles)
+        self.cos_sin_cache = torch.cat([angles.cos(), angles.sin()], -1)
+
+    def __call__(self, positions, *tensors):
+        pairs = [torch.complex(*x.unflatten(1, (HEADS, SIZE)).chunk(2, -1)) for x in tensors]
+        turned = [pair * self.turns[positions, None] for pair in pairs]
+        return [torch.cat([x.real, x.imag], -1).flatten(1) for x in turned]
+
+
+def gated(x, inner, outer):
+    gate, up = (x @ inner.T).chunk(2, -1)
+    return functional.silu(gate) * up @ outer.T
+
+
+class Dense:
+    def __init__(self):
+        self.gate_up_proj, self.down_proj = Linear(2 * SHARED, WIDTH), Linear(WIDTH, SHARED)
+
+    def __call__(self, x):
+        return gated(x, self.gate_up_proj.weight, self.down_proj.weight)
+
+
+class Mixture:
+    def __init__(self, renormalise=False):
+        self.gate, self.shared_experts = Linear(EXPERTS, WIDTH), Dense()
+        self.inner, self.outer = (
+            weights(EXPERTS, 2 * ROUTED, WIDTH),
+            weights(EXPERTS, WIDTH, ROUTED),
+        )
+        routed = Space(w13_weight=self.inner, w2_weight=self.outer)
+        self.experts = Space(routed_experts=routed, moe_config=Space(experts_per_token=TOP_K))
+        self.renormalise = renormalise
+
+    def __call__(self, x):
+        shares, chosen = self.gate(x)[0].softmax(-1).topk(TOP_K)
+        shares = shares / shares.sum(-1, keepdim=True) if self.renormalise else shares
+        every = torch.stack([gated(x, *pair) for pair in zip(self.inner, self.outer, strict=True)])
+        picked = every[chosen, torch.arange(len(x))[:, None]]
+        return self.shared_experts(x) + (picked * shares[..., None]).sum(1)
+
+
+def layer_with(mlp):
+    """A layer with the attribute names of vLLM's."""
+    impl = Space(scale=SIZE**-0.5, forward=None)
+    self_attn = Space(
+        qkv_proj=Linear(3 * WIDTH, WIDTH), o_proj=Linear(WIDTH, WIDTH), rotary_emb=Rotary()
+    )
+    vars(self_attn).update(num_heads=HEADS, head_dim=SIZE, scaling=impl.scale)
+    self_attn.attn = Space(impl=impl, layer_name="layer")
+    norms = {"input_layernorm": Norm(), "post_attention_layernorm": Norm()}
+    return Space(self_attn=self_attn, mlp=mlp, **norms)
+
+
+def random_paging():
+    return check.random_paging(HEADS, SIZE, weights(1))
+
+
+def test_a_dense_layer_matches_plain_torch():
+    layer, stream = layer_with(Dense()), weights(2, WIDTH)
+    expected = stream + layer.mlp(layer.post_attention_layernorm(stream))
+    step.add_mlp(layer, stream, stream)
+    torch.testing.assert_close(stream, expected)
+
+
+def test_experts_match_plain_torch():
+    layer, stream = layer_with(Mixture()), weights(2, WIDTH)
+    expected = stream + layer.mlp(layer.post_attention_layernorm(stream))
+    step.add_mlp(layer, stream, stream)
+    torch.testing.assert_close(stream, expected)
+
+
+def test_tied_experts_are_each_chosen_once_from_the_first():
+    layer, stream = layer_with(Mixture()), weights(1, WIDTH)
+    mlp, x = layer.mlp, layer.post_attention_layernorm(stream)
+    mlp.gate.weight.zero_()
+    routed = sum(gated(x, mlp.inner[index], mlp.outer[index]) for index in range(TOP_K))
+    expected = stream + mlp.shared_experts(x) + routed / EXPERTS
+    step.add_mlp(layer, stream, stream)
+    torch.testing.assert_close(stream, expected)
+
+
+def test_a_padding_row_writes_no_cache_and_stays_finite():
+    layer, stream, paging = layer_with(Dense()), weights(1, WIDTH), random_paging()
+    paging.slots[0], paging.lengths[0] = -1, 0
+    cache, before = paging.cache.clone(), stream.clone()
+    step.add_attention(layer, stream, paging.lengths.long(), paging, stream)
+    assert torch.equal(paging.cache, cache)
+    assert torch.equal(stream, before)
+
+
+@dataclass
+class Metadata:
+    num_actual_tokens: int
+    query_start_loc: torch.Tensor
+    seq_lens: torch.Tensor
+    block_table: torch.Tensor
+    scheduler_metadata: str | None = "for the whole batch"
+
+
+def metadata_for(paging, starts):
+    return Metadata(starts[-1], torch.tensor(starts), paging.lengths, paging.pages)
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Installs the kernels into one layer, whose stock calls are only noted."""
+    monkeypatch.setattr(fused, "_unsuited", lambda *_: None)
+    monkeypatch.setattr(fused, "set_forward_context", lambda *_, **__: torch.no_grad())
+    context = Space(cudagraph_runtime_mode=CUDAGraphMode.NONE)
+    monkeypatch.setattr(fused, "get_forward_context", lambda: context)
+
+    def install(layer):
+        calls, table = [], weights(9, WIDTH)
+        layer.self_attn.attn.impl.forward = lambda *args, **_: calls.append(args)
+        decoder = Space(layers=[layer], norm=Norm(), embed_input_ids=lambda ids: table[ids])
+        model = Space(model=decoder, forward=lambda *args: calls.append(args))
+        return model, fused.install(model, None), calls
+
+    return install
+
+
+def test_installed_kernels_take_the_decoding_and_leave_prompts_to_vllm(install, monkeypatch):
+    layer, paging = layer_with(Mixture()), random_paging()
+    model, installed, stock_calls = install(layer)
+    assert [entry["backend"] for entry in installed.report()] == ["cuda", "cuda"]
+
+    # Three pages that decode, then five tokens of a prompt.
+    metadata, attn = metadata_for(paging, [0, 1, 2, 3, 8]), layer.self_attn.attn
+    fused.split_batch(metadata, 3)
+    query = weights(8, HEADS, SIZE)
+    output = torch.zeros_like(query)
+    attn.impl.forward(attn, query, query, query, paging.cache, metadata, output=output)
+    expected = check.plain_attention(query[:4], paging, attn.impl.scale)
+    torch.testing.assert_close(output[:3], expected[:3])
+    ((_, prompt, *_, rest, _),) = stock_calls
+    assert torch.equal(prompt, query[3:])
+    assert (rest.query_start_loc.tolist(), rest.seq_lens.tolist()) == ([0, 5], [150])
+    assert (rest.num_actual_tokens, rest.scheduler_metadata) == (5, None)
+
+    # One page alone takes the fused step, and a prompt of the same length does not.
+    metadata = metadata_for(paging, [0, 1])
+    found = (metadata, attn, paging.cache, paging.slots)
+    monkeypatch.setattr(fused, "get_attention_context", lambda _: found)
+    ids, positions = torch.tensor([[4], [0]], device=DEVICE)
+    assert model.forward(ids, positions) is None
+    fused.split_batch(metadata, 1)
+    stream = model.model.embed_input_ids(ids)
+    # With one key, attention returns its value.
+    value = layer.self_attn.qkv_proj(layer.input_layernorm(stream))[0][:, -WIDTH:]
+    stream = stream + layer.self_attn.o_proj(value)[0]
+    stream = stream + layer.mlp(layer.post_attention_layernorm(stream))
+    torch.testing.assert_close(model.forward(ids, positions), model.model.norm(stream))
+    assert len(stock_calls) == 2
+
+
+def test_a_model_that_routes_otherwise_keeps_vllms_step_and_says_so(install, monkeypatch):
+    monkeypatch.setattr(check, "check_attention", lambda _: None)
+    model, installed, stock_calls = install(layer_with(Mixture(renormalise=True)))
+    attention_entry, step_entry = installed.report()
+    assert (attention_entry["backend"], step_entry["backend"]) == ("cuda", "vllm")
+    assert "the MLP block differs" in step_entry["fallback_reason"]
+    model.forward(None, torch.zeros(1))
+    assert len(stock_calls) == 1
+
+
+@pytest.mark.parametrize("wrong", [torch.zeros_like, lambda x: x * torch.nan, lambda x: x.nothing])
+def test_a_broken_attention_kernel_is_never_installed(install, monkeypatch, wrong):
+    monkeypatch.setattr(check, "attend", lambda query, *_: wrong(query))
+    _, installed, _ = install(layer_with(Dense()))
+    assert all(e["backend"] == "vllm" and e["fallback_reason"] for e in installed.report())

@@ -83,15 +83,21 @@ def test_a_row_that_spans_cover_is_kept():
 @pytest.mark.parametrize(
     ("written", "content"),
     [
-        (r"of  \( ^{89} \) Zr in 3  \( \mu \) l \( ^{2} \) .", r"of \(^{89}\)Zr in 3 \(\mu\)l\(^{2}\)."),
+        (
+            r"of  \( ^{89} \) Zr in 3  \( \mu \) l \( ^{2} \) .",
+            r"of \(^{89}\)Zr in 3 \(\mu\)l\(^{2}\).",
+        ),
         (r"let \( x \) be", r"let \(x\) be"),
         ("costs $5 and $6, or $5k-$6k", "costs $5 and $6, or $5k-$6k"),
         ("$HOME/my_dir:$PATH", "$HOME/my_dir:$PATH"),
-        (r"so $x$ and $\alpha + 1$ for $6 m$^{2}$", r"so \(x\) and \(\alpha + 1\) for $6 m\(^{2}\)"),
+        (
+            r"so $x$ and $\alpha + 1$ for $6 m$^{2}$",
+            r"so \(x\) and \(\alpha + 1\) for $6 m\(^{2}\)",
+        ),
         ("**Note:** 2**3 and 4**5", "Note: 2**3 and 4**5"),
         ("H<sub>2</sub>O", r"H\(_{2}\)O"),
     ],
-)  # fmt: skip
+)
 def test_inline_maths_has_one_form(written, content):
     assert contents(region("text", written)) == [content]
 

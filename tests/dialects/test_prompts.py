@@ -19,7 +19,7 @@ def test_the_published_prompts():
 
 
 @pytest.mark.parametrize("architecture", DIALECTS)
-@settings(derandomize=True, deadline=None, database=None, max_examples=50)
+@settings(max_examples=50)
 @given(pieces=st.lists(st.sampled_from(PIECES)))
 def test_the_model_gets_exactly_one_placeholder(architecture, pieces):
     dialect = DIALECTS[architecture]

@@ -18,8 +18,8 @@ SYNTAX = [
     "<|ref|>", "<|/ref|>", "<|det|>", "<|/det|>", "<doctag>", "</doctag>", "<ordered_list>",
     "</ordered_list>", "<loc_3>", "<fcel>", "<ecel>", "<lcel>", "<ucel>", "<xcel>", "<nl>",
     "<table><tr>", "<tr>", "<td>", "<td rowspan=2>", "</td>", "</tr>", "</table>", "<center>",
-    "\\(", "\\)", "\\[", "\\]", "\\", "$", "$$", "**", "\n```\n", "\n```", "|", "\n|a|\n|-|\n|", "\n",
-    "\n\n", " ", "# ", "- ", "1. ", "<", ">", "&", "<_C_>",
+    "\\(", "\\)", "\\[", "\\]", "\\", "$", "$$", "**", "\n```\n", "\n```", "|", "\n|a|\n|-|\n|",
+    "\n", "\n\n", " ", "# ", "- ", "1. ", "<", ">", "&", "<_C_>",
 ]  # fmt: skip
 WORD = "字"
 answers = st.lists(
@@ -28,7 +28,7 @@ answers = st.lists(
 
 
 @pytest.mark.parametrize("name", ["DeepseekOCR2ForCausalLM", "Idefics3ForConditionalGeneration"])
-@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@settings(max_examples=300)
 @given(raw=answers, mode=st.sampled_from(Mode))
 def test_any_answer(name, raw, mode):
     parsed = DIALECTS[name].parse(raw, mode)

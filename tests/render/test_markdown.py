@@ -1,7 +1,7 @@
 import pytest
 
 from ocrserve.document import Block, BlockType
-from ocrserve.render import block_markdown, page_markdown
+from ocrserve.render import block_markdown, page_markdown, table_html
 from tests.render.markup import GFM, page_of
 
 PIXEL = "data:image/png;base64,AAAA"
@@ -79,8 +79,11 @@ def test_a_table_without_spans_has_pipes_and_loses_no_cell():
 
 def test_a_table_with_spans_is_html():
     table = r'<table><tr><td colspan="2" onclick="x">\(a\) <img src=x></td></tr></table>'
-    assert block_markdown(Block(BlockType.TABLE, table)) == (
-        '<table><tr><td colspan="2">$a$ &lt;img src=x&gt;</td></tr></table>'
+    block = Block(BlockType.TABLE, table)
+    assert (
+        block_markdown(block)
+        == table_html(block)
+        == ('<table><tr><td colspan="2">$a$ &lt;img src=x&gt;</td></tr></table>')
     )
 
 

@@ -23,7 +23,7 @@ OWN_TAGS = {
     BlockType.CODE: {"pre", "code"},
     BlockType.TABLE: {"table", "thead", "tr", "th", "br"},
 }
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=400)
+thorough = settings(max_examples=400)
 
 
 def printed(pieces):
@@ -55,13 +55,13 @@ def check_is_inert(blocks):
     assert not dom.attributes & {"style", "href", "src", "onerror"}
 
 
-@seeded
+@thorough
 @given(st.sampled_from(PROSE), printed(SYNTAX).filter(lambda text: "\\(" not in text))
 def test_text_reads_back_as_itself(kind, text):
     check_reads_back(kind, text)
 
 
-@seeded
+@thorough
 @given(
     st.lists(
         st.builds(

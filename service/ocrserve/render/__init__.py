@@ -2,7 +2,13 @@
 
 from ocrserve.render.content import page_notice
 from ocrserve.render.html import document_html, page_html
-from ocrserve.render.markdown import block_markdown, document_markdown, join_markdown, page_markdown
+from ocrserve.render.markdown import (
+    block_markdown,
+    document_markdown,
+    join_markdown,
+    page_markdown,
+    table_html,
+)
 from ocrserve.render.text import document_text, page_text
 
 __all__ = [
@@ -15,4 +21,5 @@ __all__ = [
     "page_markdown",
     "page_notice",
     "page_text",
+    "table_html",
 ]

@@ -66,6 +66,11 @@ def block_markdown(block: Block) -> str:
             return _paragraphs(block.content)
 
 
+def table_html(block: Block) -> str:
+    """A table as Markdown holds one whose cells span: escaped HTML, with `$` maths."""
+    return write_table(read_table(block.content), _html_cell)
+
+
 def _join(parts: Iterable[str]) -> str:
     return "\n\n".join(filter(None, parts))
 

@@ -15,6 +15,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ua4cf\uf900-\ufaff\u
 _UNSPACED += "\U00020000-\U0003ffff"
 _TOKEN = re.compile(rf"(?:[{_UNSPACED}]|[^\s{_UNSPACED}]{{1,60}}) ?")
 """What no line break falls within: a word, or one character of a script without spaces."""
+_HALF_EMPTY = frozenset("，。、；：！？（）「」『』《》【】")
 _SPACE = advance(" ")
 _WORD_GAP = 0.2
 """The least gap between words, in line heights."""
@@ -53,11 +54,13 @@ def flow(text: str, lines: Sequence[Line]) -> Iterator[Word]:
     # Extractors see a paragraph only in lines of one size that is near their spacing.
     pitches = [after.baseline - before.baseline for before, after in pairwise(lines)]
     pitch = statistics.median(pitches or [0])
-    size = min(max(pitch / _LEADING, usual), usual * _MAX_GROWTH)
+    em = sum(map(_length, lines)) / sum(map(text_width, rows))
+    size = min(max(pitch / _LEADING, em, usual), usual * _MAX_GROWTH)
     for row, line in zip(rows, lines, strict=True):
         if words := _visual_order(row.split()):
-            similar = max(line.height / usual, usual / line.height) < _OTHER_SIZE
-            yield from _place(words, line, size if similar else line.height)
+            yield from _place(
+                words, line, line.height if line.height > usual * _OTHER_SIZE else size
+            )
 
 
 def _gaps(line: Line) -> list[float]:
@@ -70,9 +73,14 @@ def _length(line: Line) -> float:
     return line.marks[-1][1] - line.marks[0][0] - stretch
 
 
+def _inked_width(token: str) -> float:
+    """Full-width punctuation is half empty, and `_length` closes that gap."""
+    return text_width(token) / (2 if token[0] in _HALF_EMPTY else 1)
+
+
 def _break(tokens: list[str], lines: Sequence[Line]) -> list[str]:
     """The breaks at which each line's width and number of words agree best with its ink."""
-    ends = [0.0, *accumulate(map(text_width, tokens))]
+    ends = [0.0, *accumulate(map(_inked_width, tokens))]
     usual = statistics.median(line.height for line in lines)
     lengths = [
         (_length(line) + _SPACE * line.height)

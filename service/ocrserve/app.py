@@ -7,11 +7,12 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from ocrserve import __version__
-from ocrserve.api import ocr, operations, problems
+from ocrserve.api import jobs, ocr, operations, problems
 from ocrserve.api.middleware import RequestMiddleware
 from ocrserve.dialects import DIALECTS
 from ocrserve.engine.base import Engine
 from ocrserve.engine.vllm_engine import VllmEngine
+from ocrserve.jobs import Jobs
 from ocrserve.pipeline import Pipeline
 from ocrserve.settings import Settings
 
@@ -23,8 +24,8 @@ def create_app(settings: Settings | None = None, engine: Engine | None = None) -
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         pipeline = Pipeline(settings, engine or VllmEngine(settings, tuple(DIALECTS)))
-        app.state.pipeline = pipeline
-        async with pipeline.running():
+        app.state.pipeline, app.state.jobs = pipeline, Jobs(settings, pipeline)
+        async with pipeline.running(), app.state.jobs.running():
             yield
 
     app = FastAPIOffline(
@@ -37,6 +38,6 @@ def create_app(settings: Settings | None = None, engine: Engine | None = None) -
     )
     problems.install(app)
     app.add_middleware(RequestMiddleware, client_timeout=settings.client_timeout)
-    for routes in (ocr, operations):
+    for routes in (ocr, jobs, operations):
         app.include_router(routes.router)
     return app

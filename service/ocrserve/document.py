@@ -76,6 +76,8 @@ class Page:
     confidence: float | None = None
     prompt_tokens: int = 0
     output_tokens: int = 0
+    dpi: float | None = None
+    """Of `width` and `height`, where the file says how large the page is."""
 
     @property
     def flagged(self) -> bool:

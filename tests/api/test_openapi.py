@@ -1,10 +1,10 @@
 """Schemathesis against the published spec: no 500, and every reply is as the spec says."""
 
-import pytest
 import schemathesis
 from hypothesis import settings as hypothesis_settings
 from schemathesis.specs.openapi import checks
 
+from ocrserve.app import create_app
 from tests.support.documents import numbered_png
 
 EXAMPLES = 40
@@ -23,13 +23,7 @@ CHECKS = [
     checks.response_schema_conformance,
 ]
 
-
-@pytest.fixture(scope="module")
-def spec(client):
-    return schemathesis.openapi.from_dict(client.get("/openapi.json").json())
-
-
-schema = schemathesis.pytest.from_fixture("spec")
+schema = schemathesis.openapi.from_dict(create_app().openapi())
 
 
 @schema.parametrize()

@@ -57,7 +57,8 @@ async def ocr(
                 "Leave out 'format' or 'stream'."
             )
         reading = await until_replied.enter_async_context(pipeline.open(source, options))
-        return stream.NdjsonResponse(stream.reading_lines(reading, request_id, upload.filename))
+        lines = stream.reading_lines(reading, request_id, upload.filename)
+        return stream.NdjsonResponse(lines, len(reading.numbers))
 
     async def read() -> Response:
         async with pipeline.open(source, options) as reading:

@@ -27,7 +27,7 @@ MEDIA_TYPES = {
     Format.HTML: "text/html",
     Format.PDF: "application/pdf",
 }
-_RENDERERS: dict[Format, Callable[[Document], str | bytes]] = {
+RENDERERS: dict[Format, Callable[[Document], str | bytes]] = {
     Format.JSON: document_json,
     Format.MARKDOWN: lambda document: render.document_markdown(document.pages),
     Format.TEXT: lambda document: render.document_text(document.pages),
@@ -86,5 +86,5 @@ async def document_response(
         if format is Format.PDF:
             assert source is not None
             return await _pdf_response(pipeline, source, document, headers)
-        body = await run_in_threadpool(_RENDERERS[format], document)
+        body = await run_in_threadpool(RENDERERS[format], document)
     return Response(body, headers=headers, media_type=MEDIA_TYPES[format])

@@ -18,6 +18,8 @@ from ocrserve.errors import OcrError
 from ocrserve.pipeline import Reading, require_readable
 
 MEDIA_TYPE = "application/x-ndjson"
+PAGES_HEADER = "X-OCR-Pages"
+"""How many page lines will follow, for progress bars."""
 KEEP_ALIVE_SECONDS = 10
 """Well under the 60 s after which proxies commonly drop a silent connection."""
 
@@ -64,10 +66,11 @@ async def _encoded(lines: Lines) -> AsyncGenerator[str, None]:
 
 
 class NdjsonResponse(StreamingResponse):
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: Lines, pages: int | None = None) -> None:
         self._body = _encoded(lines)
         # nginx would otherwise hold the lines back.
-        super().__init__(self._body, headers={"X-Accel-Buffering": "no"}, media_type=MEDIA_TYPE)
+        headers = {"X-Accel-Buffering": "no"} | ({PAGES_HEADER: str(pages)} if pages else {})
+        super().__init__(self._body, headers=headers, media_type=MEDIA_TYPE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with aclosing(self._body):

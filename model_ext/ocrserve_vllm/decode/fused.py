@@ -122,7 +122,7 @@ def _unsuited(config: VllmConfig, layers: Any) -> str | None:
     return next((name for name, applies in obstacles.items() if applies), None)
 
 
-def _failure(test: Callable[[Any], None], layers: list[Any], config: VllmConfig) -> str | None:
+def _failure(test: Callable[[Any], None], layers: Any, config: VllmConfig) -> str | None:
     try:
         with torch.no_grad():
             for layer in layers:
@@ -156,13 +156,13 @@ def install(language_model: Any, config: VllmConfig) -> Installed:
     if obstacle := _unsuited(config, layers):
         logger.info("Decoding on vLLM's own kernels, because of %s.", obstacle)
         return Installed()
-    if failure := _failure(check.check_attention, [layers[0]], config):
+    if failure := _failure(check.check_attention, layers[:1], config):
         return Installed(attention_failure=failure, small_step_failure=failure)
     for layer in layers:
         impl = layer.self_attn.attn.impl
         impl.forward = partial(_attention, impl.forward)
-    # The first layer is dense and the last has experts.
-    if failure := _failure(check.check_layer, [*layers[:1], *layers[1:][-1:]], config):
+    # The first layer is dense and the second has experts.
+    if failure := _failure(check.check_layer, layers[:2], config):
         return Installed(attention=True, small_step_failure=failure)
     language_model.forward = partial(_forward, language_model.forward, language_model.model)
     return Installed(attention=True, small_step=True)

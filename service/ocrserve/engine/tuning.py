@@ -35,6 +35,9 @@ STREAM_INTERVAL = 16
 # Up to this many cores, one set aside for vLLM's scheduler is too dear.
 FEW_CPUS = 8
 CPU_WINDOWS = (4, 32)
+# An idle OpenMP thread spins across the gap between two ops, then sleeps. The default is thirty
+# times longer, and starves the very thread it waits for when a rasteriser wants a core.
+SPINS = 10_000
 # Host memory from which a 3 B model fits in fp32.
 FP32_HOST_BYTES = 22 * GIB
 BF16_CPU_FLAGS = frozenset({"avx512_bf16", "amx_bf16", "bf16"})
@@ -125,7 +128,7 @@ def _tune_cpu(architecture: str) -> Tuning:
     # Emulated bf16 matrix products run at about a sixth of fp32's rate.
     if not has_native_bf16() and (small or host_memory() >= FP32_HOST_BYTES):
         args["dtype"] = "float32"
-    environment = {"TOKENIZERS_PARALLELISM": "false"}
+    environment = {"TOKENIZERS_PARALLELISM": "false", "GOMP_SPINCOUNT": str(SPINS)}
     # vLLM pins a thread to every core that it can see but one, whatever the container's quota,
     # and its scheduler spins on that one. With the worker inside the scheduler's process there
     # is no spinning and no pinning, and one process fewer to start.

@@ -10,7 +10,9 @@ class KernelReport:
 
     def ocrserve_kernels(self) -> list[dict[str, str | None]]:
         """One entry per op of the loaded model; none if the model is not this plugin's."""
-        return [
+        model = self.model_runner.get_model()
+        encoder = [
             {"op": check.op, "backend": check.backend, "fallback_reason": check.fallback_reason}
-            for check in getattr(self.model_runner.get_model(), "op_checks", ())
+            for check in getattr(model, "op_checks", ())
         ]
+        return [*encoder, *getattr(model, "decode_kernels", ())]

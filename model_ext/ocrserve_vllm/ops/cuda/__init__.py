@@ -1,0 +1,29 @@
+"""NVIDIA GPUs: Triton kernels. None is specialised on the batch, so none compiles twice."""
+
+import torch
+
+from ocrserve_vllm.ops.base import Forms
+from ocrserve_vllm.ops.cuda import attention, mlp, norms
+
+_HOPPER = 9
+
+
+def forms(device: torch.device, dtype: torch.dtype) -> Forms:
+    offered: Forms = {
+        "window_attention": {"cuda-triton": attention.sam_attention},
+        "global_attention": {"cuda-triton": attention.sam_attention},
+        "flow_attention": {"cuda-triton": attention.flow_attention},
+        "add_layer_norm": {"cuda-triton": norms.add_layer_norm},
+        "add_rms_norm": {"cuda-triton": norms.add_rms_norm},
+        "linear_gelu": {"cuda-triton": mlp.linear_gelu},
+        "linear_swiglu": {"cuda-triton": mlp.linear_swiglu},
+    }
+    # These tiles are sized for 16-bit values in Hopper's shared memory.
+    if dtype.itemsize == 2 and _is_hopper(device):
+        offered["linear_gelu"]["cuda-triton-matmul"] = mlp.fused_gelu
+        offered["linear_swiglu"]["cuda-triton-matmul"] = mlp.fused_swiglu
+    return offered
+
+
+def _is_hopper(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] == _HOPPER

@@ -13,6 +13,7 @@ _OFF = {"0", "false", "no", "off"}
 _MODELS = {
     "DeepseekOCR2ForCausalLM": "ocrserve_vllm.model:Ocr2ForCausalLM",
     "DeepseekOCRForCausalLM": "ocrserve_vllm.model:OcrForCausalLM",
+    "Idefics3ForConditionalGeneration": "ocrserve_vllm.idefics3:TileCachingIdefics3",
 }
 
 

@@ -5,7 +5,9 @@ vLLM's dummy weights, within ±0.001, leave every attention uniform.
 
 import math
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,17 +36,20 @@ _CLIP_WIDTH, _CLIP_DEPTH, _CLIP_PATCH, _CLIP_POSITIONS = 1024, 24, 14, 257
 _VL2_TOWER = "vit_so400m_patch14_siglip_384.webli"
 
 
-def seeded_weights(shapes: Shapes, device: str = "cpu") -> Iterator[tuple[str, Tensor]]:
+def seeded_weights(shapes: Shapes, device: str = "cpu") -> dict[str, Tensor]:
     """Bfloat16, like the published weights. A tensor depends on its name, shape and device only."""
-    for name, shape in shapes.items():
-        generator = torch.Generator(device).manual_seed(zlib.crc32(name.encode()))
-        tensor = torch.randn(shape, generator=generator, device=device, dtype=torch.float32)
-        scale = next((scale for part, scale in _SCALES.items() if part in name), None)
-        if scale is None and len(shape) == 1:
-            tensor = 1 + _NORM_SPREAD * tensor
-        else:
-            tensor *= scale or math.prod(shape[1:]) ** -0.5
-        yield name, tensor.bfloat16()
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        tensors = pool.map(partial(_seeded, device=device), shapes, shapes.values())
+        return dict(zip(shapes, tensors, strict=True))
+
+
+def _seeded(name: str, shape: tuple[int, ...], device: str) -> Tensor:
+    generator = torch.Generator(device).manual_seed(zlib.crc32(name.encode()))
+    mean, scale = 0.0, next((scale for part, scale in _SCALES.items() if part in name), None)
+    if scale is None:
+        mean, scale = (1.0, _NORM_SPREAD) if len(shape) == 1 else (0, math.prod(shape[1:]) ** -0.5)
+    tensor = torch.empty(shape, device=device, dtype=torch.float32)
+    return tensor.normal_(mean, scale, generator=generator).bfloat16()
 
 
 def shapes_of(tensors: Mapping[str, Tensor]) -> Shapes:
@@ -54,7 +59,7 @@ def shapes_of(tensors: Mapping[str, Tensor]) -> Shapes:
 def write_weights(folder: Path, family: str, config: dict[str, Any]) -> None:
     with torch.device("meta"):
         shapes = {"ocr2": _ocr2, "ocr": _ocr, "vl2-tiny": _vl2}[family](config)
-    save_file(dict(seeded_weights(shapes)), folder / "model.safetensors", {"format": "pt"})
+    save_file(seeded_weights(shapes), folder / "model.safetensors", {"format": "pt"})
 
 
 def _encoder_shape(config: dict[str, Any]) -> EncoderShape:

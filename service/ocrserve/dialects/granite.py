@@ -1,6 +1,5 @@
 """granite-docling: one prompt, answered in DocTags."""
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -30,8 +29,8 @@ class GraniteDocling(Dialect):
 
     def processor_args(self, width: int, height: int) -> Mapping[str, Any]:
         # Left alone, the processor enlarges every image to the full side, at up to 17 tiles.
-        side = math.ceil(max(width, height) / _TILE) * _TILE
-        return {"size": {"longest_edge": min(max(side, _MIN_SIDE), self.render_side)}}
+        # It rounds each side up to whole tiles itself.
+        return {"size": {"longest_edge": min(max(width, height, _MIN_SIDE), self.render_side)}}
 
     def parse(self, raw: str, mode: Mode) -> Parsed:
         return collect(read_doctags(raw), mode)

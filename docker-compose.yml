@@ -57,7 +57,7 @@ services:
     <<: *ocrserve
     profiles: [ascend]
     image: ocrserve:0.1.0-ascend
-    build: {context: ., target: ascend, args: [ASCEND_BASE, PIP_INDEX_URL]}
+    build: {context: ., target: ascend, args: [ASCEND_BASE, DEBIAN_BASE, PIP_INDEX_URL]}
     group_add: ["${NPU_GID:-1000}"]
     devices:
       - /dev/davinci${NPU_ID:-0}
@@ -79,7 +79,7 @@ services:
     <<: *ocrserve
     profiles: [cuda]
     image: ocrserve:0.1.0-cuda
-    build: {context: ., target: cuda, args: [CUDA_BASE, PIP_INDEX_URL]}
+    build: {context: ., target: cuda, args: [CUDA_BASE, DEBIAN_BASE, PIP_INDEX_URL]}
     deploy:
       resources:
         reservations:
@@ -90,7 +90,7 @@ services:
     <<: *ocrserve
     profiles: [cpu]
     image: ocrserve:0.1.0-cpu
-    build: {context: ., target: cpu, args: [CPU_BASE, PIP_INDEX_URL]}
+    build: {context: ., target: cpu, args: [CPU_BASE, DEBIAN_BASE, PIP_INDEX_URL]}
 
   prometheus:
     <<: *daemon

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Adds ocrserve, its fonts and its user to an Ubuntu- or Debian-based vLLM image.
+# Adds ocrserve and its user to a vLLM image.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -7,17 +7,12 @@ here=$(cd "$(dirname "$0")" && pwd)
 id=1000
 home=/home/ocrserve
 
-apt-get update
-DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-    curl fonts-dejavu-core fonts-liberation fonts-noto-cjk tini
-rm -rf /var/lib/apt/lists/*
-
 # A dependency that would replace the engine, or break a pin of the base image, fails the build.
 PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore \
     python3 "$here/pip_install.py" --no-cache-dir "$here/../.."
 
 install -m 755 "$here/entrypoint.sh" /usr/local/bin/ocrserve-entrypoint
-install -m 755 "$here/healthcheck.sh" /usr/local/bin/ocrserve-healthcheck
+install -m 755 "$here/healthcheck.py" /usr/local/bin/ocrserve-healthcheck
 
 # Ascend's collective library fails for a user with no passwd entry. Some bases have one already.
 getent group $id >/dev/null || groupadd --gid $id ocrserve

@@ -2,12 +2,15 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from itertools import pairwise
 
 import pytest
 
 from ocrserve.engine.preflight import VLLM_RELEASE
 from tests.deploy.tools import DEVICES, ROOT, run
+from tests.support.fake_engine import FakeEngine
+from tests.support.servers import server_thread, wait_until
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", " ")
 STAGES = dict(re.findall(r"^FROM \S+ AS (\w+)\n(.*?)\s*(?=^FROM|\Z)", DOCKERFILE, re.M | re.S))
@@ -19,8 +22,7 @@ def test_the_linter_finds_nothing():
 
 
 def test_the_targets_differ_only_in_their_pinned_base():
-    assert tuple(STAGES) == DEVICES
-    assert len(set(STAGES.values())) == 1
+    assert len({STAGES[device] for device in DEVICES}) == 1
     assert "\nUSER 1000:1000\n" in STAGES["cpu"]
     for device in DEVICES:
         assert f"FROM ${{{device.upper()}_BASE}} AS {device}\n" in DOCKERFILE
@@ -55,3 +57,15 @@ def test_the_entry_point_opens_the_hub_only_to_download(tmp_path, command, offli
     with subprocess.Popen(entry, env=env, stdout=subprocess.PIPE, text=True) as process:
         # The same process id, so that signals reach the service.
         assert process.stdout.read() == f"{process.pid}|{offline}|{command}|a b|"
+
+
+def test_the_health_check_follows_readiness(tmp_path):
+    engine = FakeEngine()
+    with server_thread(tmp_path, engine) as client:
+        command = [sys.executable, ROOT / "deploy/docker/healthcheck.py"]
+        env = {"OCRSERVE_PORT": str(client.base_url.port)}
+        assert subprocess.call(command, env=env) == 0
+        engine.alive = False
+        wait_until(lambda: client.get("/readyz").is_error)
+        assert subprocess.call(command, env=env) == 1
+    assert subprocess.call(command, env=env) == 1

@@ -1,6 +1,7 @@
 """vLLM's Idefics3, which runs granite-docling, sparing a CPU the tiles that are bare paper."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -13,6 +14,8 @@ class TileCachingIdefics3(Idefics3ForConditionalGeneration):
     def __init__(self, *, vllm_config: Any, prefix: str = "") -> None:
         super().__init__(vllm_config=vllm_config, prefix=prefix)
         self._bare_tiles = BareTileCache()
+        if vllm_config.device_config.device_type == "cpu":  # For the worker's kernel report.
+            self.op_checks = [SimpleNamespace(op="bare_tiles", backend="cpu", fallback_reason=None)]
 
     def _process_image_pixels(self, inputs: Any) -> torch.Tensor:
         tiles, masks = inputs["pixel_values"], inputs["pixel_attention_mask"]

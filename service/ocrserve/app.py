@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from ocrserve import __version__
-from ocrserve.api import jobs, ocr, operations, problems
+from ocrserve.api import jobs, mistral, ocr, openwebui, operations, problems, web
 from ocrserve.api.middleware import RequestMiddleware
 from ocrserve.dialects import DIALECTS
 from ocrserve.engine.base import Engine
@@ -38,6 +38,6 @@ def create_app(settings: Settings | None = None, engine: Engine | None = None) -
     )
     problems.install(app)
     app.add_middleware(RequestMiddleware, client_timeout=settings.client_timeout)
-    for routes in (ocr, jobs, operations):
+    for routes in (ocr, jobs, mistral, openwebui, web, operations):
         app.include_router(routes.router)
     return app

@@ -38,7 +38,7 @@ class Settings(BaseSettings):
         description="Hub name or folder. Default: DeepSeek-OCR-2, or granite-docling on a CPU.",
     )
     revision: str | None = Field(None, description="Hub revision of the model.")
-    extension: bool = Field(True, description="Run DeepSeek-OCR models through our vLLM plugin.")
+    extension: bool = Field(True, description="Run the model through our vLLM plugin.")
     stand_in: bool = Field(
         False, description="The weights are a stand-in: be ready without reading the known image."
     )

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from ocrserve import __version__
-from ocrserve.cli import doctor, download, serve
+from ocrserve.cli import doctor, download, read, serve
 from ocrserve.errors import StartupError
 
 EXIT_FAILED = 1
@@ -13,7 +13,7 @@ EXIT_INTERRUPTED = 130
 
 # Each has `add_arguments(parser)` and `run(arguments, rest) -> int`, and imports the heavy parts
 # only in `run`. `rest` is what argparse did not know: arguments for vLLM.
-COMMANDS = {"serve": serve, "doctor": doctor, "download": download}
+COMMANDS = {"serve": serve, "read": read, "doctor": doctor, "download": download}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

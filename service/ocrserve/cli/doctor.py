@@ -59,6 +59,8 @@ def _ops(settings: Settings) -> Findings:
     for check in check_ops(device, getattr(torch, dtype)):
         if check.fallback_reason:
             yield WARNING, f"{check.op} fell back to {check.backend}: {check.fallback_reason}"
+        elif check.error is None:
+            yield OK, f"{check.op} on the reference"
         else:
             timing = f"{check.milliseconds:.2f} ms (reference {check.reference_milliseconds:.2f})"
             yield OK, f"{check.op} on {check.backend}: error {check.error:.1e}, {timing}"

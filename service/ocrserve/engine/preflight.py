@@ -18,7 +18,7 @@ from ocrserve.settings import Device, Settings
 OCR2_MODEL = "deepseek-ai/DeepSeek-OCR-2"
 CPU_MODEL = "ibm-granite/granite-docling-258M"
 OCR2 = "DeepseekOCR2ForCausalLM"
-EXTENDED = (OCR2, "DeepseekOCRForCausalLM")
+EXTENDED = (OCR2, "DeepseekOCRForCausalLM", "Idefics3ForConditionalGeneration")
 PLUGIN = "ocrserve"
 VLLM_RELEASE = "0.30"
 

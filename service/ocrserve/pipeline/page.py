@@ -96,8 +96,13 @@ class PageReader:
 
     async def _read(self) -> None:
         raster = await self._rasterise(self._options.rotate.degrees)
-        self._page = replace(
-            self._page, width=raster.width, height=raster.height, rotation=raster.rotation
+        self._page = Page(
+            self._number,
+            PageStatus.FAILED,
+            raster.width,
+            raster.height,
+            raster.rotation,
+            dpi=raster.dpi,
         )
         self._warnings += raster.warnings
         if not raster.slices:

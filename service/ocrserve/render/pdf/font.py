@@ -2,7 +2,6 @@
 
 import struct
 import unicodedata
-from functools import lru_cache
 from itertools import islice
 
 from pikepdf import Dictionary, Name, Object, Pdf
@@ -15,26 +14,16 @@ _MAX_CODE = 0xFFFF
 _CMAP_BLOCK = 100
 _NAME = Name("/InvisibleText")
 _SYMBOLIC = 4
-_NARROW = frozenset("ijltfrI.,:;'’‘!|/()[]- ")
-_BROAD = frozenset("mwMW@%—")
 
 
-@lru_cache(maxsize=4096)
-def advance(character: str) -> float:
-    """About how many ems the character takes in an ordinary typeface."""
-    if unicodedata.east_asian_width(character) in "WF":
-        return 1.0
-    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
-        return 0.15  # Not zero: extractors take characters in one place for duplicates.
-    if character in _NARROW:
-        return 0.3
-    if character in _BROAD:
-        return 0.8
-    return 0.68 if character.isupper() else 0.5
+def is_wide(character: str) -> bool:
+    return unicodedata.east_asian_width(character) in "WF"
 
 
-def text_width(text: str) -> float:
-    return sum(map(advance, text))
+def advance(text: str) -> float:
+    """The text's width in this font, in ems. No letter is narrow, so that words may be squeezed."""
+    wide = 0 if text.isascii() else sum(map(is_wide, text))
+    return (len(text) + wide) * _GLYPH_WIDTH / _EM
 
 
 class InvisibleFont:

@@ -1,6 +1,7 @@
 """Where the lines of text are in a part of a page, by projecting its ink. All in pixels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,10 @@ Mask = NDArray[np.bool_]
 Numbers = NDArray[np.int_]
 Rect = tuple[int, int, int, int]
 
+SPACE, WORD_GAP = 0.3, 0.2
+"""The usual and the least gap between words, in line heights."""
+OTHER_SIZE = 1.5
+"""A line this much higher than its neighbours is in a larger type."""
 _PAGE_ASPECT = 1.5
 _MIN_CONTRAST = 30
 _MIN_LINE_HEIGHT = 4
@@ -39,6 +44,16 @@ class Line:
     slope: float
     marks: tuple[tuple[float, float], ...]
     """Where each stretch of ink starts and ends, from left to right."""
+
+    @cached_property
+    def gaps(self) -> list[float]:
+        return [after[0] - before[1] for before, after in pairwise(self.marks)]
+
+    @cached_property
+    def length(self) -> float:
+        """Without what justification and columns add to the spaces."""
+        stretch = sum(max(gap - SPACE * self.height, 0) for gap in self.gaps)
+        return self.marks[-1][1] - self.marks[0][0] - stretch
 
 
 def page_side(page: Pixels) -> float:
@@ -88,7 +103,7 @@ def find_columns(mask: Mask, box: Rect, cuts: int = _MAX_CUTS) -> list[Rect]:
     """The inked parts of the box in reading order: cut at gutters, else at the widest gap."""
     left, top, right, bottom = box
     part, side = mask[top:bottom, left:right], mask.shape[1]
-    across, down = _runs(part.any(axis=0)), _runs(part.any(axis=1))
+    across, down = _runs(part.sum(axis=0) > 0), _runs(part.sum(axis=1) > 0)
     if not across:
         return []
     halves: tuple[Rect, ...] = ()

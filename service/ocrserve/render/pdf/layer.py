@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,8 +12,9 @@ from PIL import Image
 
 from ocrserve.document import Box, Page
 from ocrserve.render.maths import searchable_maths
+from ocrserve.render.pdf.breaks import text_width
 from ocrserve.render.pdf.flow import Word, fits, flow
-from ocrserve.render.pdf.font import ASCENT, text_width
+from ocrserve.render.pdf.font import ASCENT
 from ocrserve.render.pdf.ink import (
     Line,
     Pixels,
@@ -80,12 +80,11 @@ class Layer:
 
 def passages(page: Page) -> list[Passage]:
     """The page's text, headers and footers too. Blocks that share their boxes are one passage."""
-    found = []
-    for boxes, blocks in groupby(page.blocks, lambda block: block.boxes):
-        text = "\n".join(block_text(block, searchable_maths) for block in blocks)
-        if text.strip():
-            found.append(Passage(text, boxes))
-    return found
+    texts: dict[tuple[Box, ...], list[str]] = {}
+    for block in page.blocks:
+        if text := block_text(block, searchable_maths).strip():
+            texts.setdefault(block.boxes, []).append(text)
+    return [Passage("\n".join(parts), boxes) for boxes, parts in texts.items()]
 
 
 def missing(candidates: Sequence[Passage], own_text: Callable[[Box], str]) -> list[Passage]:

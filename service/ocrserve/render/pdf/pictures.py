@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
-from pikepdf import Array, Dictionary, Name, Pdf, Stream
-from PIL import Image
+from pikepdf import Array, Dictionary, Name, Object, Pdf, Stream
+from PIL import Image, ImageChops
 from PIL.ExifTags import Base as Tag
 
 A4_POINTS = (595, 842)
@@ -89,7 +88,7 @@ def _copied(pdf: Pdf, path: Path, shown: Image.Image) -> tuple[Stream, int] | No
         return None
     if sorted(size) != sorted(shown.size) or not (data := _bare_jpeg(path.read_bytes())):
         return None
-    space = _SPACES[channels]
+    space: Object = _SPACES[channels]
     if profile and profile[16:20] == {1: b"GRAY", 3: b"RGB "}[channels]:
         space = Array([Name.ICCBased, pdf.make_stream(profile, N=channels, Alternate=space)])
     stream = pdf.make_stream(data, Width=size[0], Height=size[1], BitsPerComponent=8)
@@ -130,7 +129,7 @@ def _deflated(pdf: Pdf, image: Image.Image) -> Stream:
 
 def _fewest_bits(image: Image.Image) -> Image.Image:
     grey = image.getchannel(0)
-    if not all(np.array_equal(grey, image.getchannel(band)) for band in (1, 2)):
+    if any(ImageChops.difference(grey, image.getchannel(band)).getbbox() for band in (1, 2)):
         return image
     return grey if any(grey.histogram()[1:-1]) else grey.convert("1", dither=Image.Dither.NONE)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pikepdf import Array, Dictionary, Encryption, Name, Page, Pdf, StreamDecodeLevel
 
-from ocrserve.render.pdf.font import InvisibleFont, text_width
+from ocrserve.render.pdf.font import InvisibleFont, advance
 from ocrserve.render.pdf.layer import Layer
 
 _INVISIBLE = 3
@@ -15,8 +15,8 @@ _NOTE_SIZE = 20
 
 
 class Addition(NamedTuple):
-    index: int
-    """Of a page to keep, from 0."""
+    page: int
+    """The index of a page to keep."""
     layer: Path
     """Its saved `Layer`; there is no such file if it needs none."""
     notice: str
@@ -35,7 +35,7 @@ def write_searchable(
             _add_note(pdf, pages[index], notice)
     font.finish()
     if len(additions) < len(pages):
-        _keep_only(pdf, {addition.index for addition in additions})
+        _keep_only(pdf, {addition.page for addition in additions})
     fresh = Encryption(user=password, owner=password) if password else None
     pdf.save(
         destination,
@@ -53,8 +53,8 @@ def _add_layer(pdf: Pdf, page: Page, layer: Layer, font: InvisibleFont) -> None:
     for word in layer.words:
         if word.size != size:
             size = word.size
-            lines.append(f"{name} {size:.3f} Tf")
-        stretch = 100 * word.width / (text_width(word.text) * size)
+            lines.append(f"{name} {size:.4f} Tf")
+        stretch = 100 * word.width / (advance(word.text) * size)
         # The layer's y points down, so each word is flipped back.
         place = f"1 0 0 -1 {word.x:.1f} {word.baseline:.1f} Tm"
         lines.append(f"{stretch:.1f} Tz {place} {font.encode(f'{word.text} ')} Tj")

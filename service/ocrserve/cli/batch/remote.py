@@ -81,6 +81,7 @@ async def _streamed_document(response: httpx.Response, progress: Progress) -> Do
     total = response.headers.get(PAGES_HEADER, "")
     progress.opened(int(total) if total.isdecimal() else None)
     pages: list[Page] = []
+    summary = None
     async for line in _lines(response):
         if line["type"] == "page":
             pages.append(_PAGE.validate_python(line))
@@ -88,13 +89,16 @@ async def _streamed_document(response: httpx.Response, progress: Progress) -> Do
         elif line["type"] == "error":
             raise _refusal(line["error"]["status"], line["error"])
         elif line["type"] == "summary":
-            usage = line["usage"]
-            # The wire has only the totals, and a document's are the sum of its pages'.
-            tokens = {name: usage[name] for name in ("prompt_tokens", "output_tokens")}
-            pages[0] = replace(pages[0], **tokens)
-            facts = {name: line[name] for name in ("id", "model", "filename", "page_count")}
-            return Document(**facts, pages=tuple(pages), seconds=usage["seconds"])
-    raise _Fault("The reply ended before the document did.")
+            summary = line
+    if summary is None:
+        raise _Fault("The reply ended before the document did.")
+    usage = summary["usage"]
+    # The wire has only the totals, and a document's are the sum of its pages'.
+    pages[0] = replace(
+        pages[0], **{name: usage[name] for name in ("prompt_tokens", "output_tokens")}
+    )
+    facts = {name: summary[name] for name in ("id", "model", "filename", "page_count")}
+    return Document(**facts, pages=tuple(pages), seconds=usage["seconds"])
 
 
 async def _saved_pdf(response: httpx.Response, path: Path) -> Result:

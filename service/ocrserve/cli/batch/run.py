@@ -1,6 +1,7 @@
 """Takes the files through a reader: enough at once to fill the engine, and no more."""
 
 import asyncio
+import logging
 from contextlib import suppress
 
 from ocrserve.cli.batch.inputs import Found, Input
@@ -14,6 +15,8 @@ WINDOWS_AHEAD = 2
 BYTES_PER_PAGE = 200_000
 """A guess, which stands until the file has been opened."""
 TICK_SECONDS = 1
+
+log = logging.getLogger(__name__)
 
 
 class _FileProgress:
@@ -84,6 +87,11 @@ class _Batch:
             self._report.finished(file.name, result.notices)
         except (FileFailed, OSError) as error:
             self._report.failed(file.name, str(error))
+        except RunFailed:
+            raise
+        except Exception:  # Even a fault of ours must cost only this file.
+            log.exception("Unexpected error")
+            self._report.failed(file.name, "An unexpected error is shown above. Please report it.")
         self._open.remove(progress)
         progress.ended()
 

@@ -5,23 +5,35 @@ import numpy as np
 from PIL import Image
 
 from ocrserve.ingest import line_models
-from ocrserve.ingest.ink import CLEAR_CONTRAST, MIN_GLYPH, Ink, Shapes, line_crop
+from ocrserve.ingest.ink import (
+    CLEAR_CONTRAST,
+    MAX_THRESHOLD,
+    MIN_GLYPH,
+    Ink,
+    Shapes,
+    find_lines,
+    line_crop,
+)
 
 PLAIN_MARKS = 30
 FAINT_CONTRAST = 16
 """Marks between this and clear ink count only if they read as text; show-through is mirrored."""
+WELL_INSIDE = 0.08
+PALE_SHARE = 0.9
+MIRRORED_LINES = 3
+MIRROR_LEAD = 0.1
 TINT = 32
 SMALLEST_PAGE = 300
 """A smaller image is a cutting, with no scanner edges."""
 EDGE_BAND = 0.03
-RIM_SAMPLES = 7
-STREAK_ASPECT, STREAK_THICKNESS, STREAK_SHARE = 25, 4, 0.2
+RIM_SAMPLES = 9
+STREAK_ASPECT, STREAK_THICKNESS, STREAK_SHARE, STREAK_FILL = 25, 4, 0.2, 0.8
 MIN_MARK_AREA = 6
 FEW_SPECKS = 10
 SPECKS_PER_MARK = 4
 """A mark must outweigh this many large specks for each tenfold of their number."""
 FIGURE_SHARE = 0.005
-DOUBTFUL_MARKS = 8
+DOUBTFUL_MARKS = 5
 WORD_CONFIDENCE, LETTER_CONFIDENCE = 0.9, 0.98
 
 
@@ -29,16 +41,50 @@ def is_blank(image: Image.Image, survey: Ink) -> bool:
     """`survey` is the image's own; it settles all but nearly empty pages."""
     if min(image.size) < MIN_GLYPH:
         return True
-    marks = np.count_nonzero(~survey.shapes.specks & ~_streaks(survey.shapes))
-    if marks >= max(PLAIN_MARKS, len(survey.shapes.area) / 2) and _has_marks(survey):
+    ghost = _show_through(survey)
+    if not ghost and _is_plainly_written(survey):
         return False
-    inks = [survey if survey.step == 1 else Ink(survey.full, 1)]
+    clear = ghost or CLEAR_CONTRAST
+    inks = [Ink(survey.full, 1, clear)]
     # Yellow on white, or red on green, hardly shows in grey.
     for band in map(np.asarray, image.split()):
         least, most, *_ = cv2.minMaxLoc(cv2.subtract(band, survey.full, dtype=cv2.CV_16S))
         if most - least > TINT:
-            inks.append(Ink(band, 1))
+            inks.append(Ink(band, 1, clear))
     return not (any(map(_has_marks, inks)) or _has_figure(survey) or _has_legible_text(inks[0]))
+
+
+def _is_plainly_written(ink: Ink) -> bool:
+    shapes = ink.shapes
+    height, width = ink.mask.shape
+    inset = np.minimum(
+        np.minimum(shapes.left, width - shapes.left) / width,
+        np.minimum(shapes.top, height - shapes.top) / height,
+    )
+    marks = np.count_nonzero(~shapes.specks & ~_streaks(shapes) & (inset > WELL_INSIDE))
+    return marks >= max(PLAIN_MARKS, len(shapes.area) / 3) and (
+        not _patches(ink).area.size or _has_marks(ink)
+    )
+
+
+def _show_through(ink: Ink) -> float | None:
+    """The contrast that real ink must have, if the page's pale text reads only in a mirror."""
+    contrast = ink.contrast[ink.mask.view(bool)]
+    pale = contrast[contrast <= MAX_THRESHOLD]
+    if len(pale) <= PALE_SHARE * len(contrast) or not line_models.installed():
+        return None
+    crops = find_lines(ink)[0].crops(MIRRORED_LINES, line_models.RECOGNISER_ASPECT)
+    if len(crops) < MIRRORED_LINES:
+        return None
+
+    def confidence(*axes: int) -> float:
+        return float(np.mean([line_models.read(np.flip(c, axes).copy()).confidence for c in crops]))
+
+    # A back printed head to foot shows through flipped vertically.
+    mirrored = max(confidence(1), confidence(0))
+    if mirrored < WORD_CONFIDENCE or max(confidence(), confidence(0, 1)) > mirrored - MIRROR_LEAD:
+        return None
+    return MAX_THRESHOLD * 255 / max(ink.shade, 1)
 
 
 def _has_marks(ink: Ink) -> bool:
@@ -67,20 +113,27 @@ def _streaks(shapes: Shapes) -> np.ndarray:
     long = shapes.length > np.maximum(
         STREAK_ASPECT * shapes.breadth, STREAK_SHARE * min(shapes.labels.shape)
     )
-    solid = shapes.area > 0.8 * shapes.length * shapes.breadth
-    return long & (solid | (shapes.area <= STREAK_THICKNESS * shapes.length))
+    solid = shapes.area > STREAK_FILL * shapes.length * shapes.breadth
+    thin = shapes.area <= STREAK_THICKNESS * (shapes.width + shapes.height)
+    page_wide = shapes.length >= max(min(shapes.labels.shape) / 2, SMALLEST_PAGE)
+    return (long & (solid | thin)) | (thin & page_wide & _touches_border(shapes))
 
 
-def _touches_border(shapes: Shapes, within: int = 0) -> np.ndarray:
+def _touches_border(shapes: Shapes) -> np.ndarray:
     height, width = shapes.labels.shape
     near = np.minimum(shapes.left, shapes.top)
     far = np.minimum(width - shapes.left - shapes.width, height - shapes.top - shapes.height)
-    return np.minimum(near, far) <= within
+    return np.minimum(near, far) == 0
 
 
 def _patches(ink: Ink) -> Shapes:
     """Areas of another shade than the paper, too thick to be strokes."""
     return Shapes.of((abs(ink.paper - ink.shade) > ink.threshold()).view(np.uint8))
+
+
+def _steps(ink: Ink) -> np.ndarray:
+    """Where the paper's shade changes abruptly, as it does not under uneven light."""
+    return cv2.morphologyEx(ink.paper, cv2.MORPH_GRADIENT, np.ones((3, 3), "u1")) > ink.threshold()
 
 
 def _at_edges(ink: Ink) -> np.ndarray:
@@ -91,7 +144,7 @@ def _at_edges(ink: Ink) -> np.ndarray:
         return np.zeros(len(shapes.area), bool)
     patches = _patches(ink)
     shadow = patches.mask(_touches_border(patches))
-    rim = cv2.morphologyEx(shadow, cv2.MORPH_GRADIENT, np.ones((RIM_SAMPLES,) * 2, np.uint8))
+    rim = cv2.dilate(shadow & _steps(ink), np.ones((RIM_SAMPLES,) * 2, np.uint8))
     rim = cv2.resize(rim, (width, height), interpolation=cv2.INTER_NEAREST).view(bool)
     band = int(EDGE_BAND * min(height, width))
     inner = np.zeros_like(rim)
@@ -108,7 +161,8 @@ def _at_edges(ink: Ink) -> np.ndarray:
 def _has_figure(ink: Ink) -> bool:
     """A large solid shape, such as a poster's letter, which the paper estimate absorbs."""
     patches = _patches(ink)
-    return bool((~_touches_border(patches) & (patches.area > FIGURE_SHARE * ink.paper.size)).any())
+    large = ~_touches_border(patches) & (patches.area > FIGURE_SHARE * ink.paper.size)
+    return bool((patches.mask(large) & _steps(ink)).any())
 
 
 def _has_legible_text(ink: Ink) -> bool:
@@ -136,6 +190,6 @@ def _reads(grey: np.ndarray, box: tuple[int, int, int, int]) -> bool:
     crop = line_crop(grey, box, line_models.RECOGNISER_ASPECT)
     readings = (line_models.read(np.rot90(crop, turns).copy()) for turns in (0, 2))
     return any(
-        each.confidence >= (WORD_CONFIDENCE if len(each.text) > 2 else LETTER_CONFIDENCE)
+        each.confidence >= (WORD_CONFIDENCE if len(each.letters) > 2 else LETTER_CONFIDENCE)
         for each in readings
     )

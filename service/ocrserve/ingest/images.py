@@ -12,7 +12,7 @@ from PIL.ExifTags import Base as Tag
 from ocrserve.document import PageWarning
 from ocrserve.errors import ImageTooLarge, OcrError, PageError, UnreadableDocument
 from ocrserve.ingest import tiff
-from ocrserve.ingest.picture import Picture, budget_scale
+from ocrserve.ingest.picture import DAMAGED_PAGE, Picture, budget_scale
 from ocrserve.ingest.pixels import flatten
 
 ORDINARY_PIXELS = 13_000_000
@@ -36,7 +36,7 @@ EXIF_TRANSPOSES = {
 SIDEWAYS = (5, 6, 7, 8)
 
 TRUNCATED = PageWarning(
-    "damaged_page", "The image is damaged or cut short; only part of it was read. Send it again."
+    DAMAGED_PAGE, "The image is damaged or cut short, and was not drawn in full. Send it again."
 )
 ANIMATION = PageWarning(
     "frames_ignored",
@@ -82,7 +82,7 @@ class ImageFile:
             try:
                 return self._decode(number - 1, side)
             except (OSError, SyntaxError):
-                with _tolerating_truncation():
+                with _lenient():
                     return self._decode(number - 1, side, TRUNCATED)
         except OcrError:
             raise
@@ -110,7 +110,8 @@ class ImageFile:
         with tiff.PageReader(self._path, position) if is_tiff else self._path.open("rb") as file:
             try:
                 name = "HEIF" if self.kind == "heic" else self.kind.upper()
-                image = Image.open(file, formats=[name])
+                with _lenient():  # Towards oversized or damaged metadata.
+                    image = Image.open(file, formats=[name])
                 if self.kind == "heic":
                     image.seek(position)
                 if image.width * image.height > _max_pixels:
@@ -145,12 +146,12 @@ class ImageFile:
 
 
 @contextlib.contextmanager
-def _tolerating_truncation() -> Iterator[None]:
-    PillowFile.LOAD_TRUNCATED_IMAGES = True
+def _lenient() -> Iterator[None]:
+    before, PillowFile.LOAD_TRUNCATED_IMAGES = PillowFile.LOAD_TRUNCATED_IMAGES, True
     try:
         yield
     finally:
-        PillowFile.LOAD_TRUNCATED_IMAGES = False
+        PillowFile.LOAD_TRUNCATED_IMAGES = before
 
 
 def _orientation(image: Image.Image) -> int | None:

@@ -78,7 +78,10 @@ class Shapes:
 class Ink:
     """One channel of a page, reduced by `step`, less its paper."""
 
-    def __init__(self, grey: np.ndarray, step: int | None = None) -> None:
+    def __init__(
+        self, grey: np.ndarray, step: int | None = None, clear: float = CLEAR_CONTRAST
+    ) -> None:
+        self._clear = clear
         self.full = grey
         self.step = step or math.ceil(min(grey.shape) / SURVEY_WIDTH)
         self.grey = _reduce(grey, self.step)
@@ -102,7 +105,7 @@ class Ink:
 
     @cached_property
     def mask(self) -> np.ndarray:
-        return self.above(CLEAR_CONTRAST)
+        return self.above(self._clear)
 
     @cached_property
     def shapes(self) -> Shapes:

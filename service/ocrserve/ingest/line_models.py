@@ -25,8 +25,12 @@ ERRORS_ONLY = 3
 @dataclass(frozen=True)
 class Reading:
     text: str
-    """The letters and digits only."""
     confidence: float
+    """The mean over the letters and digits."""
+
+    @property
+    def letters(self) -> str:
+        return "".join(filter(str.isalnum, self.text))
 
 
 def _folder() -> Path | None:
@@ -81,4 +85,4 @@ def read(crop: np.ndarray) -> Reading:
     starts = np.flatnonzero(np.diff(best, prepend=0))
     kept = [step for step in starts if alphabet[best[step]].isalnum()]
     confidence = float(steps[kept, best[kept]].mean()) if kept else 0.0
-    return Reading("".join(alphabet[index] for index in best[kept]), confidence)
+    return Reading("".join(alphabet[index] for index in best[starts]), confidence)

@@ -1,5 +1,6 @@
 """Which way up a page is. In doubt it stays as it is: a wrong turn is the worst outcome."""
 
+import re
 import unicodedata
 from itertools import pairwise
 
@@ -24,6 +25,8 @@ MIN_LEGIBILITY, AMPLE_LEGIBILITY = 3, 10
 MIN_LEGIBLE_SHARE = 0.5
 MARGIN = 2
 HOPELESS = 1
+JUMBLE = re.compile(r"[a-z](?=[A-Z0-9])|[0-9](?=[A-Za-z])")
+"""Upside-down letters are read, with confidence, as a mix of capitals, small letters and digits."""
 POLLED_LINES = 24
 POLL_DOMINANCE = 10
 DECISIVE_LEAD = 0.45
@@ -60,7 +63,7 @@ def find_rotation(ink: Ink) -> int | None:
         if best and _is_vertical_writing(crops[best][:count], readings[best]):
             return (best + 90) % 360
         if best == 180 and _lead(crops[best]) < DECISIVE_LEAD:
-            return None  # Greek, for one, reads as Latin nonsense when it is upside down.
+            return None  # Both models must agree.
         if best is not None:
             return best
         if max(map(_legibility, readings.values()), default=0) < HOPELESS:
@@ -101,18 +104,23 @@ def _winner(readings: Readings, least: float) -> int | None:
     scores = {turn: _legibility(lines) for turn, lines in readings.items()}
     for turn, score in scores.items():
         rival = max(other for key, other in scores.items() if key != turn)
-        characters = sum(len(reading.text) for reading in readings[turn])
+        characters = sum(len(reading.letters) for reading in readings[turn])
         if score >= max(least, MIN_LEGIBLE_SHARE * characters, MARGIN * rival):
             return turn
     return None
 
 
 def _legibility(readings: list[Reading]) -> float:
-    return sum(len(each.text) * max(each.confidence - DOUBT, 0) / (1 - DOUBT) for each in readings)
+    return sum(
+        max(len(each.letters) - 2 * len(JUMBLE.findall(each.text)), 0)
+        * max(each.confidence - DOUBT, 0)
+        / (1 - DOUBT)
+        for each in readings
+    )
 
 
 def _is_ideographic(readings: list[Reading]) -> bool:
-    text = "".join(reading.text for reading in readings)
+    text = "".join(reading.letters for reading in readings)
     return 2 * sum(unicodedata.east_asian_width(letter) == "W" for letter in text) > len(text)
 
 

@@ -11,16 +11,18 @@ from ocrserve.document import Box, PageWarning
 from ocrserve.errors import OcrError, PageError
 from ocrserve.ingest import files, slicing
 from ocrserve.ingest.blank import is_blank
-from ocrserve.ingest.images import TRUNCATED
 from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.orientation import find_rotation
-from ocrserve.ingest.picture import Picture
+from ocrserve.ingest.picture import DAMAGED_PAGE, Picture
 from ocrserve.ingest.raster import Raster, Slice, Source, SourceInfo, Target
 from ocrserve.ingest.slicing import Region
 from ocrserve_vllm.preprocess import engine_input
 
 TRUSTED_CHARACTERS = 200
 """Fewer characters in a PDF's text layer may be a stamp on a scan that lies another way."""
+SPARSE_SHARE = 0.002
+FADED_RANGE = 48
+LEVELS = 256
 MIN_SLICE_SIDE = 64
 MAX_SLICE_ASPECT = 8
 MAX_SQUEEZE = 2
@@ -48,35 +50,50 @@ def rasterise(
     picture = _picture(source, number, target)
     layer, warnings = picture.layer, picture.warnings
     typeset = layer.inked >= TRUSTED_CHARACTERS
-    if rotation is None and typeset and layer.rotation == 0:
-        rotation = 0
-    survey = None
-    if not typeset or rotation is None:
+    blank, survey = False, None
+    if not typeset:
         survey = _survey(picture.image)
-        if not layer.inked and is_blank(picture.image, survey):
-            if (
-                damage := TRUNCATED
-                if TRUNCATED in warnings
-                else files.opened(source).damage(number)
-            ):
-                raise PageError("unreadable_page", damage.message)
-            size = _turn(picture.image, rotation or 0).size
-            return Raster(*size, rotation or 0, (), layer.text, warnings)
-        if rotation is None:
-            rotation = find_rotation(survey)
-        if rotation is None:
-            rotation = (layer.rotation if typeset else None) or 0
+        blank = not layer.inked and is_blank(picture.image, survey)
+        sparse = blank or np.count_nonzero(survey.mask) < SPARSE_SHARE * survey.mask.size
+        if sparse and (damage := files.opened(source).damage(number)) and damage not in warnings:
+            warnings += (damage,)
+    if blank:
+        for warning in warnings:
+            if warning.code == DAMAGED_PAGE:
+                raise PageError("unreadable_page", warning.message)
+    if rotation is None:
+        rotation = 0 if blank else _rotation(picture, survey)
     image = _turn(picture.image, rotation)
-    regions = [Region(0, 0, *image.size)]
-    if split or slicing.is_strip(*image.size, target.side):
-        survey = survey if survey and not rotation else _survey(image)
-        parts = slicing.regions(survey, target.side, split)
-        regions = [part for part in parts if _has_ink(image.crop(part))] or regions
-        longest = MAX_SQUEEZE * slicing.slice_height(image.width, target.side)
-        if any(part.bottom - part.top > longest for part in regions):
-            warnings += (TOO_LONG,)
+    if survey and not blank and np.ptp(survey.grey) < FADED_RANGE:
+        image, survey = _at_full_contrast(image), None
+    regions = [] if blank else _regions(image, None if rotation else survey, target, split)
+    longest = MAX_SQUEEZE * slicing.slice_height(image.width, target.side)
+    if any(region.bottom - region.top > longest for region in regions):
+        warnings += (TOO_LONG,)
     slices = tuple(_slice(image, region, target) for region in regions)
-    return Raster(*image.size, rotation, slices, layer.text, warnings)
+    return Raster(*image.size, rotation, slices, layer.text, warnings, picture.dpi)
+
+
+def _rotation(picture: Picture, survey: Ink | None) -> int:
+    """A text layer is taken at its word that a page is upright; to turn it, the pixels go first."""
+    stated = picture.layer.rotation if picture.layer.inked >= TRUSTED_CHARACTERS else None
+    found = 0 if stated == 0 else find_rotation(survey or _survey(picture.image))
+    return (stated or 0) if found is None else found
+
+
+def _at_full_contrast(image: Image.Image) -> Image.Image:
+    """One stretch for all channels, so that ink which differs only in hue is kept."""
+    used = np.flatnonzero(np.reshape(image.histogram(), (-1, LEVELS)).any(axis=0))
+    table = np.interp(np.arange(LEVELS), used[[0, -1]], (0, LEVELS - 1)).round().astype(int)
+    return image.point(table.tolist() * len(image.getbands()))
+
+
+def _regions(image: Image.Image, survey: Ink | None, target: Target, split: bool) -> list[Region]:
+    whole = [Region(0, 0, *image.size)]
+    if not split and not slicing.is_strip(*image.size, target.side):
+        return whole
+    parts = slicing.regions(survey or _survey(image), target.side, split)
+    return [part for part in parts if _has_ink(image.crop(part))] or whole
 
 
 def upright_page(source: Source, number: int, target: Target, rotation: int) -> Image.Image:

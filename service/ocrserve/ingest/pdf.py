@@ -3,6 +3,7 @@
 import contextlib
 import io
 import unicodedata
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from PIL import Image
 
 from ocrserve.document import PageWarning
 from ocrserve.errors import PageError, PasswordRequired, UnreadableDocument, WrongPassword
-from ocrserve.ingest.picture import Picture, budget_scale
+from ocrserve.ingest.pdf_damage import ContentCheck
+from ocrserve.ingest.picture import DAMAGED_PAGE, Picture, budget_scale
 from ocrserve.ingest.raster import Source
 from ocrserve.ingest.sniff import sniff
 from ocrserve.ingest.text_layer import read_text_layer
@@ -36,7 +38,7 @@ XFA_FORM = PageWarning(
     "Print it to a new PDF there, and send that.",
 )
 DAMAGED = PageWarning(
-    "damaged_page", "Part of this page is damaged and was not drawn. Export the PDF again."
+    DAMAGED_PAGE, "The page is damaged and was not drawn in full. Export the PDF again."
 )
 
 
@@ -82,12 +84,18 @@ def _unlock(source: Source) -> tuple[pdfium.PdfDocument, str]:
             raise UnreadableDocument(
                 "The PDF is damaged, cut short or without pages. Export or download it again."
             ) from None
-        if document.init_forms():
-            pdfium_c.FPDF_RemoveFormFieldHighlight(document.formenv)
+        _enable_forms(document)
         return document, password
     if given:
         raise WrongPassword("The password does not open this PDF. Check the option `password`.")
     raise PasswordRequired("The PDF is encrypted. Send its password in the option `password`.")
+
+
+def _enable_forms(document: pdfium.PdfDocument) -> None:
+    """Also where `init_forms` would not: merging PDFs often keeps fields but drops their form."""
+    config = pdfium_c.FPDF_FORMFILLINFO(version=2)
+    if handle := pdfium_c.FPDFDOC_InitFormFillEnvironment(document, config):
+        document.formenv = pdfium.PdfFormEnv(handle, config)
 
 
 class PdfFile:
@@ -101,6 +109,8 @@ class PdfFile:
 
     def close(self) -> None:
         self._document.close()
+        if "_check" in vars(self):
+            self._check.close()
 
     def picture(self, number: int, side: int) -> Picture:
         with self._page(number) as page:
@@ -112,20 +122,27 @@ class PdfFile:
         warnings = [MISSING_FONTS] if layer.inkless else []
         if self._document.get_formtype() == pdfium_c.FORMTYPE_XFA_FULL:
             warnings.append(XFA_FORM)
+        if self._check.is_damaged(number):
+            warnings.append(DAMAGED)
         return Picture(image, scale * POINTS_PER_INCH, layer, tuple(warnings))
 
     def damage(self, number: int) -> PageWarning | None:
-        """PDFium silently skips what it cannot decode, so a page that looks blank is checked."""
+        """A closer and slower look, for a page that shows little or nothing."""
         with self._page(number) as page:
             images = page.get_objects([pdfium_c.FPDF_PAGEOBJ_IMAGE])
             if not all(map(_decodes, images)):
                 return DAMAGED
-        return None if self._content_is_sound(number) else DAMAGED
+        return DAMAGED if self._check.is_damaged(number, strictly=True) else None
+
+    @cached_property
+    def _check(self) -> ContentCheck:
+        file = io.BufferedReader(_Tail(self._source.path, sniff(self._source.path)[1]))
+        return ContentCheck(file, self._password, self.page_count)
 
     def _page(self, number: int) -> contextlib.closing[Any]:
         if self._pages_loaded >= PAGES_PER_OPENING:
             fresh = open_pdf(self._source)
-            self.close()
+            self._document.close()
             self._document, self._pages_loaded = fresh, 0
         self._pages_loaded += 1
         try:
@@ -134,24 +151,6 @@ class PdfFile:
             raise PageError(
                 "unreadable_page", "This page of the PDF is damaged. Export the PDF again."
             ) from None
-
-    def _content_is_sound(self, number: int) -> bool:
-        import pikepdf  # Only pages that look blank need it.
-
-        _, offset = sniff(self._source.path)
-        with _Tail(self._source.path, offset) as file:
-            try:
-                document = pikepdf.open(file, password=self._password)
-                page = document.pages[number - 1]
-            except (pikepdf.PdfError, pikepdf.PasswordError, IndexError):
-                return True  # qpdf repairs files differently; that says nothing of this page.
-            with document:
-                document.get_warnings()  # Those so far concern the file as a whole.
-                try:
-                    pikepdf.parse_content_stream(page)
-                except (pikepdf.PdfError, TypeError):
-                    return False
-                return not document.get_warnings()
 
 
 def _fewest_channels(rgbx: np.ndarray) -> tuple[Image.Image, np.ndarray]:

@@ -12,6 +12,7 @@ STRIP_ASPECT = 1.5 * PAGE_ASPECT
 """Anything longer for its width is a strip, and is read in page-shaped slices."""
 MAX_STRIP_PAGES = 24
 MAX_LENGTH = 200_000
+DAMAGED_PAGE = "damaged_page"
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def flatten(image: Image.Image, white_is_zero: bool = False) -> Image.Image:
     if image.mode in DEEP_MODES:
         image = _to_eight_bits(image, white_is_zero)
     if image.has_transparency_data:
-        return _on_backdrop(image.convert("LA" if image.mode == "La" else "RGBA").convert("RGBA"))
+        return _on_backdrop(image if image.mode == "RGBA" else image.convert("RGBA"))
     if image.mode in ("L", "RGB"):
         return image
     return image.convert("L" if image.mode == "1" else "RGB")
@@ -65,7 +65,7 @@ def _backdrop(image: Image.Image) -> int:
         return WHITE
     if brightness[visible].min() > WHITE - LOST_WITHIN:
         return BLACK
-    width = max(3, int(min(max(sample.size), SURVEY_SIDE) * STROKE_SHARE))
+    width = max(3, int(min(max(sample.size), SURVEY_SIDE) * STROKE_SHARE) | 1)
     kernel = np.ones((width, width), np.uint8)
     strokes = cv2.morphologyEx(visible.view(np.uint8), cv2.MORPH_TOPHAT, kernel).view(bool)
     shades = brightness[strokes].astype(np.int16)

@@ -204,7 +204,7 @@ class Pool:
     def _exchange(self, index: int, task: _Task) -> channel.Message:
         process = self._process(index)
         deadline = time.monotonic() + task.timeout
-        return process.call(task.call, lambda: min(deadline, task.give_up_at))
+        return process.call(task.call, lambda: min(deadline, task.give_up_at) if self._open else 0)
 
     def _process(self, index: int) -> WorkerProcess:
         """This thread's process, started if it has none."""

@@ -56,3 +56,5 @@ class Raster:
     """The PDF's own text on this page."""
     warnings: tuple[PageWarning, ...] = ()
     """Each says that something on the page is missing from the image."""
+    dpi: float | None = None
+    """Of these pixels; None if the file gives no plausible resolution."""

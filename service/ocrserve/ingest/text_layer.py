@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import math
+import sys
 from collections import Counter
 
 import numpy as np
@@ -17,6 +18,8 @@ MIN_CONTRAST = 12
 AGREEMENT = 0.8
 NEARLY_WHITE = 235
 MIN_INKLESS = 2
+LAST_LATIN = 0xFF
+SHAPELESS_POINTS = 0.01
 UNPAINTED = (pdfium_c.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium_c.FPDF_TEXTRENDERMODE_CLIP)
 SOFT_HYPHENS = str.maketrans({"\x02": "-\n", "\ufffe": "-\n", "\r": None})
 
@@ -29,16 +32,29 @@ def read_text_layer(page: pdfium.PdfPage, pixels: np.ndarray) -> TextLayer:
             return TextLayer()
         even = range(0, count, math.ceil(count / EVEN_SAMPLE))
         turns: Counter[int] = Counter()
-        inkless = 0
+        fonts_with_ink: set[int] = set()
+        shapeless: Counter[int] = Counter()
+        unavailable = 0
         for index in {*even, *_rare_characters(characters)}:
             patch = _patch(page, characters, index, pixels)
             if patch is None:
                 continue
-            if np.ptp(patch, axis=(0, 1)).max() < MIN_CONTRAST:
-                inkless += _lacks_glyph(characters, index)
-            elif index in even:
-                turns[_upright_turn(page, characters, index)] += 1
+            font = pdfium_c.FPDFTextObj_GetFont(pdfium_c.FPDFText_GetTextObject(characters, index))
+            address = ctypes.cast(font, ctypes.c_void_p).value or 0
+            if np.ptp(patch, axis=(0, 1)).max() >= MIN_CONTRAST:
+                fonts_with_ink.add(address)
+                if index in even:
+                    turns[_upright_turn(page, characters, index)] += 1
+            elif not _is_white(characters, index):
+                # PDFium carries substitutes for Latin letters.
+                foreign = pdfium_c.FPDFText_GetUnicode(characters, index) > LAST_LATIN
+                if foreign and not pdfium_c.FPDFFont_GetIsEmbedded(font):
+                    unavailable += 1
+                elif _is_shapeless(characters, index):
+                    shapeless[address] += 1
         text = characters.get_text_bounded().translate(SOFT_HYPHENS)
+    # In a font that does draw, a shapeless letter is a space with the wrong Unicode value.
+    inkless = unavailable + sum(shapeless[font] for font in shapeless.keys() - fonts_with_ink)
     agreed = [turn for turn, votes in turns.items() if votes >= AGREEMENT * turns.total()]
     return TextLayer(
         text,
@@ -61,9 +77,10 @@ def _rare_characters(characters: pdfium.PdfTextPage) -> list[int]:
 def _patch(
     page: pdfium.PdfPage, characters: pdfium.PdfTextPage, index: int, pixels: np.ndarray
 ) -> np.ndarray | None:
-    """The pixels of a letter or digit that is meant to be seen."""
+    """The pixels of a letter, digit or unknown character that is meant to be seen."""
     code = pdfium_c.FPDFText_GetUnicode(characters, index)
-    if code > 0x10FFFF or not chr(code).isalnum():
+    unmapped = pdfium_c.FPDFText_HasUnicodeMapError(characters, index) == 1
+    if code > sys.maxunicode or not (unmapped or chr(code).isalnum()):
         return None
     owner = pdfium_c.FPDFText_GetTextObject(characters, index)
     if not owner or pdfium_c.FPDFTextObj_GetTextRenderMode(owner) in UNPAINTED:
@@ -79,18 +96,15 @@ def _patch(
     return patch if min(patch.shape[:2]) > 1 else None
 
 
-def _lacks_glyph(characters: pdfium.PdfTextPage, index: int) -> bool:
-    """Whether a character without ink has no shape, as opposed to being hidden on purpose."""
+def _is_white(characters: pdfium.PdfTextPage, index: int) -> bool:
     *colour, alpha = channels = [ctypes.c_uint() for _ in "RGBA"]
     pdfium_c.FPDFText_GetFillColor(characters, index, *channels)
-    if not alpha.value or min(channel.value for channel in colour) >= NEARLY_WHITE:
-        return False
+    return not alpha.value or min(channel.value for channel in colour) >= NEARLY_WHITE
+
+
+def _is_shapeless(characters: pdfium.PdfTextPage, index: int) -> bool:
     left, bottom, right, top = characters.get_charbox(index)
-    font = pdfium_c.FPDFTextObj_GetFont(pdfium_c.FPDFText_GetTextObject(characters, index))
-    # PDFium carries substitutes for Latin letters.
-    foreign = not chr(pdfium_c.FPDFText_GetUnicode(characters, index)).isascii()
-    shapeless = min(right - left, top - bottom) < 0.01
-    return shapeless or (foreign and not pdfium_c.FPDFFont_GetIsEmbedded(font))
+    return bool(min(right - left, top - bottom) < SHAPELESS_POINTS)
 
 
 def _upright_turn(page: pdfium.PdfPage, characters: pdfium.PdfTextPage, index: int) -> int:

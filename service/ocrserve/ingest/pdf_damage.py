@@ -1,0 +1,43 @@
+"""PDFium silently skips what it cannot decode; qpdf says so."""
+
+import contextlib
+from typing import BinaryIO
+
+import pikepdf
+
+
+class ContentCheck:
+    """Finds nothing in a file that qpdf cannot open, or whose pages it counts differently."""
+
+    def __init__(self, file: BinaryIO, password: str, page_count: int) -> None:
+        self._file = file
+        self._document: pikepdf.Pdf | None = None
+        with contextlib.suppress(pikepdf.PdfError, pikepdf.PasswordError, RuntimeError, ValueError):
+            document = pikepdf.open(file, password=password, inherit_page_attributes=False)
+            if len(document.pages) == page_count:
+                self._document = document
+
+    def close(self) -> None:
+        if self._document is not None:
+            self._document.close()
+        self._file.close()
+
+    def is_damaged(self, number: int, strictly: bool = False) -> bool:
+        """Whether content is missing or does not decode; `strictly`, also if it does not parse."""
+        if self._document is None:
+            return False
+        page = self._document.pages[number - 1]
+        # Only this view tells a reference to a lost object from a page without content.
+        contents = dict(page.obj.as_dict().items()).get("/Contents", [])
+        streams = list(contents) if isinstance(contents, list | pikepdf.Array) else [contents]
+        if not all(isinstance(stream, pikepdf.Stream) for stream in streams):
+            return True
+        try:
+            for stream in streams:
+                stream.read_bytes(pikepdf.StreamDecodeLevel.specialized)
+            self._document.get_warnings()  # Drops those about faults that were repaired.
+            if strictly:
+                pikepdf.parse_content_stream(page)
+        except (pikepdf.PdfError, pikepdf.DataDecodingError, RuntimeError, TypeError):
+            return True
+        return bool(self._document.get_warnings())

@@ -95,6 +95,7 @@ def test_a_row_that_spans_cover_is_kept():
             r"so \(x\) and \(\alpha + 1\) for $6 m\(^{2}\)",
         ),
         ("**Note:** 2**3 and 4**5", "Note: 2**3 and 4**5"),
+        (r"\[1\] pays \$5\_ or \(5\%\)", r"[1] pays $5_ or \(5\%\)"),
         ("H<sub>2</sub>O", r"H\(_{2}\)O"),
     ],
 )

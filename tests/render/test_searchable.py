@@ -6,7 +6,7 @@ import numpy as np
 import pikepdf
 import pypdfium2 as pdfium
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from ocrserve.document import Block, BlockType, Page, PageStatus, PageWarning
 from ocrserve.errors import PageError
@@ -217,14 +217,34 @@ def test_a_frame_that_cannot_be_decoded(convert, upload):
         convert(READ, saying("read a moment ago", 2))
 
 
-def test_many_frames_are_joined_in_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(pictures, "_OPEN_AT_ONCE", 2)
-    parts = [tmp_path / f"{shade}.pdf" for shade in range(7)]
-    for shade, part in enumerate(parts):
-        pictures.write_picture(Image.new("RGB", (4, 4), (shade,) * 3), (4, 4), None, part)
-    pictures.join(parts, result := tmp_path / "all.pdf")
-    assert [page[0, 0, 0] for page in shown(result)] == list(range(7))
-    assert list(tmp_path.iterdir()) == [result]
+def test_frames_keep_their_order(convert, upload):
+    frames = [Image.new("L", (96, 96), shade) for shade in range(4)]
+    frames[0].save(upload, "TIFF", save_all=True, append_images=frames[1:])
+    result = convert(*(Page(number, PageStatus.BLANK) for number in (1, 3, 4)))
+    assert [page[0, 0, 0] for page in shown(result)] == [0, 2, 3]
+
+
+def test_a_photos_colour_profile_is_kept(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    SCAN.image.save(photo := tmp_path / "photo.jpg", icc_profile=profile)
+    pictures.save_picture(SCAN.image, SIZE, photo, tmp_path / "1")
+    pictures.join([tmp_path / "1"], tmp_path / "photo.pdf")
+    with pikepdf.open(tmp_path / "photo.pdf", attempt_recovery=False) as pdf:
+        assert pdf.check_pdf_syntax() == []
+        assert pdf.pages[0].Resources.XObject.Scan.ColorSpace[1].read_bytes() == profile
+
+
+def test_a_page_that_inherits_its_resources_and_rotation(convert, upload):
+    with pdf_of(SCAN.image.rotate(90, expand=True)) as pdf:
+        page = pdf.pages[0].obj
+        pdf.Root.Pages.Rotate = 90
+        for key in ("/Resources", "/MediaBox"):
+            pdf.Root.Pages[key] = page[key]
+            del page[key]
+        pdf.save(upload)
+    result = convert(READ)
+    assert np.array_equal(shown(result), shown(upload))
+    assert_words_in_place(result)
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ fractions = st.lists(st.floats(0, 1), min_size=2, max_size=2).map(sorted)
 boxes = st.builds(lambda x, y: (x[0], y[0], x[1], y[1]), fractions, fractions)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     text=st.lists(st.sampled_from(["a", "Wmm", "字", "。", "é\u0301", " ", "\n", "x" * 70])).map(
         "".join

@@ -20,7 +20,7 @@ _CHECKBOXES = {"checkbox_selected": "☑", "checkbox_unselected": "☐"}
 _TYPES = {
     "title": BlockType.TITLE,
     **{f"{_HEADING}{level}": BlockType.HEADING for level in range(MAX_HEADING_LEVEL + 1)},
-    **dict.fromkeys(("text", "paragraph", "reference", "inline", *_CHECKBOXES), BlockType.TEXT),
+    **dict.fromkeys(("text", "paragraph", "references", "inline", *_CHECKBOXES), BlockType.TEXT),
     **dict.fromkeys(("otsl", "document_index"), BlockType.TABLE),
     **dict.fromkeys(("picture", "chart"), BlockType.FIGURE),
     "list_item": BlockType.LIST_ITEM,
@@ -42,7 +42,7 @@ _TAG = re.compile(
 )
 _LOCATION = re.compile(r"<loc_([0-9]{1,9})>")
 _NOISE = re.compile(
-    r"<(?:loc_[0-9]+|link_[0-9]+|page_break|end_of_utterance|\|(?:end_of_text|\w{1,9}_role)\|)>"
+    r"<(?:(?:loc|link|rec)_[0-9]+|page_break|end_of_utterance|\|(?:end_of_text|\w{1,9}_role)\|)>"
 )
 _CUT_TAG = re.compile(r"<(?:loc_[0-9]*|/?([a-z_0-9]{0,40}))\Z")
 _LANGUAGE = re.compile(r"\s*<_([^<>\s]{1,30})_>")

@@ -16,6 +16,8 @@ _DOLLARS = re.compile(
     )""",
     re.VERBOSE,
 )
+_ESCAPE = re.compile(rf"{_BRACKETED.pattern}|\\(?P<escaped>[$_*#&%])")
+_CITATION = re.compile(r"[0-9][0-9,–-]*")
 _BOLD = re.compile(r"(?<![A-Za-z0-9*{^\\])\*\*(?=[\w\\(\[“\"])([^*\n]++)(?<![\s(])\*\*(?![*}])")
 _SCRIPT = re.compile(r"<(su[bp])>([^<>\\{}$%#&^_]{1,40})</\1>")
 _PAD = "\0"
@@ -41,6 +43,8 @@ def markdown_inline(text: str, padded: bool = False) -> str:
 
     def bracketed(match: re.Match[str]) -> str:
         latex = match[1] or match[2] or ""
+        if match[2] and _CITATION.fullmatch(latex):
+            return f"[{latex}]"  # Escaped brackets, not maths.
         pad = _PAD if padded and latex.startswith(" ") and latex.endswith(" ") else ""
         return rf"{pad}\({_trim(latex)}\){pad}"
 
@@ -51,6 +55,8 @@ def markdown_inline(text: str, padded: bool = False) -> str:
     if "**" in text:
         text = _BOLD.sub(r"\1", text)
     text = _SCRIPT.sub(_script, dollar_maths(text))
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda match: match["escaped"] or match[0], text)
     if "  " in text:
         text = _SPACES.sub(" ", text)
     lines = (line.strip() for line in text.split("\n"))

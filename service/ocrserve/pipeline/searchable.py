@@ -82,7 +82,7 @@ def _layer_path(folder: Path, number: int) -> Path:
 
 
 def _picture_path(folder: Path, number: int) -> Path:
-    return folder / f"{number}.pdf"
+    return folder / f"{number}.picture"
 
 
 # What follows runs in the workers, which alone import the PDF writer and its libraries.
@@ -109,7 +109,7 @@ def _prepare_frame(source: Source, target: Target, page: Page, folder: Path) -> 
     image = upright_page(source, page.number, _UNSHRUNK, 0)
     size = pictures.page_size(image.size, page_dpi(source, page.number, _UNSHRUNK))
     jpeg = source.path if sniff(source.path)[0] == "jpeg" else None
-    pictures.write_picture(image, size, jpeg, _picture_path(folder, page.number))
+    pictures.save_picture(image, size, jpeg, _picture_path(folder, page.number))
     if wanted := layer.passages(page):
         factor = max(math.floor(min(image.size) / target.side), 1)
         upright = image.convert("L").reduce(factor).rotate(-page.rotation, expand=True)
@@ -154,7 +154,7 @@ def _open_original(source: Source) -> "Pdf | None":
     given = source.password or ""
     for password in (given, unicodedata.normalize("NFKC", given), ""):
         with suppress(PasswordError, PdfError, UnicodeError, RuntimeError):
-            pdf = Pdf.open(source.path, password=password)
+            pdf = Pdf.open(source.path, password=password, inherit_page_attributes=True)
             if len(pdf.pages) == page_count:
                 return pdf
             pdf.close()

@@ -20,6 +20,8 @@ section { overflow-wrap: break-word; }
 section + section { border-top: 1px solid #8886; margin-top: 2rem; padding-top: 1rem; }
 table { border-collapse: collapse; }
 td, th { border: 1px solid #8888; padding: .25rem .5rem; }
+mtd[columnalign=left] { text-align: left; }
+mtd[columnalign=right] { text-align: right; }
 img { max-width: 100%; }
 figure, .table, .formula { margin: 1rem 0; }
 pre, .table, .formula { overflow: auto hidden; }

@@ -1,12 +1,15 @@
-"""A PDF made of image frames, with no loss of quality."""
+"""A PDF made of image frames, with no loss of quality.
+
+It is written here, a frame at a time, because PDF libraries hold every new image until they save.
+"""
 
 import io
+import json
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
-from pikepdf import Array, Dictionary, Name, Object, Pdf, Stream
 from PIL import Image, ImageChops
 from PIL.ExifTags import Base as Tag
 
@@ -15,10 +18,9 @@ _POINTS_PER_INCH = 72
 _SCREEN_DPI = 96
 """Cameras and editors write this, or less, whatever the subject's size."""
 _MIN_POINTS, _MAX_POINTS = 3, 14_400
-_OPEN_AT_ONCE = 64
 _PNG_SIGNATURE_BYTES = 8
 _PNG_PREDICTOR = 15
-_SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB}
+_SPACES = {1: "/DeviceGray", 3: "/DeviceRGB"}
 _ORIENTATIONS = {
     1: "1 0 0 1 0 0",
     2: "-1 0 0 1 1 0",
@@ -30,10 +32,52 @@ _ORIENTATIONS = {
     8: "0 1 -1 0 1 0",
 }
 """For each EXIF orientation, the matrix that shows the stored pixels the right way."""
+_PROFILE_SPACE = slice(16, 20)
 _JPEG_SCAN = 0xDA
 _JPEG_METADATA = frozenset({*range(0xE1, 0xEE), 0xEF, 0xFE})
 _JPEG_BEYOND_PDF = frozenset(range(0xC3, 0xD0)) - {0xC4}
 """Lossless, hierarchical and arithmetic coding."""
+
+
+class _Encoded(NamedTuple):
+    data: bytes
+    entries: str
+    """Of the image's dictionary, but for its colour space."""
+    channels: int
+    orientation: int = 1
+    profile: bytes = b""
+
+
+class _Objects:
+    """Writes a PDF's numbered objects. The first, the page tree, is known only at the end."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._offsets = [0]
+        file.write(b"%PDF-1.5\n%\xe2\xe3\xcf\xd3\n")
+
+    def add(self, entries: str, data: bytes | None = None) -> str:
+        self._offsets.append(self._file.tell())
+        number = len(self._offsets)
+        self._file.write(f"{number} 0 obj <<{entries}".encode())
+        if data is None:
+            self._file.write(b">> endobj\n")
+        else:
+            opening = f" /Length {len(data)}>> stream\n".encode()
+            self._file.writelines([opening, data, b"\nendstream endobj\n"])
+        return f"{number} 0 R"
+
+    def finish(self, pages: Sequence[str]) -> None:
+        root = self.add("/Type /Catalog /Pages 1 0 R")
+        self._offsets[0] = self._file.tell()
+        tree = f"/Type /Pages /Count {len(pages)} /Kids [{' '.join(pages)}]"
+        self._file.write(f"1 0 obj <<{tree}>> endobj\n".encode())
+        size, start = len(self._offsets) + 1, self._file.tell()
+        table = "".join(f"{offset:010} 00000 n \n" for offset in self._offsets)
+        self._file.write(
+            f"xref\n0 {size}\n0000000000 65535 f \n{table}"
+            f"trailer <</Size {size} /Root {root}>>\nstartxref\n{start}\n%%EOF\n".encode()
+        )
 
 
 def page_size(pixels: tuple[int, int], dpi: float | None) -> tuple[float, float]:
@@ -45,55 +89,59 @@ def page_size(pixels: tuple[int, int], dpi: float | None) -> tuple[float, float]
     return max(pixels[0] * scale, _MIN_POINTS), max(pixels[1] * scale, _MIN_POINTS)
 
 
-def write_picture(
+def save_picture(
     image: Image.Image, size: tuple[float, float], jpeg: Path | None, destination: Path
 ) -> None:
-    """A one-page PDF of the RGB image. If it came from `jpeg`, that file's data is reused."""
-    with Pdf.new() as pdf:
-        stream, orientation = (jpeg and _copied(pdf, jpeg, image)) or (_deflated(pdf, image), 1)
-        stream.Type, stream.Subtype = Name.XObject, Name.Image
-        page = pdf.add_blank_page(page_size=size)
-        page.Resources = Dictionary(XObject=Dictionary(Scan=stream))
-        drawing = f"q {size[0]:f} 0 0 {size[1]:f} 0 0 cm {_ORIENTATIONS[orientation]} cm /Scan Do Q"
-        page.Contents = pdf.make_stream(drawing.encode())
-        pdf.save(destination, compress_streams=False)
+    """Encodes an RGB image for `join`. If it came from `jpeg`, that file's data is reused."""
+    data, entries, channels, orientation, profile = (jpeg and _copied(jpeg, image)) or _deflated(
+        image
+    )
+    header = json.dumps([size, entries, channels, orientation, len(profile)])
+    with destination.open("wb") as file:
+        file.writelines([f"{header}\n".encode(), profile, data])
 
 
-def join(parts: Sequence[Path], destination: Path) -> None:
-    """The parts' pages in one file; a missing part is an empty page. The parts are removed."""
-    if len(parts) > _OPEN_AT_ONCE:
-        # The images are copied only as the result is saved, so their files must stay open.
-        batches = [parts[i : i + _OPEN_AT_ONCE] for i in range(0, len(parts), _OPEN_AT_ONCE)]
-        parts = [batch[0].with_stem(f"{batch[0].stem}+") for batch in batches]
-        for batch, part in zip(batches, parts, strict=True):
-            join(batch, part)
-        join(parts, destination)
-        return
-    with ExitStack() as files, Pdf.new() as pdf:
-        for part in parts:
-            if part.exists():
-                pdf.pages.extend(files.enter_context(Pdf.open(part)).pages)
-                files.callback(part.unlink)
-            else:
-                pdf.add_blank_page(page_size=A4_POINTS)
-        pdf.save(destination, compress_streams=False)
+def join(pictures: Sequence[Path], destination: Path) -> None:
+    """A page for each saved picture, which is then removed; an empty page if it is missing."""
+    with destination.open("wb") as file:
+        objects = _Objects(file)
+        pages = []
+        for path in pictures:
+            size, drawing = (
+                _draw(objects, path) if path.exists() else (A4_POINTS, "/Resources <<>>")
+            )
+            box = f"/MediaBox [0 0 {size[0]:f} {size[1]:f}]"
+            pages.append(objects.add(f"/Type /Page /Parent 1 0 R {box} {drawing}"))
+            path.unlink(missing_ok=True)
+        objects.finish(pages)
 
 
-def _copied(pdf: Pdf, path: Path, shown: Image.Image) -> tuple[Stream, int] | None:
+def _draw(objects: _Objects, path: Path) -> tuple[tuple[float, float], str]:
+    """The page's size, and the entries of its dictionary that show the picture."""
+    with path.open("rb") as file:
+        (width, height), entries, channels, orientation, profile_bytes = json.loads(file.readline())
+        space = _SPACES[channels]
+        if profile := file.read(profile_bytes):
+            space = f"[/ICCBased {objects.add(f'/N {channels} /Alternate {space}', profile)}]"
+        image = objects.add(f"/Subtype /Image /ColorSpace {space} {entries}", file.read())
+    drawing = f"q {width:f} 0 0 {height:f} 0 0 cm {_ORIENTATIONS[orientation]} cm /Scan Do Q"
+    contents = objects.add("", drawing.encode())
+    return (width, height), f"/Resources <</XObject <</Scan {image}>>>> /Contents {contents}"
+
+
+def _copied(path: Path, shown: Image.Image) -> _Encoded | None:
     with Image.open(path) as stored:
         orientation = stored.getexif().get(Tag.Orientation, 1)
         size, channels = stored.size, len(stored.getbands())
-        profile = stored.info.get("icc_profile")
+        profile = stored.info.get("icc_profile") or b""
     if orientation not in _ORIENTATIONS or channels not in _SPACES:
         return None
     if sorted(size) != sorted(shown.size) or not (data := _bare_jpeg(path.read_bytes())):
         return None
-    space: Object = _SPACES[channels]
-    if profile and profile[16:20] == {1: b"GRAY", 3: b"RGB "}[channels]:
-        space = Array([Name.ICCBased, pdf.make_stream(profile, N=channels, Alternate=space)])
-    stream = pdf.make_stream(data, Width=size[0], Height=size[1], BitsPerComponent=8)
-    stream.Filter, stream.ColorSpace = Name.DCTDecode, space
-    return stream, orientation
+    if profile[_PROFILE_SPACE] != (b"GRAY" if channels == 1 else b"RGB "):
+        profile = b""
+    entries = f"/Width {size[0]} /Height {size[1]} /BitsPerComponent 8 /Filter /DCTDecode"
+    return _Encoded(data, entries, channels, int(orientation), profile)
 
 
 def _bare_jpeg(data: bytes) -> bytes | None:
@@ -112,19 +160,16 @@ def _bare_jpeg(data: bytes) -> bytes | None:
     return None
 
 
-def _deflated(pdf: Pdf, image: Image.Image) -> Stream:
+def _deflated(image: Image.Image) -> _Encoded:
     """PDF can hold a PNG's compressed rows as they are."""
     image = _fewest_bits(image)
     png = io.BytesIO()
     image.save(png, "PNG", compress_level=3)
-    channels, bits = len(image.getbands()), 1 if image.mode == "1" else 8
-    stream = pdf.make_stream(b"".join(_png_data(png.getbuffer())), BitsPerComponent=bits)
-    stream.Width, stream.Height = image.size
-    stream.Filter, stream.ColorSpace = Name.FlateDecode, _SPACES[channels]
-    stream.DecodeParms = Dictionary(
-        Predictor=_PNG_PREDICTOR, Colors=channels, BitsPerComponent=bits, Columns=image.width
-    )
-    return stream
+    channels, depth = len(image.getbands()), f"/BitsPerComponent {1 if image.mode == '1' else 8}"
+    rows = f"/Predictor {_PNG_PREDICTOR} /Colors {channels} {depth} /Columns {image.width}"
+    entries = f"/Width {image.width} /Height {image.height} {depth} /Filter /FlateDecode"
+    data = b"".join(_png_data(png.getbuffer()))
+    return _Encoded(data, f"{entries} /DecodeParms <<{rows}>>", channels)
 
 
 def _fewest_bits(image: Image.Image) -> Image.Image:

@@ -1,7 +1,7 @@
 """Any answer at all parses, and no word in it is lost."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ocrserve.dialects import DIALECTS
@@ -29,6 +29,7 @@ answers = st.lists(
 
 @pytest.mark.parametrize("name", ["DeepseekOCR2ForCausalLM", "Idefics3ForConditionalGeneration"])
 @settings(max_examples=300)
+@example(raw=f"<text><inline><fcel>{WORD}", mode=Mode.LAYOUT)
 @given(raw=answers, mode=st.sampled_from(Mode))
 def test_any_answer(name, raw, mode):
     parsed = DIALECTS[name].parse(raw, mode)

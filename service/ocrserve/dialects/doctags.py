@@ -115,7 +115,7 @@ class _Reader:
                 name in _KNOWN and (between_blocks or self._ends_line(tag))
             )
         if name in tables.OTSL_TOKENS:
-            return between_blocks
+            return between_blocks and top.name != "inline"
         if tag["box"] or name in (*_LISTS, "inline"):
             return True
         if top.name in ("picture", "chart") and tag.start() == position and not top.cells:
@@ -144,7 +144,9 @@ class _Reader:
             self._push(name, scale_boxes(numbers[:4], _GRID), tag.start())
 
     def _push(self, name: str, boxes: tuple[Box, ...], start: int) -> None:
-        while not _may_hold(self._stack[-1], name, boxes):
+        while not _may_hold(self._stack[-1], name, boxes) or (
+            name == "inline" and self._open[name]
+        ):
             self._pop(start)
         parent = self._stack[-1]
         element = _Element(name, boxes, start)

@@ -54,6 +54,7 @@ PAPERS = {
     "dense specks": lambda: sheets.speckled(white(), 40_000),
     "dust": lambda: sheets.speckled(white(), 400, radius=3),
     "a little dust": lambda: sheets.speckled(white(), 8, radius=4),
+    "dust and a fibre": lambda: sheets.speckled(drawn("line", (400, 400, 409, 404)), 6, radius=1),
     "show-through": lambda: show_through(0.08, 1),
     "sharp show-through": lambda: show_through(0.14, 0),
     "strong show-through": lambda: show_through(0.25, 0.8),
@@ -85,6 +86,7 @@ def coloured_word(ink, paper):
 
 INKED = {
     "a page number": lambda: sheets.word("7", 16, at=(610, 1690)),
+    "a page number on a dirty scan": lambda: sheets.speckled(sheets.word("7", 16), 6, radius=1),
     "the digit one": lambda: sheets.word("1", 16),
     "a page number among dust": lambda: sheets.speckled(sheets.word("12", 18), 300, radius=2),
     "a word in the corner": lambda: sheets.word(at=(0, 0)),

@@ -186,6 +186,7 @@ def test_a_page_that_is_only_partly_drawn_says_so(store, damage):
 
 def test_faults_that_readers_repair_are_not_damage(store):
     content = saved(document(text(), b"q Q")).replace(b"/Length ", b"/Length 1")
+    content = content.replace(b"/Parent", b"/\xff\xfe 1 /Parent")
     source = store(content[: content.rindex(b"startxref")])
     assert [codes(raster(source, number)) for number in (1, 2)] == [[], []]
 

@@ -29,7 +29,12 @@ EDGE_BAND = 0.03
 RIM_SAMPLES = 9
 STREAK_ASPECT, STREAK_THICKNESS, STREAK_SHARE, STREAK_FILL = 25, 4, 0.2, 0.8
 MIN_MARK_AREA = 6
-FEW_SPECKS = 10
+DIRTY_SPECKS, FEW_SPECKS = 3, 10
+FIBRE_SHARE = 0.012
+"""On dirty paper, a mark shorter than this share of the width counts only if it can be read."""
+LETTER_SPECKS = 2
+TALLEST_LETTER = 3
+WORD_LETTERS = 3
 SPECKS_PER_MARK = 4
 """A mark must outweigh this many large specks for each tenfold of their number."""
 FIGURE_SHARE = 0.005
@@ -94,13 +99,15 @@ def _has_marks(ink: Ink) -> bool:
     if not marks.any():
         return False
     dust = shapes.area[shapes.specks]
-    if len(dust) <= FEW_SPECKS:
+    if len(dust) < DIRTY_SPECKS:
         return True
-    # Specks touch by chance, and the more there are, the larger the clumps.
-    needed = SPECKS_PER_MARK * np.log10(len(dust)) * np.percentile(dust, 95)
     mask = shapes.mask(marks)
     words = _group(mask, shapes.length[marks])
-    return bool(np.bincount(words.labels[mask.view(bool)]).max() >= needed)
+    weights = np.bincount(words.labels[mask.view(bool)], minlength=len(words.area) + 1)[1:]
+    # Specks touch by chance, and the more there are, the larger the clumps.
+    clump = SPECKS_PER_MARK * np.log10(len(dust)) * np.percentile(dust, 95)
+    heavy = weights >= (clump if len(dust) > FEW_SPECKS else 0)
+    return bool((heavy & (words.length >= FIBRE_SHARE * min(mask.shape))).any())
 
 
 def _group(mask: np.ndarray, lengths: np.ndarray) -> Shapes:
@@ -176,20 +183,29 @@ def _has_legible_text(ink: Ink) -> bool:
         if not line_models.installed():
             return bool((marks & ~shapes.specks).any())
         words = _group(shapes.mask(marks), shapes.length[marks])
-        for index in np.argsort(-words.area)[:DOUBTFUL_MARKS]:
+        dust = shapes.area[shapes.specks]
+        # Enlarged, any clump of dust reads as some digit.
+        dirty = len(dust) >= DIRTY_SPECKS
+        least = LETTER_SPECKS * np.percentile(dust, 95) if dirty else 0
+        sizeable = np.flatnonzero((words.area >= least) & (words.length >= dirty * 2 * MIN_GLYPH))
+        for index in sizeable[np.argsort(-words.area[sizeable])][:DOUBTFUL_MARKS]:
             if _reads(ink.full, words.box(index)):
                 return True
     return False
 
 
 def _reads(grey: np.ndarray, box: tuple[int, int, int, int]) -> bool:
+    """Either way up, and no worse than in a mirror."""
     left, top, right, bottom = box
-    if bottom - top > 2 * (right - left):
+    if bottom - top > TALLEST_LETTER * (right - left):
         width = grey.shape[1]
         grey, box = np.rot90(grey), (top, width - right, bottom, width - left)
     crop = line_crop(grey, box, line_models.RECOGNISER_ASPECT)
-    readings = (line_models.read(np.rot90(crop, turns).copy()) for turns in (0, 2))
-    return any(
-        each.confidence >= (WORD_CONFIDENCE if len(each.letters) > 2 else LETTER_CONFIDENCE)
-        for each in readings
-    )
+    for view in (crop, np.rot90(crop, 2)):
+        reading = line_models.read(view.copy())
+        if reading.confidence >= LETTER_CONFIDENCE:
+            return True
+        if reading.confidence >= WORD_CONFIDENCE and len(reading.letters) >= WORD_LETTERS:
+            mirrored = (line_models.read(np.flip(view, axis).copy()) for axis in (0, 1))
+            return all(each.confidence <= reading.confidence for each in mirrored)
+    return False

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import logging
 import resource
 import signal
 import socket
@@ -27,6 +28,7 @@ def main() -> None:
     images.limit_pixels(max_pixels)
     cv2.setNumThreads(0)
     warnings.simplefilter("ignore")  # Decoders remark on every odd file.
+    logging.disable()
     with socket.socket(fileno=descriptor) as connection, contextlib.suppress(EOFError, OSError):
         channel.send(connection, [])  # Ready.
         while True:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from ocrserve.errors import StorageFull
 from ocrserve.jobs.folder_store import PRIVATE_FILE, make_folder
-from ocrserve.jobs.location import database_unavailable, postgres_url, sqlite_path
+from ocrserve.jobs.location import database_unavailable, postgres_url, reason_of, sqlite_path
 from ocrserve.settings import Settings
 
 P = ParamSpec("P")
@@ -38,11 +38,6 @@ SQLITE_PRAGMAS = (
     "secure_delete=ON",
     "foreign_keys=ON",
 )
-
-
-def reason_of(error: BaseException) -> str:
-    """One line for the log, without the statement."""
-    return str(getattr(error, "orig", None) or error).partition("\n")[0] or type(error).__name__
 
 
 def _is_disk_full(error: Exception) -> bool:

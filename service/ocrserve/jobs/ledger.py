@@ -1,6 +1,7 @@
 """What we know of jobs, their pages and the replicas: every query, each one transaction."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
@@ -14,6 +15,9 @@ from ocrserve.jobs.queue import PAGES_PER_TURN, PageId, Queue
 from ocrserve.jobs.records import Job, JobStatus
 from ocrserve.jobs.schema import jobs, pages, replicas, strikes, versions
 from ocrserve.settings import Settings
+
+QUEUED_AHEAD = 4 * PAGES_PER_TURN
+"""A job's pages are queued as it goes, so that a long one holds no lock for long."""
 
 _UNFINISHED = jobs.c.finished_at.is_(None)
 _BACKLOG = sa.select(
@@ -106,7 +110,7 @@ class Ledger:
         turn = Backlog(*connection.execute(_BACKLOG).one()).turn + 1
         stored = {"status": job.status.value, "options": records.encode_options(job.options)}
         connection.execute(jobs.insert().values(vars(job) | stored | {"first_turn": turn}))
-        self.queue.add(connection, job.id, job.numbers, turn)
+        self.queue.add(connection, job.id, job.numbers[:QUEUED_AHEAD], turn)
         return job
 
     def _admit(self, connection: sa.Connection, job: Job) -> Job | None:
@@ -201,7 +205,13 @@ class Ledger:
                 .filter_by(id=page.job_id, status=row.status)
                 .values(status=JobStatus.RUNNING.value, started_at=time.time())
             )
-        return _job(row), row.strikes
+        job = _job(row)
+        index = bisect_left(numbers := job.numbers, page.number)
+        if index % PAGES_PER_TURN == 0:  # The first page of a turn queues a later turn.
+            later = index + QUEUED_AHEAD
+            turn = row.first_turn + later // PAGES_PER_TURN
+            self.queue.add(connection, job.id, numbers[later : later + PAGES_PER_TURN], turn)
+        return job, row.strikes
 
     @transaction
     def record(self, connection: sa.Connection, job_id: str, page: Page, model: str) -> Job | None:
@@ -247,14 +257,19 @@ class Ledger:
         self, connection: sa.Connection, replica_id: str, page_window: int, timeout: float
     ) -> dict[str, int]:
         """Says that this replica is alive, and gives the page window of each that is."""
-        now = time.time()
-        if not self.database.is_sqlite:  # One clock for all hosts.
-            now = float(connection.scalars(sa.text("SELECT extract(epoch FROM now())")).one())
+        now = self._now(connection)
         connection.execute(_BEAT, {"id": replica_id, "page_window": page_window, "now": now})
         known = connection.execute(replicas.select()).all()
-        return {row.id: row.page_window for row in known if row.seen_at > now - timeout}
+        # Either way, or a clock that was set back would keep a dead replica alive.
+        return {row.id: row.page_window for row in known if abs(now - row.seen_at) < timeout}
 
     @transaction
-    def forget_replicas(self, connection: sa.Connection, silence: float) -> None:
-        latest = sa.select(sa.func.max(replicas.c.seen_at)).scalar_subquery()
-        connection.execute(replicas.delete().where(replicas.c.seen_at < latest - silence))
+    def forget_replicas(self, connection: sa.Connection, timeout: float) -> None:
+        silence = sa.func.abs(replicas.c.seen_at - self._now(connection))
+        connection.execute(replicas.delete().where(silence > timeout))
+
+    def _now(self, connection: sa.Connection) -> float:
+        """One clock for all hosts."""
+        if self.database.is_sqlite:
+            return time.time()
+        return float(connection.scalars(sa.text("SELECT extract(epoch FROM now())")).one())

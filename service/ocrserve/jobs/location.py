@@ -1,4 +1,4 @@
-"""Where the database is. Apart from database.py, which is slow to import."""
+"""Where the database is, and its faults. Apart from database.py, which is slow to import."""
 
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -35,3 +35,8 @@ def database_unavailable() -> StorageUnavailable:
         "The database of jobs cannot be used; the service's log says why. Try again later, or "
         "check OCRSERVE_DATABASE_URL and OCRSERVE_DATA_DIR. POST /ocr needs neither."
     )
+
+
+def reason_of(error: BaseException) -> str:
+    """One line for the log, without the statement."""
+    return str(getattr(error, "orig", None) or error).partition("\n")[0] or type(error).__name__

@@ -75,6 +75,7 @@ class Queue:
     def add(
         self, connection: sa.Connection, job_id: str, numbers: Sequence[int], first_turn: int
     ) -> None:
+        """Leaves alone a page that has a workflow already, even a finished one."""
         for index, number in enumerate(numbers):
             page = PageId(job_id, number)
             options = EnqueueOptions(

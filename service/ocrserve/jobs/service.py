@@ -34,6 +34,9 @@ _NO_SUCH_JOB = (
     "There is no such job. It may have expired, been deleted, or been made with another API key."
 )
 
+for _status in (JobStatus.SUCCEEDED, JobStatus.FAILED, JobStatus.CANCELLED):
+    metrics.JOBS_FINISHED.labels(_status.value)
+
 
 class _UnfinishedDocument(Document):
     """The pages read so far, which must never pass for the whole."""

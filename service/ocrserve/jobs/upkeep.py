@@ -13,7 +13,7 @@ from ocrserve import metrics
 from ocrserve.errors import StorageFull, StorageUnavailable
 from ocrserve.jobs import retention
 from ocrserve.jobs.blobs import Blobs
-from ocrserve.jobs.location import database_unavailable, postgres_url, sqlite_path
+from ocrserve.jobs.location import database_unavailable, postgres_url, reason_of, sqlite_path
 from ocrserve.pipeline import Pipeline
 from ocrserve.settings import Settings
 
@@ -80,7 +80,7 @@ class Upkeep:
         try:
             ledger = await asyncio.to_thread(_open_ledger, self._settings)
         except Exception as error:
-            self._report(str(error).partition("\n")[0])
+            self._report(reason_of(error))
             return
         from ocrserve.jobs.replica import Replica
 

@@ -1,0 +1,147 @@
+"""A real PostgreSQL and a real S3 server, on loopback. `.ci/job-tools` installs both."""
+
+import json
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import uuid
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psycopg
+import pytest
+
+from tests.support.servers import ROOT, free_port, wait_until
+
+BUCKET = "documents"
+
+
+def _tool(name, *folders):
+    tools = Path(os.environ.get("OCRSERVE_TOOLS_DIR", ROOT / ".tools")) / "bin"
+    path = os.pathsep.join(map(str, [tools, *folders, os.environ["PATH"]]))
+    if found := shutil.which(name, path=path):
+        return Path(found)
+    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    return give_up(f"{name} is not installed; .ci/job-tools installs it")
+
+
+class Postgres:
+    def __init__(self):
+        self._bin = _tool("initdb", *Path("/usr/lib/postgresql").glob("*/bin")).resolve().parent
+        self._port = free_port()
+        self._process = None
+        # Not pytest's folder, which only we may enter: PostgreSQL refuses to run as root.
+        self._folder = Path(tempfile.mkdtemp(prefix="ocrserve-postgres-"))
+        self._as_owner = {"cwd": self._folder}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self._folder, nobody.pw_uid, nobody.pw_gid)
+            self._as_owner |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+    def __enter__(self):
+        options = ["--username=ocr", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        command = [self._bin / "initdb", *options, "data"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._as_owner)
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.crash()
+        shutil.rmtree(self._folder)
+
+    def url(self, database):
+        return f"postgresql://ocr@127.0.0.1:{self._port}/{database}"
+
+    def new_database(self):
+        name = f"jobs_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def start(self):
+        if self._process is not None:
+            return
+        options = ["-D", "data", "-h", "127.0.0.1", "-p", str(self._port), "-k", ""]
+        log = self._folder / "log"
+        with log.open("a") as output:
+            command = [self._bin / "postgres", *options]
+            self._process = subprocess.Popen(command, stderr=output, **self._as_owner)
+
+        def answers():
+            assert self._process.poll() is None, log.read_text()
+            with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
+                return True
+
+        wait_until(answers)
+
+    def crash(self):
+        """An immediate shutdown, after which PostgreSQL recovers from its log."""
+        if self._process is not None:
+            self._process.send_signal(signal.SIGQUIT)
+            self._process.wait()
+            self._process = None
+
+
+def _free_ports(count):
+    with ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [probe.getsockname()[1] for probe in probes]
+
+
+@contextmanager
+def s3_server(folder):
+    """Gives the AWS_* variables that reach it. It checks signatures, and has the bucket BUCKET."""
+    weed = _tool("weed")
+    keys = {"accessKey": "ocr", "secretKey": "only-for-tests"}
+    identity = {"name": "ocr", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    parts = ("master", "volume", "filer", "s3")
+    names = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
+    ports = dict(zip(names, _free_ports(len(names)), strict=True))
+    flags = ports | {
+        "ip": "127.0.0.1",
+        "ip.bind": "127.0.0.1",
+        "dir": folder,
+        "master.telemetry": "false",
+        "master.peers": "none",
+        "master.volumeSizeLimitMB": 64,
+        "volume.max": 32,
+        "volume.minFreeSpace": "100MiB",
+        "filer.localSocket": "filer.sock",
+        "s3": "true",
+        "s3.config": "s3.json",
+        "s3.localSocket": "s3.sock",
+        "s3.port.iceberg": 0,
+    }
+    command = [weed, "server", *(f"-{name}={value}" for name, value in flags.items())]
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+
+    def stores():
+        assert process.poll() is None, (folder / "log").read_text()
+        with suppress(httpx.TransportError), httpx.Client(trust_env=False) as client:
+            # Through the filer, where a folder under /buckets is a bucket.
+            first = f"http://127.0.0.1:{ports['filer.port']}/buckets/{BUCKET}/first"
+            return client.get(endpoint) and client.put(first, content=b"-").is_success
+
+    try:
+        wait_until(stores)
+        yield {
+            "AWS_ENDPOINT_URL": endpoint,
+            "AWS_ACCESS_KEY_ID": keys["accessKey"],
+            "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
+            "AWS_REGION": "us-east-1",
+            "NO_PROXY": "127.0.0.1",
+        }
+    finally:
+        process.kill()
+        process.wait()
+        for port in ports.values():
+            for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                leftover.unlink()

@@ -30,7 +30,7 @@ RATIOS = {
     "decoder": ("decoder, watched, 3% banned, against bare", "decoder", "bare_decoder", 0.9),
     "alone": ("one page alone, against stock without the ban", "alone", "stock_alone", 1.3),
     "instructed_alone": ("one page alone, against the instructions", "alone", "ban_alone", 1.3),
-    "rotation": ("POST /ocr, against rotate=0", "service", "unrotated", 0.95),
+    "rotation": ("scans through POST /ocr, against rotate=0", "scans", "unrotated", 0.95),
     "defaults": ("POST /ocr, against default settings", "service", "defaults", 1.3),
 }
 
@@ -39,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", help="hub name or folder; default: see above")
     parser.add_argument("--pages", type=int, help="pages through POST /ocr")
-    parser.add_argument("--stock-pages", type=int, help="pages for stock and for both decoders")
+    parser.add_argument("--stock-pages", type=int, help="pages in every other run")
     parser.add_argument("--tokens", type=int, help="output tokens a page")
     parser.add_argument("--page-size", type=int, nargs=2, help="width and height in points")
     parser.add_argument("--engine-args", type=json.loads, default={}, help="JSON, for every side")

@@ -1,5 +1,6 @@
 """What every side shares: its orders, its pages, and the record of what it measured."""
 
+import io
 import json
 import random
 import string
@@ -10,14 +11,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pypdfium2
+from PIL import Image
+
 from tests.support.documents import pdf, text_page
 
-WARM_UP_PAGES = 12
+WARM_UP_PAGES, WARM_UP_TOKENS = 12, 8
 ALONE_REPEATS = 3
+DISTINCT_SCANS, SCAN_DPI = 16, 200
 A4_PROMPT_TOKENS = 1129
-CPU_RENDER_SIDE = 1024
+CPU_RENDER_SIDE = 640
 """Both sides get the same pixels, and few of them."""
 _MARGIN, _FONT_SIZE, _LINE_HEIGHT, _WORD_WIDTH = 60, 10, 14, 36
+
+
+def render(document: bytes, scale: float) -> list[Image.Image]:
+    with pypdfium2.PdfDocument(document) as pages:
+        return [page.render(scale).to_pil().convert("RGB") for page in pages]
 
 
 class Job:
@@ -49,6 +59,16 @@ class Job:
             body = text_page(text[1:], _FONT_SIZE, top - _LINE_HEIGHT)
             contents.append(f"0 0 0.8 rg {heading} 0 g {body}")
         return pdf(contents, (width, height))
+
+    def scans(self, pages: int) -> bytes:
+        """Pictures of pages, with no text layer: these get the blank and orientation checks."""
+        first, *rest = render(self.document(DISTINCT_SCANS), SCAN_DPI / 72)
+        distinct, repeated = io.BytesIO(), io.BytesIO()
+        first.save(distinct, "PDF", save_all=True, append_images=rest, resolution=SCAN_DPI)
+        with pypdfium2.PdfDocument(distinct) as source, pypdfium2.PdfDocument.new() as out:
+            out.import_pages(source, [index % DISTINCT_SCANS for index in range(pages)])
+            out.save(repeated)
+        return repeated.getvalue()
 
     def text_prompts(self, count: int) -> list[list[int]]:
         """As long as an A4 page's prompt, for the decoder alone."""

@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 import uvicorn
 
-from benchmarks.sides.job import ALONE_REPEATS, CPU_RENDER_SIDE, WARM_UP_PAGES, Job
+from benchmarks.sides.job import ALONE_REPEATS, CPU_RENDER_SIDE, WARM_UP_PAGES, WARM_UP_TOKENS, Job
 from ocrserve import logs
 from ocrserve.app import create_app
 from ocrserve.dialects import DIALECTS, Dialect
@@ -55,8 +55,10 @@ async def run_decoder(job: Job, engine: Engine, dialect: Dialect) -> None:
     job.check_lengths([written for written, _ in results])
 
 
-async def post(job: Job, client: httpx.AsyncClient, pages: int, **options: str) -> dict[str, Any]:
-    document = job.document(pages)
+async def post(
+    job: Job, client: httpx.AsyncClient, pages: int, scans: bool = False, **options: str
+) -> dict[str, Any]:
+    document = job.scans(pages) if scans else job.document(pages)
     started, busy = time.perf_counter(), time.thread_time()
     response = await client.post("/ocr", files={"file": ("pages.pdf", document)}, data=options)
     seconds, busy = time.perf_counter() - started, time.thread_time() - busy
@@ -77,7 +79,7 @@ async def post(job: Job, client: httpx.AsyncClient, pages: int, **options: str) 
 async def measure(job: Job, client: httpx.AsyncClient, engine: Engine, dialect: Dialect) -> None:
     job.record("info", (await client.get("/info")).json())
     if job.on_cpu:
-        await decode(engine, job.text_prompts(1)[0][:16], 32)
+        await decode(engine, job.text_prompts(1)[0][:16], WARM_UP_TOKENS)
         job.record("service", await post(job, client, job.pages))
         return
     await post(job, client, 2 * WARM_UP_PAGES)
@@ -85,7 +87,9 @@ async def measure(job: Job, client: httpx.AsyncClient, engine: Engine, dialect: 
     seconds = [(await post(job, client, 1))["seconds"] for _ in range(ALONE_REPEATS)]
     job.record("alone", {"pages": 1, "seconds": min(seconds), "each": seconds})
     await run_decoder(job, engine, dialect)
-    job.record("unrotated", await post(job, client, job.pages, rotate="0"))
+    await post(job, client, 2 * WARM_UP_PAGES, scans=True)
+    job.record("scans", await post(job, client, job.stock_pages, scans=True))
+    job.record("unrotated", await post(job, client, job.stock_pages, scans=True, rotate="0"))
 
 
 async def serve(job: Job, measure: Any = measure) -> None:

@@ -5,11 +5,17 @@ import time
 from itertools import cycle, islice
 from typing import Any
 
-import pypdfium2
-from PIL import Image
-
-from benchmarks.sides.job import ALONE_REPEATS, CPU_RENDER_SIDE, WARM_UP_PAGES, Job
+from benchmarks.sides.job import (
+    ALONE_REPEATS,
+    CPU_RENDER_SIDE,
+    WARM_UP_PAGES,
+    WARM_UP_TOKENS,
+    Job,
+    render,
+)
 from ocrserve.dialects import DIALECTS
+from ocrserve.ingest import Source, Target
+from ocrserve.ingest.pages import rasterise
 from ocrserve.options import Mode
 
 ENVIRONMENT = {
@@ -28,11 +34,6 @@ DISTINCT_PREPROCESSED = 32
 """Each takes 43 MB, so they are reused under new names, which no cache knows."""
 
 
-def render(document: bytes, scale: float) -> list[Image.Image]:
-    with pypdfium2.PdfDocument(document) as pages:
-        return [page.render(scale).to_pil().convert("RGB") for page in pages]
-
-
 class Stock:
     def __init__(self, job: Job, arguments: dict[str, Any], extra_args: Any = None) -> None:
         from vllm import LLM, SamplingParams
@@ -48,7 +49,10 @@ class Stock:
             extra_args=extra_args,
         )
 
-    def prompts(self, count: int, scale: float = INSTRUCTED_SCALE) -> list[dict[str, Any]]:
+    def prompts(self, count: int) -> list[dict[str, Any]]:
+        return self.prompts_for(render(self.job.document(count), INSTRUCTED_SCALE))
+
+    def prompts_for(self, images: list[Any]) -> list[dict[str, Any]]:
         text = self.dialect.prompt(Mode.LAYOUT)
         if self.dialect.chat:
             content = [{"type": "image"}, {"type": "text", "text": text}]
@@ -61,12 +65,12 @@ class Stock:
                 "multi_modal_data": {"image": image},
                 "mm_processor_kwargs": dict(self.dialect.processor_args(*image.size)),
             }
-            for image in render(self.job.document(count), scale)
+            for image in images
         ]
 
     def warm_up(self, prompts: list[Any]) -> None:
         brief = self.sampling.clone()
-        brief.max_tokens = 32
+        brief.max_tokens = WARM_UP_TOKENS
         self.llm.generate(prompts, brief, use_tqdm=False)
 
     def run(self, name: str, prompts: list[Any]) -> None:
@@ -110,7 +114,11 @@ def text_only(job: Job, count: int) -> list[dict[str, Any]]:
 def measure_defaults(job: Job) -> None:
     stock = Stock(job, QUICK_CPU_START)
     stock.warm_up([{"prompt_token_ids": job.text_prompts(1)[0][:16]}])
-    stock.run("defaults", stock.prompts(job.stock_pages, CPU_RENDER_SIDE / max(job.page_size)))
+    # The very pixels that the service gives its engine.
+    source, target = Source(job.scratch / "stock.pdf"), Target(CPU_RENDER_SIDE)
+    source.path.write_bytes(job.document(job.stock_pages))
+    rasters = [rasterise(source, index + 1, target, 0) for index in range(job.stock_pages)]
+    stock.run("defaults", stock.prompts_for([raster.slices[0].image for raster in rasters]))
 
 
 def measure_instructed(job: Job) -> None:

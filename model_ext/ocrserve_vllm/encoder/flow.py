@@ -45,11 +45,9 @@ class _Layer(nn.Module):
                 tensors[f"self_attn.{name}_proj.{kind}"] = part
         return tensors
 
-    def forward(
-        self, x: Tensor, delta: Tensor, sizes: Sizes, ops: Ops, queries_only: bool
-    ) -> tuple[Tensor, Tensor]:
-        """Takes and returns the residual stream as two terms, which the next norm adds up."""
-        x, normed = ops.add_rms_norm(x, delta, self.attention_norm)
+    def forward(self, x: Tensor, sizes: Sizes, ops: Ops, queries_only: bool) -> Tensor:
+        """Overwrites `x`."""
+        normed = ops.rms_norm(x, self.attention_norm)
         attended = torch.empty_like(x)
         calls = [
             partial(ops.flow_attention, qkv, *_rotation(qkv.shape[1], x.device), out)
@@ -60,8 +58,8 @@ class _Layer(nn.Module):
         run_side_by_side(calls, x.device)
         if queries_only:
             x, attended = _query_rows(x, sizes), _query_rows(attended, sizes)
-        x, normed = ops.add_rms_norm(x, self.output(attended), self.mlp_norm)
-        return x, self.down(ops.linear_swiglu(normed, self.gate_up))
+        normed = ops.rms_norm(self.output.add_product(attended, onto=x), self.mlp_norm)
+        return self.down.add_product(ops.linear_swiglu(normed, self.gate_up), onto=x)
 
 
 class FlowEncoder(nn.Module):
@@ -87,16 +85,20 @@ class FlowEncoder(nn.Module):
                 tensors[f"model.model.layers.{index}.{name}"] = tensor
         return tensors
 
+    def prepare(self) -> None:
+        """Put the rotary tables on the device now: copying them later would wait for it."""
+        for queries in (self.tile_queries, self.global_queries):
+            _rotation(2 * len(queries), queries.device)
+
     def forward(self, groups: Sequence[Tensor], ops: Ops) -> Tensor:
         """Groups of (views, side, side, width) to a row per query, group by group, view by view."""
         sequences = [self._with_queries(group.flatten(1, 2)) for group in groups]
         sizes = [(len(sequence), sequence.shape[1]) for sequence in sequences]
         x = torch.cat([sequence.flatten(0, 1) for sequence in sequences])
-        delta = torch.zeros_like(x)
         for layer in self.layers:
             # Nothing reads what the last layer would make of the image tokens.
-            x, delta = layer(x, delta, sizes, ops, queries_only=layer is self.layers[-1])
-        return ops.add_rms_norm(x, delta, self.norm)[1]
+            x = layer(x, sizes, ops, queries_only=layer is self.layers[-1])
+        return ops.rms_norm(x, self.norm)
 
     def _with_queries(self, tokens: Tensor) -> Tensor:
         queries = self.tile_queries if tokens.shape[1] == TILE_TOKENS else self.global_queries

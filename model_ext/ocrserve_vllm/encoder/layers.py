@@ -29,6 +29,10 @@ class Weights(nn.Module):
         """Apply as a linear layer; a convolution whose stride is its size is one too."""
         return F.linear(x, self.weight.flatten(1), self.bias)
 
+    def add_product(self, x: Tensor, onto: Tensor, scale: float = 1.0) -> Tensor:
+        """The layer without its bias, summed onto a residual stream by the matrix product."""
+        return onto.addmm_(x, self.weight.flatten(1).T, alpha=scale)
+
 
 def parameter(*shape: int) -> nn.Parameter:
     return nn.Parameter(torch.empty(shape), requires_grad=False)

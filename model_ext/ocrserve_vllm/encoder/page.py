@@ -65,6 +65,7 @@ class PageEncoder(nn.Module):
             device, self.separator.dtype, workload, backend=backend, race=race
         )
         self.sam.prepare(grids)
+        self.flow.prepare()
         self.passes, self._graphs = passes_for(device), None
         return [*checks, self._capture()] if graphs and device.type == "cuda" else checks
 

@@ -1,4 +1,8 @@
-"""The SAM encoder. Attribute names are the published checkpoint's."""
+"""The SAM encoder. Attribute names are the published checkpoint's.
+
+Matrix products sum straight onto the residual stream, which leaves no room for their biases.
+Those are constants, so their running sum is worked out once and added by each norm as it reads.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -60,6 +64,7 @@ class _Attention(nn.Module):
     def forward(
         self, x: Tensor, groups: Sequence[Group], tables: list[tuple[Tensor, Tensor]], ops: Ops
     ) -> Tensor:
+        """Up to the output projection."""
         attend = ops.global_attention if self.is_global else ops.window_attention
         # Windows are padded with zeros after the norm, which project to the bias.
         assert self.qkv.bias is not None
@@ -72,33 +77,43 @@ class _Attention(nn.Module):
             )
         ]
         run_side_by_side(calls, x.device)
-        return self.proj(out)
+        return out
+
+
+class _Mlp(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.lin1 = Weights(SAM_MLP_RATIO * width, width, bias=True)
+        self.lin2 = Weights(width, SAM_MLP_RATIO * width, bias=True)
 
 
 class _Block(nn.Module):
     def __init__(self, width: int, is_global: bool) -> None:
         super().__init__()
-        hidden = SAM_MLP_RATIO * width
         self.norm1 = Weights(width, bias=True)
         self.attn = _Attention(width, is_global)
         self.norm2 = Weights(width, bias=True)
-        self.mlp = nn.ModuleDict(
-            {"lin1": Weights(hidden, width, bias=True), "lin2": Weights(width, hidden, bias=True)}
-        )
+        self.mlp = _Mlp(width)
 
     def forward(
         self,
         x: Tensor,
-        delta: Tensor,
+        offsets: Tensor,
         groups: Sequence[Group],
         tables: list[tuple[Tensor, Tensor]],
         ops: Ops,
-    ) -> tuple[Tensor, Tensor]:
-        """Takes and returns the residual stream as two terms, which the next norm adds up."""
-        x, normed = ops.add_layer_norm(x, delta, *self.norm1.parameters())
-        delta = self.attn(normed, groups, tables, ops)
-        x, normed = ops.add_layer_norm(x, delta, *self.norm2.parameters())
-        return x, self.mlp["lin2"](ops.linear_gelu(normed, *self.mlp["lin1"].parameters()))
+    ) -> None:
+        """Adds to `x`. `offsets` holds the biases that it lacks at each of the two norms."""
+        normed = ops.layer_norm(x, offsets[0], *self.norm1.parameters())
+        self.attn.proj.add_product(self.attn(normed, groups, tables, ops), onto=x)
+        normed = ops.layer_norm(x, offsets[1], *self.norm2.parameters())
+        self.mlp.lin2.add_product(ops.linear_gelu(normed, *self.mlp.lin1.parameters()), onto=x)
+
+
+class _PatchEmbedding(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.proj = Weights(width, COLOURS, PATCH, PATCH, bias=True)
 
 
 class SamEncoder(nn.Module):
@@ -107,7 +122,7 @@ class SamEncoder(nn.Module):
     def __init__(self, shape: EncoderShape, out_width: int) -> None:
         super().__init__()
         width = shape.sam_width
-        self.patch_embed = nn.ModuleDict({"proj": Weights(width, COLOURS, PATCH, PATCH, bias=True)})
+        self.patch_embed = _PatchEmbedding(width)
         self.pos_embed = parameter(1, _TRAINED_GRID, _TRAINED_GRID, width)
         self.blocks = nn.ModuleList(
             _Block(width, is_global=(index + 1) % _GLOBAL_EVERY == 0)
@@ -124,33 +139,38 @@ class SamEncoder(nn.Module):
         self.net_2 = Weights(_MIDDLE_WIDTH, _NECK_WIDTH, 3, 3)
         self.net_3 = Weights(out_width, _MIDDLE_WIDTH, 3, 3)
         self._positions: dict[int, _Positions] = {}
+        self._offsets = torch.empty(0)
 
     def prepare(self, grids: Iterable[int]) -> None:
         """Work out, once, what follows from the loaded weights."""
         self._positions = {grid: self._resize_positions(grid) for grid in grids}
+        biases = [self.patch_embed.proj.bias]
+        for block in self._blocks():
+            biases += [block.attn.proj.bias, block.mlp.lin2.bias]
+        stacked = torch.stack([bias for bias in biases if bias is not None])
+        self._offsets = stacked.float().cumsum(0).to(stacked.dtype)
         if self.pos_embed.device.type in ("cpu", "cuda"):  # torch-npu has no such layout
             for layer in (self.neck[2], self.net_2, self.net_3):
                 (weight,) = layer.parameters()
                 weight.data = weight.data.contiguous(memory_format=torch.channels_last)
 
-    def embed_patches(self, patches: Tensor, scale: float) -> Tensor:
-        """The patch convolution as a matrix product, on `patches * scale`."""
-        weight, bias = self.patch_embed["proj"].parameters()
-        return torch.addmm(bias, patches, weight.flatten(1).T, alpha=scale)
-
     def forward(
         self, patches: Tensor, groups: Sequence[Group], ops: Ops, scale: float = 1.0
     ) -> list[Tensor]:
-        """For each group, (views, grid / 4, grid / 4, out_width)."""
+        """From `patches * scale` to (views, grid / 4, grid / 4, out_width) for each group."""
         positions = [self._positions_at(group.grid) for group in groups]
-        x = self.embed_patches(patches, scale)
-        delta = torch.empty_like(x)
-        for part, tables in zip(_by_group(delta, groups), positions, strict=True):
+        x = patches.new_empty(len(patches), self.pos_embed.shape[-1])
+        for part, tables in zip(_by_group(x, groups), positions, strict=True):
             part.copy_(tables.absolute)
+        self.patch_embed.proj.add_product(patches, onto=x, scale=scale)
         for index, block in enumerate(self.blocks):
-            x, delta = block(x, delta, groups, [each.relative[index] for each in positions], ops)
-        narrow = _norm(self.neck[0](x + delta), self.neck[1])
+            offsets = self._offsets[2 * index : 2 * index + 2]
+            block(x, offsets, groups, [each.relative[index] for each in positions], ops)
+        narrow = _norm(self.neck[0](x.add_(self._offsets[-1])), self.neck[1])
         return [self._downsample(part) for part in _by_group(narrow, groups)]
+
+    def _blocks(self) -> list[_Block]:
+        return [block for block in self.blocks if isinstance(block, _Block)]
 
     def _downsample(self, x: Tensor) -> Tensor:
         x = _norm(_convolve(x, self.neck[2], stride=1), self.neck[3])
@@ -164,7 +184,7 @@ class SamEncoder(nn.Module):
     def _resize_positions(self, grid: int) -> _Positions:
         planes = self.pos_embed.permute(0, 3, 1, 2)
         absolute = _resized(planes, size=(grid, grid), mode="bicubic", antialias=True)
-        relative = [each.tables(grid) for each in self.modules() if isinstance(each, _Attention)]
+        relative = [block.attn.tables(grid) for block in self._blocks()]
         return _Positions(absolute.permute(0, 2, 3, 1).contiguous(), relative)
 
 

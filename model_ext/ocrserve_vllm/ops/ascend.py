@@ -45,7 +45,7 @@ def forms(device: torch.device, dtype: torch.dtype) -> Forms:
     sam = {"ascend-folded-bias": partial(_folded_attention, chip)}
     offered: Forms = {
         "flow_attention": {"ascend": partial(_flow_attention, chip)},
-        "add_rms_norm": {"ascend": _add_rms_norm},
+        "rms_norm": {"ascend": _rms_norm},
     }
     if not chip.inference_card:
         sam["ascend-chunked-bias"] = partial(
@@ -123,9 +123,8 @@ def _hidden_keys(length: int, device: torch.device) -> Tensor:
     return ~reference.flow_mask(length, device)
 
 
-def _add_rms_norm(x: Tensor, delta: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    total = x + delta
-    return total, torch_npu.npu_rms_norm(total, weight, epsilon=NORM_EPS)[0]
+def _rms_norm(x: Tensor, weight: Tensor) -> Tensor:
+    return torch_npu.npu_rms_norm(x, weight, epsilon=NORM_EPS)[0]
 
 
 def _linear_swiglu(x: Tensor, weight: Tensor) -> Tensor:

@@ -25,8 +25,8 @@ class Ops:
     window_attention: SamAttention
     global_attention: SamAttention
     flow_attention: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
-    add_layer_norm: Callable[[Tensor, Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
-    add_rms_norm: Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
+    layer_norm: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+    rms_norm: Callable[[Tensor, Tensor], Tensor]
     linear_gelu: Callable[[Tensor, Tensor, Tensor], Tensor]
     linear_swiglu: Callable[[Tensor, Tensor], Tensor]
 

@@ -63,18 +63,15 @@ def rotate_and_split(qkv: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Ten
     )
 
 
-def add_layer_norm(x: Tensor, delta: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-    """The sum of two (rows, width) tensors, and that sum normalised."""
-    total = x + delta
-    return total, F.layer_norm(total, weight.shape, weight, bias, NORM_EPS)
+def layer_norm(x: Tensor, offset: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Each row of `x`, plus `offset`, normalised."""
+    return F.layer_norm(x + offset, weight.shape, weight, bias, NORM_EPS)
 
 
-def add_rms_norm(x: Tensor, delta: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """The sum of two (rows, width) tensors, and that sum normalised."""
-    total = x + delta
-    wide = total.float()
+def rms_norm(x: Tensor, weight: Tensor) -> Tensor:
+    wide = x.float()
     normed = wide * torch.rsqrt(wide.square().mean(-1, keepdim=True) + NORM_EPS)
-    return total, normed.to(total.dtype) * weight
+    return normed.to(x.dtype) * weight
 
 
 def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -91,8 +88,8 @@ OPS = Ops(
     window_attention=sam_attention,
     global_attention=sam_attention,
     flow_attention=flow_attention,
-    add_layer_norm=add_layer_norm,
-    add_rms_norm=add_rms_norm,
+    layer_norm=layer_norm,
+    rms_norm=rms_norm,
     linear_gelu=linear_gelu,
     linear_swiglu=linear_swiglu,
 )

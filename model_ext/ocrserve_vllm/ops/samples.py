@@ -54,15 +54,13 @@ class Samples:
             out = self._unwritten(self._views, length, heads, HEAD_SIZE)
             yield qkv, angles.cos(), angles.sin(), out
 
-    def add_layer_norm(self) -> Iterator[tuple[Tensor, ...]]:
-        rows, width = self._sam_rows, self._workload.sam_width
-        x, delta = self._random(rows, width) + 1, self._random(rows, width)
-        yield x, delta, self._random(width), self._random(width)
+    def layer_norm(self) -> Iterator[tuple[Tensor, ...]]:
+        width = self._workload.sam_width
+        yield self._random(self._sam_rows, width) + 1, *self._random(3, width)
 
-    def add_rms_norm(self) -> Iterator[tuple[Tensor, ...]]:
+    def rms_norm(self) -> Iterator[tuple[Tensor, ...]]:
         if width := self._workload.flow_width:
-            rows = self._flow_rows
-            yield self._random(rows, width) + 1, self._random(rows, width), self._random(width)
+            yield self._random(self._flow_rows, width) + 1, self._random(width)
 
     def linear_gelu(self) -> Iterator[tuple[Tensor, ...]]:
         width = self._workload.sam_width

@@ -116,7 +116,7 @@ def _choose(
     op: str, forms: dict[str, Callable[..., Any]], cases: Cases, *, race: bool, timed: bool
 ) -> OpCheck:
     passed, refusals = [], []
-    expected: list[Any] = []
+    expected: list[Tensor] = []
     for name, form in forms.items():
         try:
             expected = expected or [_in_float32(getattr(reference.OPS, op), c) for c in cases]
@@ -133,16 +133,15 @@ def _choose(
     return replace(best, fallback_reason="; ".join(refusals) or None)
 
 
-def _in_float32(function: Callable[..., Any], case: tuple[Tensor, ...]) -> Any:
+def _in_float32(function: Callable[..., Any], case: tuple[Tensor, ...]) -> Tensor:
     return function(*(tensor.to(torch.float32, copy=True) for tensor in case))
 
 
-def _worst_error(form: Callable[..., Any], cases: Cases, expected: list[Any]) -> float:
+def _worst_error(form: Callable[..., Any], cases: Cases, expected: list[Tensor]) -> float:
     errors = []
     for case, wanted in zip(cases, expected, strict=True):
         got = form(*(tensor.clone() for tensor in case))
-        pairs = zip(got, wanted, strict=True) if isinstance(wanted, tuple) else [(got, wanted)]
-        errors += [((ours.float() - plain).norm() / plain.norm()).item() for ours, plain in pairs]
+        errors.append(((got.float() - wanted).norm() / wanted.norm()).item())
     return max(errors) if all(map(math.isfinite, errors)) else math.inf
 
 

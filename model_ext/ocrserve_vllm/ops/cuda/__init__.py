@@ -13,15 +13,15 @@ def forms(device: torch.device, dtype: torch.dtype) -> Forms:
         "window_attention": {"cuda-triton": attention.sam_attention},
         "global_attention": {"cuda-triton": attention.sam_attention},
         "flow_attention": {"cuda-triton": attention.flow_attention},
-        "add_layer_norm": {"cuda-triton": norms.add_layer_norm},
-        "add_rms_norm": {"cuda-triton": norms.add_rms_norm},
+        "layer_norm": {"cuda-triton": norms.layer_norm},
+        "rms_norm": {"cuda-triton": norms.rms_norm},
         "linear_gelu": {"cuda-triton": mlp.linear_gelu},
         "linear_swiglu": {"cuda-triton": mlp.linear_swiglu},
     }
-    # These tiles are sized for 16-bit values in Hopper's shared memory.
+    # Its tiles are sized for 16-bit values in Hopper's shared memory.
     if dtype.itemsize == 2 and _is_hopper(device):
-        offered["linear_gelu"]["cuda-triton-matmul"] = mlp.fused_gelu
-        offered["linear_swiglu"]["cuda-triton-matmul"] = mlp.fused_swiglu
+        for op in ("linear_gelu", "linear_swiglu"):
+            offered[op] = {"cuda-triton-matmul": mlp.fused_projection}
     return offered
 
 

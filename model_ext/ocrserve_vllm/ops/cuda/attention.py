@@ -5,6 +5,10 @@ SAM's keys are walked in 8×8 patches, which tile every grid in use without wast
 only 8 row terms and 8 column terms of each query's bias, and one extra matrix product with a
 constant one-hot matrix spreads those 16 over the patch's 64 keys. So the bias costs no memory
 and none of the scalar arithmetic that bounds attention with heads this small.
+
+For the same reason global attention keeps its first patch's peak instead of tracking the running
+one. Any peak gives the same result unless a weight overflows; a block that finds that one did is
+computed again the usual way.
 """
 
 import math
@@ -28,6 +32,8 @@ _LOG2_SCALE = tl.constexpr(SCALE * math.log2(math.e))
 _HIDDEN = tl.constexpr(-60_000.0)
 # Only float32 operands are affected: three TF32 products give float32's precision.
 _PRECISION = tl.constexpr("tf32x3")
+# Leaves the weighted sum of values ample room below float32's 3e38.
+_LARGEST_TOTAL = tl.constexpr(1e24)
 _MIN_DOT_SIZE = 16
 
 
@@ -38,7 +44,8 @@ class _Launch(NamedTuple):
 
 
 _GLOBAL_LAUNCH = _Launch(queries=128, warps=4, stages=3)
-_WINDOW_LAUNCH = _Launch(queries=64, warps=4, stages=2)
+_WINDOW_LAUNCH = _Launch(queries=64, warps=4, stages=3)
+_FLOAT32_LAUNCH = _Launch(queries=64, warps=4, stages=2)
 _FLOW_LAUNCH = _Launch(queries=64, warps=4, stages=3)
 
 
@@ -101,10 +108,34 @@ def _block_origin(block, WINDOW: tl.constexpr, SIDE: tl.constexpr):
 
 
 @triton.jit
+def _patch_scores(
+    step, first_patch, query, spread, qkv, padding, terms, top, left,
+    WIDTH: tl.constexpr, GRID: tl.constexpr, WINDOW: tl.constexpr,
+):  # fmt: skip
+    """The unscaled scores and the values of the window's `step`th patch after `first_patch`."""
+    PATCHES: tl.constexpr = (WINDOW + _PATCH - 1) // _PATCH
+    keys, channels = tl.arange(0, _KEYS), tl.arange(0, _HEAD)
+    patch = (first_patch + step) % (PATCHES * PATCHES)
+    down, across = patch // PATCHES, patch % PATCHES
+    if WINDOW == GRID and PATCHES * _PATCH == GRID:
+        corner = qkv + (down * GRID + across) * (_PATCH * 3 * WIDTH)
+        source = corner + (keys // _PATCH * GRID + keys % _PATCH) * (3 * WIDTH)
+    else:
+        y, x = top + down * _PATCH + keys // _PATCH, left + across * _PATCH + keys % _PATCH
+        source = tl.where((y < GRID) & (x < GRID), qkv + (y * GRID + x) * (3 * WIDTH), padding)
+    key = tl.load(source[:, None] + WIDTH + channels)
+    value = tl.load(source[:, None] + 2 * WIDTH + channels)
+    is_row_term = tl.arange(0, 2 * _PATCH) < _PATCH
+    bias = tl.load(terms + tl.where(is_row_term, down, across) * (GRID * GRID * _PATCH))
+    scores = tl.dot(bias, spread, input_precision=_PRECISION)
+    return tl.dot(query, tl.trans(key), scores, input_precision=_PRECISION), value
+
+
+@triton.jit
 def _sam_attention(
     qkv, padding, terms, out,
     HEADS: tl.constexpr, GRID: tl.constexpr, WINDOW: tl.constexpr,
-    BLOCKS_ACROSS: tl.constexpr, QUERIES: tl.constexpr,
+    BLOCKS_ACROSS: tl.constexpr, QUERIES: tl.constexpr, FIXED_PEAK: tl.constexpr,
 ):  # fmt: skip
     """One program attends a block of queries, 8 wide, to its window's keys."""
     PATCHES: tl.constexpr = (WINDOW + _PATCH - 1) // _PATCH
@@ -131,27 +162,23 @@ def _sam_attention(
     token = tl.where(axis == 0, (y * GRID + x)[:, None], (x * GRID + y)[:, None])
     terms += axis * (PATCHES * PLANE) + token * _PATCH + place
 
+    # Starting among the queries themselves makes the first peak a good guess at the last.
+    own = (first_y - top) // _PATCH * PATCHES + (first_x - left) // _PATCH
+    context = (own, query, spread, qkv, padding + head * _HEAD, terms, top, left)
     peak, total, result = _start_softmax(QUERIES)
-    for patch in range(PATCHES * PATCHES):
-        down = patch // PATCHES
-        across = patch - down * PATCHES
-        if WINDOW == GRID and PATCHES * _PATCH == GRID:
-            corner = qkv + (down * GRID + across) * (_PATCH * 3 * WIDTH)
-            source = corner + (keys // _PATCH * GRID + keys % _PATCH) * (3 * WIDTH)
-        else:
-            key_y = top + down * _PATCH + keys // _PATCH
-            key_x = left + across * _PATCH + keys % _PATCH
-            source = tl.where(
-                (key_y < GRID) & (key_x < GRID),
-                qkv + (key_y * GRID + key_x) * (3 * WIDTH),
-                padding + head * _HEAD,
-            )
-        key = tl.load(source[:, None] + WIDTH + channels)
-        value = tl.load(source[:, None] + 2 * WIDTH + channels)
-        bias = tl.load(terms + tl.where(axis == 0, down, across) * PLANE)
-        scores = tl.dot(bias, spread, input_precision=_PRECISION)
-        scores = tl.dot(query, tl.trans(key), scores, input_precision=_PRECISION)
+    if FIXED_PEAK:
+        scores, value = _patch_scores(0, *context, WIDTH, GRID, WINDOW)
         peak, total, result = _add_keys(scores, value, peak, total, result)
+        for step in range(1, PATCHES * PATCHES):
+            scores, value = _patch_scores(step, *context, WIDTH, GRID, WINDOW)
+            weights = tl.exp2(scores * _LOG2_SCALE - peak[:, None])
+            total += tl.sum(weights, 1)
+            result = tl.dot(weights.to(value.dtype), value, result, input_precision=_PRECISION)
+    if not FIXED_PEAK or tl.max(total) > _LARGEST_TOTAL:
+        peak, total, result = _start_softmax(QUERIES)
+        for step in range(PATCHES * PATCHES):
+            scores, value = _patch_scores(step, *context, WIDTH, GRID, WINDOW)
+            peak, total, result = _add_keys(scores, value, peak, total, result)
 
     out += view * GRID * GRID * WIDTH + head * _HEAD
     at = (y * GRID + x)[:, None] * WIDTH + channels
@@ -171,10 +198,13 @@ def sam_attention(
     _bias_terms[(grid * heads, 2, views)](
         qkv, row_table, column_table, terms, heads, grid, window, _dot_size(grid), _dot_size(window)
     )
-    launch = _GLOBAL_LAUNCH if window == grid and dtype != torch.float32 else _WINDOW_LAUNCH
+    launch = _GLOBAL_LAUNCH if window == grid else _WINDOW_LAUNCH
+    launch = _FLOAT32_LAUNCH if dtype == torch.float32 else launch
+    # A window has too few patches to gain, and float16 weights would overflow at 65,504.
+    fixed_peak = window == grid and qkv.dtype != torch.float16
     down, across = (_blocks(grid, window, side) for side in (launch.queries // patch, patch))
     _sam_attention[(down * across, heads, views)](
-        qkv, padding, terms, out, heads, grid, window, across, launch.queries,
+        qkv, padding, terms, out, heads, grid, window, across, launch.queries, fixed_peak,
         num_warps=launch.warps, num_stages=launch.stages,
     )  # fmt: skip
     return out

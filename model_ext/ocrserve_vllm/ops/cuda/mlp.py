@@ -1,11 +1,9 @@
 # mypy: disable-error-code="no-untyped-def"
 """An MLP's first projection and its activation, in two forms.
 
-Either cuBLAS multiplies and a kernel activates, or one kernel does both and the widest tensor of
-the layer is written once instead of twice. Which is faster depends on the GPU.
+On Hopper one kernel does both, so the widest tensor of the layer is written once and read once.
+Elsewhere cuBLAS multiplies and a kernel activates.
 """
-
-from typing import NamedTuple
 
 import torch
 import triton
@@ -15,19 +13,9 @@ from torch.nn import functional as F
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 _ELEMENTS_PER_PROGRAM = 1024
-
-
-class _Tiling(NamedTuple):
-    rows: int
-    columns: int
-    depth: int
-    warps: int
-    stages: int
-    per_processor: int
-
-
-_GELU_TILING = _Tiling(rows=128, columns=256, depth=64, warps=8, stages=3, per_processor=1)
-_SWIGLU_TILING = _Tiling(rows=128, columns=128, depth=64, warps=8, stages=4, per_processor=1)
+# The fused kernel's tile: four stages of it fill a Hopper processor's shared memory.
+_ROWS, _HALF_COLUMNS, _DEPTH = 128, 128, 64
+_WARPS, _STAGES = 8, 4
 
 
 @triton.jit
@@ -78,40 +66,45 @@ def linear_swiglu(x: Tensor, weight: Tensor) -> Tensor:
 def _project_and_activate(
     x, weight, bias, out, row_tiles,
     WIDTH: tl.constexpr, INNER: tl.constexpr, PROGRAMS: tl.constexpr,
-    ROWS: tl.constexpr, COLUMNS: tl.constexpr, DEPTH: tl.constexpr,
+    ROWS: tl.constexpr, HALF: tl.constexpr, DEPTH: tl.constexpr,
 ):  # fmt: skip
-    """GELU, or SwiGLU when `bias` is None. Each program takes tile after tile."""
-    COLUMN_TILES: tl.constexpr = (WIDTH + COLUMNS - 1) // COLUMNS
+    """GELU, or SwiGLU when `bias` is None. Each program takes tile after tile.
+
+    A tile is the same columns of the weight's two halves, which for SwiGLU are gate and up.
+    """
+    COLUMN_TILES: tl.constexpr = (WIDTH + HALF - 1) // HALF
     for tile in tl.range(tl.program_id(0), row_tiles * COLUMN_TILES, PROGRAMS, flatten=True):
-        row, column = tile // COLUMN_TILES * ROWS, tile % COLUMN_TILES * COLUMNS
-        first = tl.zeros([ROWS, COLUMNS], tl.float32)
-        second = tl.zeros([ROWS, COLUMNS], tl.float32)
+        row, column = tile // COLUMN_TILES * ROWS, tile % COLUMN_TILES * HALF
+        product = tl.zeros([ROWS, 2 * HALF], tl.float32)
         for step in range((INNER + DEPTH - 1) // DEPTH):
-            block = x.load([row, step * DEPTH])
-            first = tl.dot(block, weight.load([column, step * DEPTH]).T, first)
-            if bias is None:
-                second = tl.dot(block, weight.load([WIDTH + column, step * DEPTH]).T, second)
+            halves = weight.load([0, column, step * DEPTH]).reshape(2 * HALF, DEPTH)
+            product = tl.dot(x.load([row, step * DEPTH]), halves.T, product)
+        first, second = product.reshape(ROWS, 2, HALF).permute(0, 2, 1).split()
         if bias is None:
-            result = _swiglu(first, second)
+            out.store([row, column], _swiglu(first, second).to(out.dtype))
         else:
-            columns = column + tl.arange(0, COLUMNS)
-            result = _gelu(first + tl.load(bias + columns, columns < WIDTH).to(tl.float32))
-        out.store([row, column], result.to(out.dtype))
+            columns = column + tl.arange(0, HALF)
+            first += tl.load(bias + columns).to(tl.float32)
+            out.store([row, column], _gelu(first).to(out.dtype))
+            second += tl.load(bias + WIDTH + columns).to(tl.float32)
+            out.store([row, WIDTH + column], _gelu(second).to(out.dtype))
 
 
-def _launch_fused(
-    x: Tensor, weight: Tensor, bias: Tensor | None, width: int, tiling: _Tiling
-) -> Tensor:
-    out = x.new_empty(len(x), width)
-    rows, columns, depth = tiling[:3]
-    programs = _processors(x.device) * tiling.per_processor
+def fused_projection(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`linear_gelu` with a bias, `linear_swiglu` without."""
+    halves = weight.unflatten(0, (2, -1))
+    _, width, inner = halves.shape
+    if width % _HALF_COLUMNS:
+        raise ValueError(f"the projection's width must be a multiple of {2 * _HALF_COLUMNS}")
+    out = x.new_empty(len(x), width if bias is None else 2 * width)
+    programs = _processors(x.device)
     _project_and_activate[(programs,)](
-        TensorDescriptor.from_tensor(x, [rows, depth]),
-        TensorDescriptor.from_tensor(weight, [columns, depth]),
+        TensorDescriptor.from_tensor(x, [_ROWS, _DEPTH]),
+        TensorDescriptor.from_tensor(halves, [2, _HALF_COLUMNS, _DEPTH]),
         bias,
-        TensorDescriptor.from_tensor(out, [rows, columns]),
-        triton.cdiv(len(x), rows), width, x.shape[1], programs, rows, columns, depth,
-        num_warps=tiling.warps, num_stages=tiling.stages,
+        TensorDescriptor.from_tensor(out, [_ROWS, _HALF_COLUMNS]),
+        triton.cdiv(len(x), _ROWS), width, inner, programs, _ROWS, _HALF_COLUMNS, _DEPTH,
+        num_warps=_WARPS, num_stages=_STAGES,
     )  # fmt: skip
     return out
 
@@ -120,11 +113,3 @@ def _processors(device: torch.device) -> int:
     if device.type != "cuda":  # Triton's interpreter
         return 1
     return torch.cuda.get_device_properties(device).multi_processor_count
-
-
-def fused_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return _launch_fused(x, weight, bias, len(weight), _GELU_TILING)
-
-
-def fused_swiglu(x: Tensor, weight: Tensor) -> Tensor:
-    return _launch_fused(x, weight, None, len(weight) // 2, _SWIGLU_TILING)

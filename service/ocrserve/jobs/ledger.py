@@ -64,8 +64,8 @@ class Backlog(NamedTuple):
 
 def _job(row: sa.Row[Any]) -> Job:
     values = {name: row._mapping[name] for name in Job.__dataclass_fields__}
-    typed = {"status": JobStatus(row.status), "options": records.decode_options(row.options)}
-    return Job(**values | typed)
+    values.update(status=JobStatus(row.status), options=records.decode_options(row.options))
+    return Job(**values)
 
 
 def _first_job(connection: sa.Connection, statement: sa.Executable) -> Job | None:

@@ -101,14 +101,15 @@ def encode_page(page: Page) -> str:
 
 
 def _decode_block(stored: dict[str, Any]) -> Block:
-    typed = {"type": BlockType(stored["type"]), "boxes": tuple(map(tuple, stored["boxes"]))}
-    return Block(**_known(stored, BLOCK_FIELDS) | typed)
+    stored.update(type=BlockType(stored["type"]), boxes=tuple(map(tuple, stored["boxes"])))
+    return Block(**_known(stored, BLOCK_FIELDS))
 
 
 def decode_page(text: str) -> Page:
     stored = json.loads(text)
+    stored.update(status=PageStatus(stored["status"]))
     return Page(
-        **_known(stored, PAGE_FIELDS) | {"status": PageStatus(stored["status"])},
+        **_known(stored, PAGE_FIELDS),
         blocks=tuple(map(_decode_block, stored["blocks"])),
         warnings=tuple(PageWarning(**_known(item, WARNING_FIELDS)) for item in stored["warnings"]),
     )

@@ -103,7 +103,11 @@ def page_classifier(package: Path) -> Method:
 
     def method(image: Image.Image) -> int:
         centre = ImageOps.fit(image, (256, 256), Image.Resampling.BILINEAR).crop((16, 16, 240, 240))
-        values = (np.asarray(centre.convert("RGB")) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+        values = (np.asarray(centre.convert("RGB")) / 255 - (0.485, 0.456, 0.406)) / (
+            0.229,
+            0.224,
+            0.225,
+        )
         inputs = np.stack([values.transpose(2, 0, 1).astype(np.float32)] * batch)
         return -TURNS[session.run(None, {declared.name: inputs})[0][0].argmax()] % 360
 

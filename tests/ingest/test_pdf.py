@@ -144,6 +144,12 @@ def test_a_dynamic_xfa_form_is_flagged(store):
     assert codes(raster(store(saved(made)))) == ["xfa_form"]
 
 
+def test_a_portfolios_cover_is_flagged(store):
+    made = document(text("Open this in Acrobat"))
+    made.Root.Collection = Dictionary(View=Name.D)
+    assert codes(raster(store(saved(made)))) == ["pdf_portfolio"]
+
+
 def missing_page(made):
     return saved(made).replace(b"4 0 obj\n<< /Contents", b"4 0 obj\n   /Contents")
 

@@ -66,7 +66,7 @@ def _is_plainly_written(ink: Ink) -> bool:
         np.minimum(shapes.left, width - shapes.left) / width,
         np.minimum(shapes.top, height - shapes.top) / height,
     )
-    marks = np.count_nonzero(~shapes.specks & ~_streaks(shapes) & (inset > WELL_INSIDE))
+    marks = int(np.sum(~shapes.specks & ~_streaks(shapes) & (inset > WELL_INSIDE)))
     return marks >= max(PLAIN_MARKS, len(shapes.area) / 3) and (
         not _patches(ink).area.size or _has_marks(ink)
     )
@@ -151,8 +151,8 @@ def _at_edges(ink: Ink) -> np.ndarray:
         return np.zeros(len(shapes.area), bool)
     patches = _patches(ink)
     shadow = patches.mask(_touches_border(patches))
-    rim = cv2.dilate(shadow & _steps(ink), np.ones((RIM_SAMPLES,) * 2, np.uint8))
-    rim = cv2.resize(rim, (width, height), interpolation=cv2.INTER_NEAREST).view(bool)
+    outline = cv2.dilate(shadow & _steps(ink), np.ones((RIM_SAMPLES,) * 2, np.uint8))
+    rim = cv2.resize(outline, (width, height), interpolation=cv2.INTER_NEAREST).view(bool)
     band = int(EDGE_BAND * min(height, width))
     inner = np.zeros_like(rim)
     inner[band:-band, band:-band] = True

@@ -22,8 +22,8 @@ from ocrserve.ingest.sniff import sniff
 from ocrserve.ingest.text_layer import read_text_layer
 
 POINTS_PER_INCH = 72
-PAGES_PER_OPENING = 16
-"""PDFium keeps all it has parsed until the document is closed."""
+PAGES_PER_OPENING, PAGES_PER_CHECK = 16, 128
+"""PDFium and qpdf keep all they have parsed until the document is closed; qpdf opens slowly."""
 ROUNDING_MARGIN = 1 - 1e-9
 """Sizes are rounded up, so a scale a hair too large would add a pixel."""
 
@@ -36,6 +36,9 @@ XFA_FORM = PageWarning(
     "xfa_form",
     "This is a dynamic XFA form, which only Adobe's software draws in full. "
     "Print it to a new PDF there, and send that.",
+)
+PORTFOLIO = PageWarning(
+    "pdf_portfolio", "This is only the cover of a PDF portfolio. Send each file in it by itself."
 )
 DAMAGED = PageWarning(
     DAMAGED_PAGE, "The page is damaged and was not drawn in full. Export the PDF again."
@@ -109,12 +112,11 @@ class PdfFile:
 
     def close(self) -> None:
         self._document.close()
-        if "_check" in vars(self):
-            self._check.close()
+        self._close_check()
 
     def picture(self, number: int, side: int) -> Picture:
         with self._page(number) as page:
-            scale = budget_scale(*page.get_size(), side) * ROUNDING_MARGIN
+            scale = budget_scale(page.get_width(), page.get_height(), side) * ROUNDING_MARGIN
             bitmap = page.render(scale, rev_byteorder=True, prefer_bgrx=True)
             image, pixels = _fewest_channels(bitmap.to_numpy())
             layer = read_text_layer(page, pixels)
@@ -122,6 +124,8 @@ class PdfFile:
         warnings = [MISSING_FONTS] if layer.inkless else []
         if self._document.get_formtype() == pdfium_c.FORMTYPE_XFA_FULL:
             warnings.append(XFA_FORM)
+        if self._check.is_portfolio:
+            warnings.append(PORTFOLIO)
         if self._check.is_damaged(number):
             warnings.append(DAMAGED)
         return Picture(image, scale * POINTS_PER_INCH, layer, tuple(warnings))
@@ -139,11 +143,17 @@ class PdfFile:
         file = io.BufferedReader(_Tail(self._source.path, sniff(self._source.path)[1]))
         return ContentCheck(file, self._password, self.page_count)
 
+    def _close_check(self) -> None:
+        if check := vars(self).pop("_check", None):
+            check.close()
+
     def _page(self, number: int) -> contextlib.closing[Any]:
-        if self._pages_loaded >= PAGES_PER_OPENING:
+        if self._pages_loaded and self._pages_loaded % PAGES_PER_CHECK == 0:
+            self._close_check()
+        if self._pages_loaded and self._pages_loaded % PAGES_PER_OPENING == 0:
             fresh = open_pdf(self._source)
             self._document.close()
-            self._document, self._pages_loaded = fresh, 0
+            self._document = fresh
         self._pages_loaded += 1
         try:
             return contextlib.closing(self._document[number - 1])

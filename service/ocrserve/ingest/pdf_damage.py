@@ -22,6 +22,10 @@ class ContentCheck:
             self._document.close()
         self._file.close()
 
+    @property
+    def is_portfolio(self) -> bool:
+        return self._document is not None and "/Collection" in self._document.Root
+
     def is_damaged(self, number: int, strictly: bool = False) -> bool:
         """Whether content is missing or does not decode; `strictly`, also if it does not parse."""
         if self._document is None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.picture import PAGE_ASPECT
@@ -15,8 +16,10 @@ SLACK = 1.5
 """A strip this much longer than one slice is still read whole."""
 SEARCH_SHARE = 0.25
 WIDE_ASPECT = 4
-GAP_SHARE = 0.01
-"""A gap this wide, as a share of the part, is as good a place to cut as any wider one."""
+GAP_SHARE = 0.16
+"""A gap this wide, as a share of the rows searched, is as good a place to cut as any wider one."""
+STRAY_SHARE, GAP_INK_SHARE = 0.02, 0.25
+"""Of a line's ink: what specks add to a gap, and what a retry's cut may cross at most."""
 RULE_SHARE = 0.8
 GUTTER_SHARE = 0.012
 GUTTER_ZONE = (0.35, 0.65)
@@ -65,7 +68,7 @@ def regions(ink: Ink, side: int, split: bool) -> list[Region]:
     ]
 
 
-def _runs(flags: np.ndarray) -> np.ndarray:
+def _runs(flags: ArrayLike) -> np.ndarray:
     """The start and end of each run of true values."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
@@ -73,8 +76,9 @@ def _runs(flags: np.ndarray) -> np.ndarray:
 def _cuts(mask: np.ndarray, length: float) -> list[int]:
     """Rows about `length` apart, from the first to past the last."""
     cuts = [0]
-    for remaining in range(min(math.ceil(len(mask) / length), MAX_SLICES), 1, -1):
-        even = (len(mask) - cuts[-1]) / remaining
+    length = max(length, len(mask) / MAX_SLICES)
+    while (rest := len(mask) - cuts[-1]) > (1 + SEARCH_SHARE) * length:
+        even = rest / math.ceil(rest / length)
         cuts.append(_quiet_row(mask, cuts[-1] + even, even * SEARCH_SHARE))
     return [*cuts, len(mask)]
 
@@ -85,10 +89,10 @@ def _quiet_row(mask: np.ndarray, ideal: float, reach: float) -> int:
     window = mask[start : int(ideal + reach) + 1]
     # Borders and a table's vertical rules cross every row, and so tell none from another.
     ink = window[:, window.mean(axis=0) < RULE_SHARE].sum(axis=1)
-    gaps = _runs(ink <= ink.min() + np.percentile(ink, 90) // 50)
+    gaps = _runs(ink <= ink.min() + STRAY_SHARE * np.percentile(ink, 90))
     middles = gaps.mean(axis=1)
     clean = np.minimum.reduceat(ink, gaps[:, 0]) == ink.min()
-    widths = np.minimum(gaps[:, 1] - gaps[:, 0], 4 * GAP_SHARE * len(window) / SEARCH_SHARE)
+    widths = np.minimum(gaps[:, 1] - gaps[:, 0], GAP_SHARE * len(window))
     merit = widths * (1 + clean) * (1 - 0.5 * abs(middles - reach) / len(window))
     first, last = gaps[merit.argmax()]
     quietest = first + np.flatnonzero(ink[first:last] == ink[first:last].min())
@@ -112,7 +116,7 @@ def _split(mask: np.ndarray, part: Region) -> list[Region]:
         return [piece for piece in pieces if piece.bottom > piece.top]
     early, late = np.searchsorted(ink, ink[-1] * np.array([SEARCH_SHARE, 1 - SEARCH_SHARE]))
     row = _quiet_row(area, (early + late) / 2, (late - early) / 2)
-    if not 0 < ink[row] < ink[-1] or area[row].sum() > ink[-1] / (late - early + 1) / 4:
+    if not 0 < ink[row] < ink[-1] or area[row].sum() > GAP_INK_SHARE * ink[-1] / (late - early + 1):
         return [part]  # One line, or a picture: any cut would go through it.
     return [part._replace(bottom=part.top + row), part._replace(top=part.top + row)]
 

@@ -74,6 +74,14 @@ def test_a_sideways_note_in_the_margin_does_not_turn_the_page(store):
     assert raster(store(page), rotation=None).rotation == 0
 
 
+def test_a_charts_labels_do_not_outvote_its_title(store):
+    page = sheets.word("Quarterly tonnage", 22, (300, 20), size=SIZE)
+    label = sheets.word("northern harbour", 18, (0, 0), size=(160, 24)).rotate(90, expand=True)
+    for left in range(80, 860, 65):
+        page.paste(label, (left, 430))
+    assert raster(store(page), rotation=None).rotation == 0
+
+
 def test_a_given_rotation_is_obeyed(store, monkeypatch):
     forbid(monkeypatch, pages, "find_rotation")
     page = PAGES["one word"]()

@@ -79,7 +79,7 @@ def _show_through(ink: Ink) -> float | None:
     if len(pale) <= PALE_SHARE * len(contrast) or not line_models.installed():
         return None
     crops = find_lines(ink)[0].crops(MIRRORED_LINES, line_models.RECOGNISER_ASPECT)
-    if len(crops) < MIRRORED_LINES:
+    if len(crops) < MIRRORED_LINES or line_models.read(crops[0]).confidence >= LETTER_CONFIDENCE:
         return None
 
     def confidence(*axes: int) -> float:

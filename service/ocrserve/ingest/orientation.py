@@ -16,6 +16,8 @@ COMPARED_LINES = 10
 UPRIGHT_LEAD = 0.25
 UPRIGHT_SAY, SIDEWAYS_SAY = 0.25, 0.5
 """The weight, relative to the other direction, from which lines across or down are read too."""
+LABELS_WEIGHT, TITLE = 200, 5
+"""Less sideways text than this may be a chart's labels: a title that reads upright outvotes it."""
 READ_LINES = (2, 4, 6)
 """The verdict is tried after each of these many lines."""
 DOUBT = 0.75
@@ -49,7 +51,8 @@ def find_rotation(ink: Ink) -> int | None:
     if across.weight > down.weight and _looks_upright(across):
         return 0
     crops: dict[int, list[np.ndarray]] = {}
-    if across.weight > UPRIGHT_SAY * down.weight:
+    only_labels = down.weight < LABELS_WEIGHT
+    if across.weight > (0 if only_labels else UPRIGHT_SAY * down.weight):
         crops[0] = across.crops(READ_LINES[-1], RECOGNISER_ASPECT)
         crops[180] = _upside_down(crops[0])
     if down.weight > SIDEWAYS_SAY * across.weight:
@@ -60,6 +63,8 @@ def find_rotation(ink: Ink) -> int | None:
         for turn, done in readings.items():
             done += map(line_models.read, crops[turn][len(done) : count])
         best = _winner(readings, MIN_LEGIBILITY if count == READ_LINES[-1] else AMPLE_LEGIBILITY)
+        if best in (90, 270) and only_labels and _legibility(readings.get(0, [])) >= TITLE:
+            return 0
         if best and _is_vertical_writing(crops[best][:count], readings[best]):
             return (best + 90) % 360
         if best == 180 and _lead(crops[best]) < DECISIVE_LEAD:

@@ -112,7 +112,7 @@ async def _saved_pdf(response: httpx.Response, path: Path) -> Result:
 class RemoteReader:
     def __init__(self, url: str, key: str | None, options: Options) -> None:
         self._url = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/ocr")
-        self._headers = {"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
+        self._headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
         self._streams = options.format is not Format.PDF
         if self._streams:
             options = options.model_copy(update={"format": Format.JSON, "stream": True})

@@ -43,7 +43,8 @@ class Report:
         if self._bar is not None and not self._bar.disable:
             text = f"{self._counts.total()}/{self._total} files, {_counted(self.pages, 'page')}"
             self._bar.set_description_str(text, refresh=False)
-            self._bar.update(min(max(files, -self._bar.n), self._bar.total - self._bar.n))
+            shown, total = self._bar.n, self._bar.total or 0
+            self._bar.update(min(max(files, -shown), total - shown))
 
     def note(self, text: str) -> None:
         if text not in self._said:

@@ -83,10 +83,10 @@ class Ocr2ForCausalLM(_OwnEncoder, SupportsMultiModal, SupportsPP, SupportsLoRA)
         super().__init__()
         self.vllm_config = vllm_config
         self.config = config = vllm_config.model_config.hf_config
-        with self._mark_tower_model(vllm_config, "image"):
+        with self._mark_tower_model(vllm_config, "image"):  # type: ignore[operator]
             shape = EncoderShape.from_config(config.vision_config)
             self.encoder = PageEncoder(shape, config.projector_config.n_embed)
-        with self._mark_language_model(vllm_config):
+        with self._mark_language_model(vllm_config):  # type: ignore[operator]
             self.language_model = init_vllm_registered_model(
                 vllm_config=vllm_config,
                 hf_config=config.text_config,

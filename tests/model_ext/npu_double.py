@@ -70,7 +70,8 @@ class TorchNpu:
         return (a * a.sigmoid() * b).to(x.dtype)
 
     def _attention(
-        self, query, key, value, pse_shift, mask, heads, scale, before, after, layout, kv_heads, mode
+        self, query, key, value, pse_shift, mask, heads, scale,
+        before, after, layout, kv_heads, mode,
     ):  # fmt: skip
         for tensor in (query, key, value, pse_shift, mask):
             require(tensor is None or tensor.is_contiguous(), "tensors must be contiguous")

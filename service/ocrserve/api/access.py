@@ -32,7 +32,7 @@ async def _owner(
     keys = [key.get_secret_value().encode() for key in pipeline.settings.api_keys]
     if not keys:
         return ANONYMOUS
-    for offered in filter(None, [bearer and bearer.credentials, header]):
+    for offered in filter(None, [bearer.credentials if bearer else None, header]):
         for key in keys:
             if hmac.compare_digest(key, offered.encode("latin-1")):
                 return hashlib.sha256(b"ocrserve owner " + key).hexdigest()

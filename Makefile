@@ -13,8 +13,9 @@ INSTALLED := .venv/installed-$(DEVICE)
 serve: install
 	$(BIN)/ocrserve serve $(ARGS)
 
+# One process takes the tests that start an engine, while another takes the rest.
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -16,6 +16,17 @@ settings.load_profile("seeded")
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In a parallel run, engines start first and one at a time, and each file stays together."""
+    items.sort(key=lambda item: item.get_closest_marker("engine") is None)
+    for item in items:
+        file = f"{item.path.parent.name}.{item.path.stem}"
+        item.add_marker(
+            pytest.mark.xdist_group("engine" if item.get_closest_marker("engine") else file)
+        )
+
+
 @pytest.fixture(scope="session")
 def corpus():
     """A folder of real-world files that is not distributed with the project."""

@@ -10,6 +10,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -21,7 +22,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ACCELERATOR = {"pages": 512, "stock_pages": 256, "tokens": 1000, "page_size": [595, 842]}
 # With default settings, a CPU without bf16 takes minutes over even this slip of paper.
 CPU = {"pages": 1, "stock_pages": 1, "tokens": 64, "page_size": [256, 120]}
-SIDES = ("instructed", "stock", "ours")
+SIDES = ("stock", "instructed", "ours")
 
 # Each ratio: its label, our rate, the baseline's rate, and its target.
 RATIOS = {
@@ -44,6 +45,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--page-size", type=int, nargs=2, help="width and height in points")
     parser.add_argument("--engine-args", type=json.loads, default={}, help="JSON, for every side")
     parser.add_argument("--sides", nargs="+", choices=SIDES, help="run only these")
+    parser.add_argument(
+        "--together", action="store_true", help="start both stock engines at once, to save time"
+    )
     parser.add_argument("--json", action="store_true", help="end with a JSON object")
     arguments = parser.parse_args()
     arguments.device = detect_device()
@@ -52,10 +56,19 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def start_engines(children: dict[Path, subprocess.Popen]) -> None:
+    """Return once each child has made its file, or has died."""
+    for child in children.values():
+        child.stdin.write(b"start\n")
+        child.stdin.flush()
+    while any(child.poll() is None and not ready.exists() for ready, child in children.items()):
+        time.sleep(0.5)
+
+
 def measure(arguments: argparse.Namespace, scratch: Path) -> tuple[dict, list[str]]:
     """What the sides found, and the sides that failed."""
     on_cpu = arguments.device == "cpu"
-    sides = arguments.sides or (SIDES[1:] if on_cpu else SIDES)
+    sides = arguments.sides or (SIDES[::2] if on_cpu else SIDES)
     model = arguments.model or (CPU_MODEL if on_cpu else str(scratch / "stand-in"))
     if Path(model).exists():
         model = str(Path(model).resolve())
@@ -72,8 +85,10 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> tuple[dict, list[st
             children[side] = child
         if not (arguments.model or on_cpu):
             write_standin(Path(model), weights=True)
+        early = [side for side in sides if arguments.together and side != "ours"]
+        start_engines({scratch / f"{side}.ready": children[side] for side in early})
         for side, child in children.items():
-            child.communicate(b"go\n")
+            child.communicate(b"measure\n" if side in early else b"start\nmeasure\n")
             if child.returncode:
                 failed.append(side)
             if (scratch / side).exists():

@@ -11,8 +11,6 @@ from pathlib import Path
 
 import torch
 import triton
-from vllm.model_executor.layers.fused_moe import fused_experts, override_config
-from vllm.model_executor.layers.fused_moe.fused_moe import get_config_file_name
 
 from ocrserve.host import available_cpus
 
@@ -24,7 +22,7 @@ MOST_SHARED_BYTES = 220 * 1024
 
 def candidates() -> list[dict[str, int]]:
     narrow = itertools.product((16, 32, 64), (64, 128), (128,), (4,), (3, 4), (1,))
-    middle = itertools.product((64,), (128, 256), (64,), (4, 8), (4,), (1,))
+    middle = itertools.product((64,), (128, 256), (64,), (4, 8), (3, 4), (1,))
     wide = itertools.product((128,), (128, 256), (64,), (8,), (3, 4), (1, 16))
     names = ("BLOCK_SIZE_M", "BLOCK_SIZE_N", "BLOCK_SIZE_K", "num_warps", "num_stages")
     return [
@@ -46,6 +44,8 @@ class Layer:
         self.outer = torch.randn(EXPERTS, WIDTH, HIDDEN, **self.options).mul_(HIDDEN**-0.5)
 
     def call(self, tokens: int, config: dict[str, int] | None):
+        from vllm.model_executor.layers.fused_moe import fused_experts, override_config
+
         torch.manual_seed(tokens)
         x = torch.randn(tokens, WIDTH, **self.options)
         shares, chosen = torch.rand(tokens, EXPERTS, device="cuda").topk(TOP_K)
@@ -76,9 +76,12 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=min(8, available_cpus()))
     arguments = parser.parse_args()
     configs, workers = [None, *candidates()], arguments.workers
-    # Fills Triton's cache; forked, so before this process starts CUDA.
-    with multiprocessing.get_context("fork").Pool(workers) as pool:
-        pool.map(compile_all, [configs[index::workers] for index in range(workers)])
+    # The workers fill Triton's cache while this process imports vLLM.
+    with multiprocessing.get_context("spawn").Pool(workers) as pool:
+        done = pool.map_async(compile_all, [configs[index::workers] for index in range(workers)])
+        from vllm.model_executor.layers.fused_moe.fused_moe import get_config_file_name
+
+        done.get()
 
     layer, best = Layer(), {}
     for tokens in TOKENS:

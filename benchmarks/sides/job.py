@@ -38,6 +38,7 @@ class Job:
         )
         self.pages, self.stock_pages = orders["pages"], orders["stock_pages"]
         self.tokens, self.page_size = orders["tokens"], orders["page_size"]
+        self.together = orders["together"]
         self.on_cpu = orders["device"] == "cpu"
         self._out = Path(orders["out"])
         self.scratch = self._out.parent
@@ -47,6 +48,10 @@ class Job:
     def wait_for_device(self) -> None:
         if not sys.stdin.readline():
             sys.exit("The benchmark has ended.")
+
+    def wait_to_measure(self) -> None:
+        self._out.with_suffix(".ready").touch()
+        self.wait_for_device()
 
     def document(self, pages: int) -> bytes:
         """New pages, so that no cache can answer. A blue line keeps all three channels."""

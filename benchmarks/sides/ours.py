@@ -87,7 +87,7 @@ async def measure(job: Job, client: httpx.AsyncClient, engine: Engine, dialect: 
     seconds = [(await post(job, client, 1))["seconds"] for _ in range(ALONE_REPEATS)]
     job.record("alone", {"pages": 1, "seconds": min(seconds), "each": seconds})
     await run_decoder(job, engine, dialect)
-    await post(job, client, 2 * WARM_UP_PAGES, scans=True)
+    await post(job, client, WARM_UP_PAGES, scans=True)
     job.record("scans", await post(job, client, job.stock_pages, scans=True))
     job.record("unrotated", await post(job, client, job.stock_pages, scans=True, rotate="0"))
 

@@ -6,6 +6,7 @@ from itertools import cycle, islice
 from typing import Any
 
 from benchmarks.sides.job import (
+    A4_PROMPT_TOKENS,
     ALONE_REPEATS,
     CPU_RENDER_SIDE,
     WARM_UP_PAGES,
@@ -30,6 +31,9 @@ BAN_ARGS = {"ngram_size": 20, "window_size": 50, "whitelist_token_ids": [128821,
 # These shorten the start, and leave the speed of a running engine as it is.
 QUICK_START = {"limit_mm_per_prompt": {"image": 1}, "kernel_config": {"enable_jit_warmup": False}}
 QUICK_CPU_START = {"skip_mm_profiling": True, "kv_cache_memory_bytes": 2**30}
+CACHE_BYTES_PER_TOKEN = 60 * 1024
+INSTRUCTED_IN_FLIGHT = 112
+"""Pages arrive so slowly there that the first are finished long before the last are in."""
 DISTINCT_PREPROCESSED = 32
 """Each takes 43 MB, so they are reused under new names, which no cache knows."""
 
@@ -73,6 +77,14 @@ class Stock:
         brief.max_tokens = WARM_UP_TOKENS
         self.llm.generate(prompts, brief, use_tqdm=False)
 
+    def warm_up_kernels(self) -> None:
+        """Triton compiles a variant for odd and even, short and long steps."""
+        self.warm_up(self.prompts(WARM_UP_PAGES))
+        (prompt,) = self.job.text_prompts(1)
+        for length in (1024, 1025):
+            self.warm_up([{"prompt_token_ids": prompt[:length]}])
+        self.warm_up(text_only(self.job, self.job.stock_pages))
+
     def run(self, name: str, prompts: list[Any]) -> None:
         with self.job.timed(name, len(prompts)) as notes:
             notes["prompt_tokens"] = self._generate(prompts)
@@ -111,6 +123,14 @@ def text_only(job: Job, count: int) -> list[dict[str, Any]]:
     return [{"prompt_token_ids": ids} for ids in job.text_prompts(count)]
 
 
+def accelerator_args(job: Job, pages: int) -> dict[str, Any]:
+    if not job.together:
+        return INSTRUCTED_ARGS
+    # Room for these pages at their full length, and for the unused end of each one's last block.
+    cache = pages * (A4_PROMPT_TOKENS + job.tokens + 32) * CACHE_BYTES_PER_TOKEN
+    return INSTRUCTED_ARGS | {"kv_cache_memory_bytes": cache, "gpu_memory_utilization": 0.3}
+
+
 def measure_defaults(job: Job) -> None:
     stock = Stock(job, QUICK_CPU_START)
     stock.warm_up([{"prompt_token_ids": job.text_prompts(1)[0][:16]}])
@@ -122,16 +142,18 @@ def measure_defaults(job: Job) -> None:
 
 
 def measure_instructed(job: Job) -> None:
-    stock = Stock(job, INSTRUCTED_ARGS | {"logits_processors": [STOCK_BAN]}, BAN_ARGS)
-    stock.warm_up(stock.prompts(WARM_UP_PAGES))
+    arguments = accelerator_args(job, min(job.stock_pages, INSTRUCTED_IN_FLIGHT))
+    stock = Stock(job, arguments | {"logits_processors": [STOCK_BAN]}, BAN_ARGS)
+    stock.warm_up_kernels()
+    job.wait_to_measure()
     stock.run_alone("ban_alone")
     stock.run("instructed", stock.prompts(job.stock_pages))
 
 
 def measure_best(job: Job) -> None:
-    stock = Stock(job, INSTRUCTED_ARGS)
-    stock.warm_up(stock.prompts(WARM_UP_PAGES))
-    stock.warm_up(text_only(job, job.stock_pages))
+    stock = Stock(job, accelerator_args(job, job.stock_pages))
+    stock.warm_up_kernels()
+    job.wait_to_measure()
     stock.run_alone("stock_alone")
     stock.run("bare_decoder", text_only(job, job.stock_pages))
     stock.run_preprocessed("preprocessed")
@@ -140,6 +162,8 @@ def measure_best(job: Job) -> None:
 def main() -> None:
     os.environ.update(ENVIRONMENT)
     job = Job()
+    if job.together:  # Or both would write the same compiled files.
+        os.environ["VLLM_CACHE_ROOT"] = str(job.scratch / f"{job.side}-cache")
     if job.on_cpu:
         job.wait_for_device()
         return measure_defaults(job)

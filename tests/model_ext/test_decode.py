@@ -1,6 +1,5 @@
 """The decode kernels against plain torch: on a GPU, or else in Triton's interpreter."""
 
-from dataclasses import dataclass
 from types import SimpleNamespace as Space
 
 import pytest
@@ -20,7 +19,8 @@ def few_programs(monkeypatch):
     """The interpreter's time goes by the number of programs."""
     torch.manual_seed(0)
     monkeypatch.setattr(matvec, "TILES", dict.fromkeys(matvec.TILES, matvec.Tile(8, 32, 1)))
-    monkeypatch.setattr(attention, "MAX_SPANS", 2)
+    monkeypatch.setattr(attention, "SPANS", 2)
+    monkeypatch.setattr(check, "LENGTHS", (1, 65, 150))
 
 
 def weights(*shape):
@@ -89,12 +89,11 @@ class Mixture:
 
 def layer_with(mlp):
     """A layer with the attribute names of vLLM's."""
-    impl = Space(scale=SIZE**-0.5, forward=None)
     self_attn = Space(
         qkv_proj=Linear(3 * WIDTH, WIDTH), o_proj=Linear(WIDTH, WIDTH), rotary_emb=Rotary()
     )
-    vars(self_attn).update(num_heads=HEADS, head_dim=SIZE, scaling=impl.scale)
-    self_attn.attn = Space(impl=impl, layer_name="layer")
+    vars(self_attn).update(num_heads=HEADS, head_dim=SIZE, scaling=SIZE**-0.5)
+    self_attn.attn = Space(layer_name="layer")
     norms = {"input_layernorm": Norm(), "post_attention_layernorm": Norm()}
     return Space(self_attn=self_attn, mlp=mlp, **norms)
 
@@ -136,19 +135,6 @@ def test_a_padding_row_writes_no_cache_and_stays_finite():
     assert torch.equal(stream, before)
 
 
-@dataclass
-class Metadata:
-    num_actual_tokens: int
-    query_start_loc: torch.Tensor
-    seq_lens: torch.Tensor
-    block_table: torch.Tensor
-    scheduler_metadata: str | None = "for the whole batch"
-
-
-def metadata_for(paging, starts):
-    return Metadata(starts[-1], torch.tensor(starts), paging.lengths, paging.pages)
-
-
 @pytest.fixture
 def install(monkeypatch):
     """Installs the kernels into one layer, whose stock calls are only noted."""
@@ -159,7 +145,6 @@ def install(monkeypatch):
 
     def install(layer):
         calls, table = [], weights(9, WIDTH)
-        layer.self_attn.attn.impl.forward = lambda *args, **_: calls.append(args)
         decoder = Space(layers=[layer], norm=Norm(), embed_input_ids=lambda ids: table[ids])
         model = Space(model=decoder, forward=lambda *args: calls.append(args))
         return model, fused.install(model, None), calls
@@ -167,52 +152,39 @@ def install(monkeypatch):
     return install
 
 
-def test_installed_kernels_take_the_decoding_and_leave_prompts_to_vllm(install, monkeypatch):
+def test_a_lone_decode_takes_the_fused_step_and_a_prompt_does_not(install, monkeypatch):
     layer, paging = layer_with(Mixture()), random_paging()
-    model, installed, stock_calls = install(layer)
-    assert [entry["backend"] for entry in installed.report()] == ["cuda", "cuda"]
-
-    # Three pages that decode, then five tokens of a prompt.
-    metadata, attn = metadata_for(paging, [0, 1, 2, 3, 8]), layer.self_attn.attn
-    fused.split_batch(metadata, 3)
-    query = weights(8, HEADS, SIZE)
-    output = torch.zeros_like(query)
-    attn.impl.forward(attn, query, query, query, paging.cache, metadata, output=output)
-    expected = check.plain_attention(query[:4], paging, attn.impl.scale)
-    torch.testing.assert_close(output[:3], expected[:3])
-    ((_, prompt, *_, rest, _),) = stock_calls
-    assert torch.equal(prompt, query[3:])
-    assert (rest.query_start_loc.tolist(), rest.seq_lens.tolist()) == ([0, 5], [150])
-    assert (rest.num_actual_tokens, rest.scheduler_metadata) == (5, None)
-
-    # One page alone takes the fused step, and a prompt of the same length does not.
-    metadata = metadata_for(paging, [0, 1])
-    found = (metadata, attn, paging.cache, paging.slots)
+    model, entry, stock_calls = install(layer)
+    assert entry == {"op": "decode_step", "backend": "cuda-triton", "fallback_reason": None}
+    metadata = Space(max_query_len=1, seq_lens=paging.lengths, block_table=paging.pages)
+    found = (metadata, None, paging.cache, paging.slots)
     monkeypatch.setattr(fused, "get_attention_context", lambda _: found)
+
     ids, positions = torch.tensor([[4], [0]], device=DEVICE)
-    assert model.forward(ids, positions) is None
-    fused.split_batch(metadata, 1)
     stream = model.model.embed_input_ids(ids)
     # With one key, attention returns its value.
     value = layer.self_attn.qkv_proj(layer.input_layernorm(stream))[0][:, -WIDTH:]
     stream = stream + layer.self_attn.o_proj(value)[0]
     stream = stream + layer.mlp(layer.post_attention_layernorm(stream))
     torch.testing.assert_close(model.forward(ids, positions), model.model.norm(stream))
-    assert len(stock_calls) == 2
+    assert not stock_calls
+
+    metadata.max_query_len = 2
+    model.forward(ids.repeat(2), positions.repeat(2))
+    assert len(stock_calls) == 1
 
 
-def test_a_model_that_routes_otherwise_keeps_vllms_step_and_says_so(install, monkeypatch):
-    monkeypatch.setattr(check, "check_attention", lambda _: None)
-    model, installed, stock_calls = install(layer_with(Mixture(renormalise=True)))
-    attention_entry, step_entry = installed.report()
-    assert (attention_entry["backend"], step_entry["backend"]) == ("cuda", "vllm")
-    assert "the MLP block differs" in step_entry["fallback_reason"]
+def test_a_model_that_routes_otherwise_keeps_vllms_step_and_says_so(install):
+    model, entry, stock_calls = install(layer_with(Mixture(renormalise=True)))
+    assert entry["backend"] == "vllm"
+    assert "the MLP block differs" in entry["fallback_reason"]
     model.forward(None, torch.zeros(1))
     assert len(stock_calls) == 1
 
 
-@pytest.mark.parametrize("wrong", [torch.zeros_like, lambda x: x * torch.nan, lambda x: x.nothing])
-def test_a_broken_attention_kernel_is_never_installed(install, monkeypatch, wrong):
-    monkeypatch.setattr(check, "attend", lambda query, *_: wrong(query))
-    _, installed, _ = install(layer_with(Dense()))
-    assert all(e["backend"] == "vllm" and e["fallback_reason"] for e in installed.report())
+@pytest.mark.parametrize("wrong", [lambda *_: None, lambda *args: args[-1].fill_(torch.nan), None])
+def test_a_broken_kernel_is_never_installed(install, monkeypatch, wrong):
+    monkeypatch.setattr(step, "add_attention", wrong)
+    _, entry, _ = install(layer_with(Dense()))
+    assert entry["backend"] == "vllm"
+    assert entry["fallback_reason"]

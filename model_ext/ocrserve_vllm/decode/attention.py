@@ -1,28 +1,17 @@
 """Attention of one new token per request over vLLM's paged cache.
 
-With one query and no grouped heads there is nothing for tensor cores to do: the work is to stream
-the cache. Each program walks one span of one head's keys, and a second kernel joins the spans.
+Each program walks one span of one head's keys, and a second kernel joins the spans. For a few
+requests this is faster than FlashAttention, and needs no schedule from the host at each step.
 """
 
 import math
-from typing import NamedTuple
 
 import torch
 import triton
 import triton.language as tl
 
-MAX_SPANS = 32
-
-
-class Launch(NamedTuple):
-    keys: int
-    """Keys per iteration of a program."""
-    warps: int
-    programs: int
-    """Requests are cut into spans until there are about this many programs."""
-
-
-LAUNCH = Launch(keys=32, warps=4, programs=8192)
+SPANS = 32
+KEYS_AT_ONCE = 64
 
 
 @triton.jit
@@ -66,15 +55,14 @@ def _attend_span(  # type: ignore[no-untyped-def]
     tl.store(log_totals + index, top + tl.log2(span_total))
 
 
-@triton.jit(do_not_specialize=["spans"])
+@triton.jit
 def _join_spans(  # type: ignore[no-untyped-def]
-    sums, log_totals, out, spans, SIZE: tl.constexpr, MAX_SPANS: tl.constexpr
+    sums, log_totals, out, SIZE: tl.constexpr, SPANS: tl.constexpr
 ):
-    head = tl.program_id(0)
-    live, dims = tl.arange(0, MAX_SPANS) < spans, tl.arange(0, SIZE)
-    index = head * spans + tl.arange(0, MAX_SPANS)
-    log_total = tl.load(log_totals + index, mask=live, other=-float("inf"))
-    parts = tl.load(sums + index[:, None] * SIZE + dims[None, :], mask=live[:, None], other=0.0)
+    head, dims = tl.program_id(0), tl.arange(0, SIZE)
+    index = head * SPANS + tl.arange(0, SPANS)
+    log_total = tl.load(log_totals + index)
+    parts = tl.load(sums + index[:, None] * SIZE + dims[None, :])
     share = tl.exp2(log_total - tl.max(log_total, 0))
     tl.store(out + head * SIZE + dims, tl.sum(parts * share[:, None], 0) / tl.sum(share, 0))
 
@@ -85,22 +73,20 @@ def attend(
     pages: torch.Tensor,
     lengths: torch.Tensor,
     scale: float,
-    out: torch.Tensor,
-    launch: Launch = LAUNCH,
 ) -> torch.Tensor:
-    """Fill the contiguous `out`; a request of length zero gets zeros.
+    """The attention's result; a request of length zero gets zeros.
 
-    `query` and `out` are (requests, heads, size), and `cache` is (pages, heads, slots, 2 * size),
+    `query` is (requests, heads, size), and `cache` is (pages, heads, slots, 2 * size),
     each key before its value. `pages` lists each request's pages in order.
     """
     requests, heads, size = query.shape
-    spans = min(MAX_SPANS, triton.cdiv(launch.programs, requests * heads))
-    sums = query.new_empty((requests, heads, spans, size), dtype=torch.float32)
-    log_totals = query.new_empty((requests, heads, spans), dtype=torch.float32)
-    _attend_span[heads, spans, requests](
+    sums = query.new_empty((requests, heads, SPANS, size), dtype=torch.float32)
+    log_totals = query.new_empty((requests, heads, SPANS), dtype=torch.float32)
+    _attend_span[heads, SPANS, requests](
         query, cache, pages, lengths, sums, log_totals, scale * math.log2(math.e),
         query.stride(0), pages.stride(0), *cache.stride()[:3],
-        PAGE=cache.shape[2], SIZE=size, KEYS=launch.keys, num_warps=launch.warps,
+        PAGE=cache.shape[2], SIZE=size, KEYS=KEYS_AT_ONCE,
     )  # fmt: skip
-    _join_spans[(requests * heads,)](sums, log_totals, out, spans, SIZE=size, MAX_SPANS=MAX_SPANS)
+    out = query.new_empty(query.shape)
+    _join_spans[(requests * heads,)](sums, log_totals, out, SIZE=size, SPANS=SPANS)
     return out

@@ -1,15 +1,14 @@
-"""Start-up checks of the decode kernels, on the actual device and the loaded weights."""
+"""The start-up check of the decode kernels, on the actual device and the loaded weights."""
 
 from typing import Any
 
 import torch
 
 from ocrserve_vllm.decode import step
-from ocrserve_vllm.decode.attention import attend
 
-# One key, a page and one more, part of a page, and several spans.
-LENGTHS = (1, 17, 40, 150)
-PAGE = 16
+# One key, part of a page, a page and one more, and several spans.
+LENGTHS = (1, 40, 65, 150)
+PAGE = 64
 # In rounding steps of the dtype, and never tighter than reordered fp32 sums allow.
 TOLERANCE_STEPS = 4
 LEAST_TOLERANCE = 1e-4
@@ -53,15 +52,6 @@ def _compare(name: str, got: torch.Tensor, wanted: torch.Tensor, spared: int = 0
 
 def _random_rows(width: int, like: torch.Tensor) -> torch.Tensor:
     return torch.randn(len(LENGTHS), width, generator=torch.Generator().manual_seed(1)).to(like)
-
-
-def check_attention(layer: Any) -> None:
-    attention, like = layer.self_attn, layer.input_layernorm.weight
-    heads, size, scale = attention.num_heads, attention.head_dim, attention.scaling
-    paging = random_paging(heads, size, like)
-    query = _random_rows(heads * size, like).view(-1, heads, size)
-    got = attend(query, paging.cache, paging.pages, paging.lengths, scale, torch.empty_like(query))
-    _compare("attention", got, plain_attention(query, paging, scale))
 
 
 def check_layer(layer: Any) -> None:

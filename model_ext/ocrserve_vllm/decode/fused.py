@@ -1,10 +1,9 @@
 """Puts the decode kernels into vLLM's decoder, once they have matched it on the device."""
 
-import dataclasses
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from vllm.config import CUDAGraphMode, VllmConfig
@@ -14,58 +13,11 @@ from vllm.model_executor.layers.attention.attention import get_attention_context
 from vllm.platforms import current_platform
 
 from ocrserve_vllm.decode import check, step
-from ocrserve_vllm.decode.attention import attend
 
 logger = init_logger("vllm.ocrserve")
 
 SWITCH = "OCRSERVE_DECODE_KERNELS"
-
-
-class Split(NamedTuple):
-    """A batch's leading one-token requests, and FlashAttention's metadata for any others."""
-
-    decodes: int
-    others: Any
-
-
-def split_batch(metadata: Any, decodes: int) -> None:
-    """Mark a step's attention metadata; an unmarked step runs on vLLM's kernels alone."""
-    others = None
-    if decodes < metadata.num_actual_tokens:
-        others = dataclasses.replace(
-            metadata,
-            num_actual_tokens=metadata.num_actual_tokens - decodes,
-            query_start_loc=metadata.query_start_loc[decodes:] - decodes,
-            seq_lens=metadata.seq_lens[decodes:],
-            block_table=metadata.block_table[decodes:],
-            scheduler_metadata=None,
-        )
-    metadata.ocrserve_split = Split(decodes, others)
-
-
-def _split_of(metadata: Any) -> Split | None:
-    return getattr(metadata, "ocrserve_split", None)
-
-
-def _attention(
-    stock: Callable[..., Any],
-    layer: Any,
-    query: torch.Tensor,
-    key: torch.Tensor,
-    value: torch.Tensor,
-    cache: torch.Tensor,
-    metadata: Any,
-    output: torch.Tensor,
-    **options: Any,
-) -> torch.Tensor:
-    split = _split_of(metadata)
-    if split is None:
-        return stock(layer, query, key, value, cache, metadata, output, **options)
-    n = split.decodes
-    attend(query[:n], cache, metadata.block_table, metadata.seq_lens, layer.impl.scale, output[:n])
-    if split.others is not None:
-        stock(layer, query[n:], key[n:], value[n:], cache, split.others, output[n:], **options)
-    return output
+BACKEND = "cuda-triton"
 
 
 def _forward(
@@ -79,8 +31,7 @@ def _forward(
     piecewise = get_forward_context().cudagraph_runtime_mode == CUDAGraphMode.PIECEWISE
     if len(positions) <= step.MAX_TOKENS and not piecewise:
         found = [get_attention_context(x.self_attn.attn.layer_name) for x in decoder.layers]
-        split = _split_of(found[0][0])
-        if split is not None and split.decodes == len(positions):
+        if found[0][0] is not None and found[0][0].max_query_len == 1:
             # A graph is captured with ids, and so holds the embedding too.
             if input_ids is None and inputs_embeds is not None:
                 stream = inputs_embeds.clone()
@@ -122,47 +73,20 @@ def _unsuited(config: VllmConfig, layers: Any) -> str | None:
     return next((name for name, applies in obstacles.items() if applies), None)
 
 
-def _failure(test: Callable[[Any], None], layers: Any, config: VllmConfig) -> str | None:
-    try:
-        with torch.no_grad():
-            for layer in layers:
-                with set_forward_context(None, config, num_tokens=len(check.LENGTHS)):
-                    test(layer)
-    except Exception as error:  # Whatever went wrong, vLLM's own kernels still work.
-        logger.warning("A decode kernel failed its check, so vLLM's runs instead.", exc_info=True)
-        return f"{type(error).__name__}: {error}"
-    return None
-
-
-@dataclasses.dataclass(frozen=True)
-class Installed:
-    attention: bool = False
-    small_step: bool = False
-    attention_failure: str | None = None
-    small_step_failure: str | None = None
-
-    def report(self) -> list[dict[str, str | None]]:
-        return [
-            {"op": op, "backend": "cuda" if active else "vllm", "fallback_reason": failure}
-            for op, active, failure in (
-                ("decode_attention", self.attention, self.attention_failure),
-                ("decode_step", self.small_step, self.small_step_failure),
-            )
-        ]
-
-
-def install(language_model: Any, config: VllmConfig) -> Installed:
+def install(language_model: Any, config: VllmConfig) -> dict[str, str | None]:
+    """Returns the entry for the worker's kernel report."""
+    entry: dict[str, str | None] = {"op": "decode_step", "backend": "vllm", "fallback_reason": None}
     layers = language_model.model.layers
     if obstacle := _unsuited(config, layers):
         logger.info("Decoding on vLLM's own kernels, because of %s.", obstacle)
-        return Installed()
-    if failure := _failure(check.check_attention, layers[:1], config):
-        return Installed(attention_failure=failure, small_step_failure=failure)
-    for layer in layers:
-        impl = layer.self_attn.attn.impl
-        impl.forward = partial(_attention, impl.forward)
-    # The first layer is dense and the second has experts.
-    if failure := _failure(check.check_layer, layers[:2], config):
-        return Installed(attention=True, small_step_failure=failure)
+        return entry
+    try:
+        # The first layer is dense and the second has experts.
+        for layer in layers[:2]:
+            with torch.no_grad(), set_forward_context(None, config):
+                check.check_layer(layer)
+    except Exception as error:  # Whatever went wrong, vLLM's own kernels still work.
+        logger.warning("The decode kernels failed their check, so vLLM's run.", exc_info=True)
+        return entry | {"fallback_reason": f"{type(error).__name__}: {error}"}
     language_model.forward = partial(_forward, language_model.forward, language_model.model)
-    return Installed(attention=True, small_step=True)
+    return entry | {"backend": BACKEND}

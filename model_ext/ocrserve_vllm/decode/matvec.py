@@ -17,12 +17,13 @@ class Tile(NamedTuple):
     warps: int
 
 
+# The fastest of eight each on an H200.
 TILES = {
-    "qkv": Tile(4, 256, 4),
-    "project": Tile(4, 256, 4),
-    "route": Tile(1, 256, 16),
-    "expand": Tile(4, 256, 4),
-    "contract": Tile(2, 1024, 4),
+    "qkv": Tile(2, 256, 1),
+    "project": Tile(2, 2048, 8),
+    "route": Tile(1, 256, 8),
+    "expand": Tile(2, 512, 2),
+    "contract": Tile(2, 512, 2),
 }
 
 

@@ -18,7 +18,7 @@ logger = init_logger("vllm.ocrserve")
 class OcrSampler(Sampler):
     def __init__(self, stock: Sampler) -> None:
         """Take over the state of the sampler that the runner has built."""
-        vars(self).update(vars(stock))
+        self.__dict__.update(stock.__dict__)
         # Both by the runner's request slot.
         self._bans: dict[int, Ban] = {}
         self._has_ban = np.zeros(len(self.needs_logits_processing), dtype=bool)

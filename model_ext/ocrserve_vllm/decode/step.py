@@ -51,8 +51,7 @@ def add_attention(
         paging.slots,
         paging.cache,
     )
-    mixed = torch.empty_like(query)
-    attend(query, paging.cache, paging.pages, paging.lengths, attention.scaling, mixed)
+    mixed = attend(query, paging.cache, paging.pages, paging.lengths, attention.scaling)
     matvec.add_projection(mixed, attention.o_proj.weight, out)
 
 

@@ -17,6 +17,10 @@ CPUINFO = Path("/proc/cpuinfo")
 EXTENDED_ARCHITECTURES = frozenset({"DeepseekOCR2ForCausalLM", "DeepseekOCRForCausalLM"})
 SMALL_ARCHITECTURES = frozenset({"Idefics3ForConditionalGeneration"})
 BAN_PROCESSOR = "ocrserve_vllm.decode.ban_processor:BanProcessor"
+BURST_ARGS = {
+    "scheduler_cls": "ocrserve_vllm.decode.burst_scheduler.BurstScheduler",
+    "worker_cls": "ocrserve_vllm.decode.burst_worker.BurstWorker",
+}
 
 # What one A4 page in flight holds: keys and values for about 2,100 tokens on the device, and its
 # pixels in the service and in the engine on the host.
@@ -76,10 +80,13 @@ def _tune_cuda(extended: bool) -> Tuning:
     window = _fit_host((card_memory() * 9 // 10 - MODEL_DEVICE_BYTES) // PAGE_DEVICE_BYTES)
     args = _common_args(window) | {
         "max_num_batched_tokens": 10240,
+        # FlashAttention reads the cache 13% faster than in pages of 16.
+        "block_size": 64,
         # It compiles for three minutes, mostly kernels that greedy decoding never calls.
         "kernel_config": {"enable_jit_warmup": False},
     }
     if extended:
+        args |= BURST_ARGS
         # The plugin brings its own fused kernels, so torch.compile would only slow the start.
         args["compilation_config"] = {
             "mode": 0,

@@ -87,9 +87,11 @@ def replicas(count: int, **settings: object) -> Iterator[list[ServerProcess]]:
 
 def bookkeeping(name: str, **settings: object) -> None:
     with replicas(1, **FAST_ENGINE | settings) as servers:
-        short, long = run_job(servers, SHORT), run_job(servers, LONG)
-        ratio = (long.seconds / LONG) / (short.seconds / SHORT)
-        print(f"{name}\n  {short}\n  {long}\n  time a page, {LONG} over {SHORT}: {ratio:.2f}")
+        # A short job on either side, so that a drift in the machine's speed shows as such.
+        before, long, after = (run_job(servers, pages) for pages in (SHORT, LONG, SHORT))
+        ratio = (long.seconds / LONG) / ((before.seconds + after.seconds) / (2 * SHORT))
+        print(name, before, long, after, sep="\n  ")
+        print(f"  time a page, {LONG} over {SHORT}: {ratio:.2f}")
         print(f"  /ocr, {SHARED} pages: {run_ocr(servers[0], SHARED)}")
         cpu = cpu_seconds(servers)
         time.sleep(IDLE_SECONDS)

@@ -40,6 +40,8 @@ def run_engine(checkpoint, extension, ranks=1):
     command = [sys.executable, "-m", "tests.model_ext.engine_run", checkpoint, result, str(ranks)]
     environment = os.environ | {"OCRSERVE_EXTENSION": extension, "HF_HUB_OFFLINE": "1"}
     environment |= {"VLLM_HOST_IP": "127.0.0.1", "VLLM_NO_USAGE_STATS": "1"}
+    if ranks > 1:  # by default a CPU engine wants a NUMA node for each rank
+        environment["VLLM_CPU_OMP_THREADS_BIND"] = "|".join(map(str, range(ranks)))
     subprocess.run(command, cwd=ROOT, env=environment, check=True)
     return json.loads(result.read_text())
 

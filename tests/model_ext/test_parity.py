@@ -213,11 +213,11 @@ def ascend_encoder(monkeypatch, form, dtype):
     ],
 )
 def test_ascend_matches_in_float32(npu, monkeypatch, chip, form, order, operator, record_property):
+    wanted = list(map(stock_output, order))  # first: transformers would take the double for real
     double = npu(chip, allow_float32=True)
     encoder = ascend_encoder(monkeypatch, form, torch.float32)
     double.calls.clear()
-    outputs = encode(encoder, *order)
-    errors = [distance(got, stock_output(n)) for got, n in zip(outputs, order, strict=True)]
+    errors = [distance(*both) for both in zip(encode(encoder, *order), wanted, strict=True)]
     record_property("error", max(errors))
     assert all(error <= FP32_TOLERANCE for error in errors)
     assert set(double.calls) == {operator}
@@ -226,10 +226,10 @@ def test_ascend_matches_in_float32(npu, monkeypatch, chip, form, order, operator
 
 @on_cpu
 def test_ascend_in_bfloat16_is_about_as_close_as_vllm(npu, monkeypatch, record_property):
+    stock_error = distance(stock_output(2, torch.bfloat16), stock_output(2))
     npu("A3")
     (got,) = encode(ascend_encoder(monkeypatch, "ascend-folded-bias", torch.bfloat16), 2)
     error = distance(got, stock_output(2))
-    stock_error = distance(stock_output(2, torch.bfloat16), stock_output(2))
     record_property("ours_and_stock", (error, stock_error))
     assert error <= BF16_ALLOWANCE * stock_error
 

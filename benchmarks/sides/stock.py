@@ -31,6 +31,8 @@ BAN_ARGS = {"ngram_size": 20, "window_size": 50, "whitelist_token_ids": [128821,
 # These shorten the start, and leave the speed of a running engine as it is.
 QUICK_START = {"limit_mm_per_prompt": {"image": 1}, "kernel_config": {"enable_jit_warmup": False}}
 QUICK_CPU_START = {"skip_mm_profiling": True, "kv_cache_memory_bytes": 2**30}
+SLIP_TOKENS = 256
+"""vLLM warms up on a step of the largest size, which takes minutes without bf16."""
 CACHE_BYTES_PER_TOKEN = 60 * 1024
 INSTRUCTED_IN_FLIGHT = 112
 """Pages arrive so slowly there that the first are finished long before the last are in."""
@@ -132,7 +134,9 @@ def accelerator_args(job: Job, pages: int) -> dict[str, Any]:
 
 
 def measure_defaults(job: Job) -> None:
-    stock = Stock(job, QUICK_CPU_START)
+    one_slip = job.stock_pages == 1
+    step_size = {"max_num_batched_tokens": SLIP_TOKENS} if one_slip else {}
+    stock = Stock(job, QUICK_CPU_START | step_size)
     stock.warm_up([{"prompt_token_ids": job.text_prompts(1)[0][:16]}])
     # The very pixels that the service gives its engine.
     source, target = Source(job.scratch / "stock.pdf"), Target(CPU_RENDER_SIDE)

@@ -2,12 +2,13 @@
 
 import json
 from collections import defaultdict, deque
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 import torch
 from vllm import SamplingParams
-from vllm.config import CacheConfig, ModelConfig, SchedulerConfig, VllmConfig
+from vllm.config import CacheConfig, CUDAGraphMode, ModelConfig, SchedulerConfig, VllmConfig
 from vllm.model_executor.models import registry
 from vllm.v1.core.sched.scheduler import Scheduler
 from vllm.v1.core.single_type_kv_cache_manager import register_all_kvcache_specs
@@ -15,8 +16,11 @@ from vllm.v1.kv_cache_interface import FullAttentionSpec, KVCacheConfig, KVCache
 from vllm.v1.outputs import ModelRunnerOutput
 from vllm.v1.request import Request
 from vllm.v1.structured_output import StructuredOutputManager
+from vllm.v1.worker.gpu.model_runner import GPUModelRunner
+from vllm.v1.worker.gpu.sample.output import SamplerOutput
 
 from ocrserve_vllm.decode.burst_scheduler import BURST_STEPS, STEPS_FIELD, BurstScheduler
+from ocrserve_vllm.decode.burst_worker import BurstRunner
 
 PAGE, CONTEXT, STEP_TOKENS = 16, 96, 32
 
@@ -136,3 +140,29 @@ def test_single_steps_without_a_graph_or_with_log_probabilities(
 
 def test_synchronous_scheduling_gets_vllms_own_scheduler(make_scheduler):
     assert type(make_scheduler(is_async=False)) is Scheduler
+
+
+@pytest.mark.parametrize("steps", [1, 3])
+def test_the_runner_returns_a_whole_burst_and_records_each_token_once(monkeypatch, steps):
+    recorded, ones = [], torch.ones(2, dtype=torch.int32)
+    first = SamplerOutput(torch.tensor([[10], [20]]), None, None, ones)
+
+    def record(_runner, _slots, tokens, counts, *_):
+        assert counts is ones
+        recorded.append(tokens)
+
+    monkeypatch.setattr(GPUModelRunner, "prepare_inputs", lambda *_: None)
+    monkeypatch.setattr(GPUModelRunner, "sample", lambda *_: (first, ones, ones - 1))
+    monkeypatch.setattr(GPUModelRunner, "postprocess_sampled", record)
+    # The ban and the penalties need each token recorded before the next is chosen.
+    monkeypatch.setattr(BurstRunner, "_next_tokens", lambda *_: recorded[-1] + 1)
+    runner, batch = object.__new__(BurstRunner), mock.Mock()
+    graph = SimpleNamespace(cg_mode=CUDAGraphMode.FULL)
+
+    runner.prepare_inputs(SimpleNamespace(**{STEPS_FIELD: steps}), None, graph)
+    output, counts, rejected = runner.sample(None, batch, None)
+    runner.postprocess_sampled(None, output.sampled_token_ids, counts, rejected, None)
+
+    expected = [list(range(start, start + steps)) for start in (10, 20)]
+    assert output.sampled_token_ids.tolist() == torch.cat(recorded, 1).tolist() == expected
+    assert counts.tolist() == [steps, steps]

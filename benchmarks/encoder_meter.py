@@ -11,7 +11,7 @@ import torch
 _WARM_UPS, _RUNS = 2, 9
 # A CPU call that takes this long has nothing to warm up, and is not repeated.
 _LONG_SECONDS = 0.5
-_MATMUL_SIDE = {"cpu": 2048, "cuda": 8192, "npu": 8192}
+_MATMUL_SIDE = {"cpu": 1024, "cuda": 8192, "npu": 8192}
 _RESET_PEAK_RESIDENT = "5"  # see proc_pid_clear_refs(5)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ocrserve_vllm.encoder.flow import FlowEncoder
 from ocrserve_vllm.encoder.layers import Weights, parameter
 from ocrserve_vllm.encoder.passes import GLOBAL_GRID, TILE_GRID, Pass, PassGraphs, passes_for, plan
+from ocrserve_vllm.encoder.precision import compute_in
 from ocrserve_vllm.encoder.sam import PATCH, PATCH_VALUES, SamEncoder, write_patches
 from ocrserve_vllm.encoder.shape import EncoderShape
 from ocrserve_vllm.ops import OpCheck, compute_dtype, reference, select_ops
@@ -58,7 +59,8 @@ class PageEncoder(nn.Module):
         """
         device, shape = self.separator.device, self.shape
         if backend is None:
-            self.to(compute_dtype(device, self.separator.dtype))
+            dtype = compute_dtype(device, self.separator.dtype)
+            compute_in(dtype, self, [*self.sam.blocks, *self.flow.layers])
         grids = (TILE_GRID, GLOBAL_GRID)
         workload = Workload(grids, shape.sam_width, shape.flow_width, shape.flow_mlp_width)
         self.ops, checks = select_ops(

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ocrserve_vllm.encoder.layers import Group
+from ocrserve_vllm.encoder.precision import compute_in
 from ocrserve_vllm.encoder.sam import PATCH, PATCH_VALUES, SamEncoder, write_patches
 from ocrserve_vllm.encoder.shape import EncoderShape
 from ocrserve_vllm.ops import OpCheck, compute_dtype, reference, select_ops
@@ -28,7 +29,7 @@ class SamTower(nn.Module):
     def prepare(self, *, race: bool = True) -> list[OpCheck]:
         device = self.sam.pos_embed.device
         dtype = compute_dtype(device, self.sam.pos_embed.dtype)
-        self.to(dtype)
+        compute_in(dtype, self, self.sam.blocks)
         self.ops, checks = select_ops(device, dtype, self._workload, race=race)
         self.sam.prepare(_GRIDS)
         return checks

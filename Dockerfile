@@ -27,12 +27,13 @@ COPY --from=debian-files /usr/bin/tini-static /usr/local/bin/tini
 COPY . /usr/src/ocrserve
 RUN bash /usr/src/ocrserve/deploy/docker/install.sh
 ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data \
-    HOME=/home/ocrserve USER=ocrserve HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1
+    HOME=/home/ocrserve USER=ocrserve \
+    HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1 ORT_DISABLE_TELEMETRY=1
 USER 1000:1000
 WORKDIR /home/ocrserve
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=10s --start-period=30m CMD ["ocrserve-healthcheck"]
-ENTRYPOINT ["tini", "--", "ocrserve-entrypoint"]
+ENTRYPOINT ["tini", "-s", "--", "ocrserve-entrypoint"]
 CMD ["serve"]
 
 FROM ${CUDA_BASE} AS cuda
@@ -42,12 +43,13 @@ COPY --from=debian-files /usr/bin/tini-static /usr/local/bin/tini
 COPY . /usr/src/ocrserve
 RUN bash /usr/src/ocrserve/deploy/docker/install.sh
 ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data \
-    HOME=/home/ocrserve USER=ocrserve HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1
+    HOME=/home/ocrserve USER=ocrserve \
+    HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1 ORT_DISABLE_TELEMETRY=1
 USER 1000:1000
 WORKDIR /home/ocrserve
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=10s --start-period=30m CMD ["ocrserve-healthcheck"]
-ENTRYPOINT ["tini", "--", "ocrserve-entrypoint"]
+ENTRYPOINT ["tini", "-s", "--", "ocrserve-entrypoint"]
 CMD ["serve"]
 
 FROM ${CPU_BASE} AS cpu
@@ -57,10 +59,11 @@ COPY --from=debian-files /usr/bin/tini-static /usr/local/bin/tini
 COPY . /usr/src/ocrserve
 RUN bash /usr/src/ocrserve/deploy/docker/install.sh
 ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data \
-    HOME=/home/ocrserve USER=ocrserve HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1
+    HOME=/home/ocrserve USER=ocrserve \
+    HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1 ORT_DISABLE_TELEMETRY=1
 USER 1000:1000
 WORKDIR /home/ocrserve
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=10s --start-period=30m CMD ["ocrserve-healthcheck"]
-ENTRYPOINT ["tini", "--", "ocrserve-entrypoint"]
+ENTRYPOINT ["tini", "-s", "--", "ocrserve-entrypoint"]
 CMD ["serve"]

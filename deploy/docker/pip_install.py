@@ -25,7 +25,7 @@ def installed() -> dict[str, metadata.Distribution]:
     found: dict[str, metadata.Distribution] = {}
     for distribution in metadata.distributions():
         try:
-            Version(distribution.metadata.get("Version") or "")
+            Version(distribution.version or "")
         except InvalidVersion:  # Some of Ubuntu's own packages.
             continue
         # The first on the path is the one that is imported.

@@ -4,6 +4,7 @@ They only vote on a page's orientation and on whether faint marks are text. What
 reaches a result.
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -47,6 +48,8 @@ def installed() -> bool:
 
 @cache
 def _session(name: str) -> Any:
+    # It can report home as it is imported, before the call below.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime  # PDFs with their own text never need it.
 
     onnxruntime.disable_telemetry_events()

@@ -112,6 +112,25 @@ async def test_retry_that_ends_at_once_is_no_cure(read):
     assert contents(page)[:2] == [TOP, BOTTOM]
 
 
+@pytest.mark.parametrize("document", [PDF, SCAN], ids=["text layer", "ink"])
+async def test_sentence_written_more_often_than_the_page_has_it(read, document):
+    invented = "".join(block(TOP, box=(9, y, 900, y + 9)) for y in range(12)) + block(BOTTOM)
+    page, _ = await read(document, invented, block(TOP), block(BOTTOM))
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
+    page, _ = await read(document, invented, settings={"max_retries": 0})
+    assert verdict(page) == (PageStatus.PARTIAL, ["invented_repeats"])
+    assert contents(page) == [TOP, BOTTOM]
+
+
+@pytest.mark.parametrize("scale", [None, 0.7, 2], ids=["text layer", "coarse scan", "scan"])
+async def test_sentence_that_really_repeats_is_kept(read, scale):
+    lines = ["It will still fill this little list."] * 12
+    document = pdf([text_page(lines)])
+    page, asked = await read(as_png(document, scale) if scale else document, block(" ".join(lines)))
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, []), [" ".join(lines)])
+    assert len(asked) == 1
+
+
 async def test_page_too_long_for_the_context_is_read_in_halves(read):
     whole_half = (0, 0, 999, 999)
     answers = rambling, block(TOP, box=whole_half), block(BOTTOM, box=whole_half)

@@ -76,6 +76,12 @@ class Ingestor:
         """A JPEG of each box on the upright page."""
         return await self.run(pages.crop, source, number, target, rotation, list(boxes), max_side)
 
+    async def most_letters(
+        self, source: Source, number: int, target: Target, rotation: int, box: Box
+    ) -> int:
+        """A generous bound on the letters that the ink in this box could make."""
+        return await self.run(pages.most_letters, source, number, target, rotation, box)
+
     async def run(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
         """Calls an importable function in a worker; any failure but an OcrError is a PageError."""
         owner = next((arg.path for arg in args if isinstance(arg, Source)), function)

@@ -26,6 +26,8 @@ LEVELS = 256
 MIN_SLICE_SIDE = 64
 MAX_SLICE_ASPECT = 8
 MAX_SQUEEZE = 2
+LETTERS_PER_SHAPE, LETTERS_PER_SQUARE = 1.5, 4
+"""In an upright shape, and in each further length of its height; both on the high side."""
 JPEG_QUALITY = 88
 MAX_JPEG_SIDE = 65_000
 TURNS = {
@@ -117,13 +119,25 @@ def crop(
     page = upright_page(source, number, target, rotation)
     crops = []
     for box in boxes:
-        (left, right), (top, bottom) = _span(box[::2], page.width), _span(box[1::2], page.height)
-        image = page.crop((left, top, right, bottom))
+        image = _cut(page, box)
         image.thumbnail((min(max_side or MAX_JPEG_SIDE, MAX_JPEG_SIDE),) * 2)
         stream = io.BytesIO()
         image.save(stream, "JPEG", quality=JPEG_QUALITY)
         crops.append(stream.getvalue())
     return crops
+
+
+def most_letters(source: Source, number: int, target: Target, rotation: int, box: Box) -> int:
+    page = upright_page(source, number, target, rotation)
+    shapes = Ink(np.asarray(_cut(page, box).convert("L")), step=1).shapes
+    # Letters run together in joined scripts and coarse scans, so a wide shape counts as several.
+    beyond_one = np.maximum(shapes.width / shapes.height - 1, 0)
+    return int(LETTERS_PER_SHAPE * (1 + LETTERS_PER_SQUARE * beyond_one).sum())
+
+
+def _cut(page: Image.Image, box: Box) -> Image.Image:
+    (left, right), (top, bottom) = _span(box[::2], page.width), _span(box[1::2], page.height)
+    return page.crop((left, top, right, bottom))
 
 
 def _span(fractions: Sequence[float], length: int) -> tuple[int, int]:

@@ -25,6 +25,7 @@ _NOT_LETTERS = re.compile(r"[\W_]+")
 
 class Fault(StrEnum):
     LOOP = "loop"
+    REPEATS = "invented_repeats"
     TOKEN_LIMIT = "token_limit"
     NO_TEXT = "no_text"
     MISMATCH = "text_layer_mismatch"
@@ -38,6 +39,8 @@ class Fault(StrEnum):
 _MESSAGES = {
     Fault.LOOP: "The model began to repeat itself, so the text after that point is missing. "
     "Try mode=plain, or send the page in parts.",
+    Fault.REPEATS: "The model wrote some sentences more often than the page has them, and the "
+    "extra copies were removed. Compare the result with the page.",
     Fault.TOKEN_LIMIT: "The page has more text than the model can write, so its end is missing. "
     "Send the page in parts.",
     Fault.NO_TEXT: "The page has ink, but the model read no text in it. "
@@ -74,14 +77,14 @@ def _grams(text: str) -> Counter[str]:
 class TextLayer:
     def __init__(self, text: str) -> None:
         self.text = text
-        self._letters = letters(text)
+        self.letters = letters(text)
 
     def is_missing_from(self, reading: str) -> bool:
-        if len(self._letters) < SHORTEST_TEXT_LAYER:
+        if len(self.letters) < SHORTEST_TEXT_LAYER:
             return False
-        expected = _grams(self._letters)
+        expected = _grams(self.letters)
         return (expected & _grams(letters(reading))).total() < LEAST_FOUND * expected.total()
 
     def is_dwarfed_by(self, reading: str) -> bool:
-        length = len(self._letters)
+        length = len(self.letters)
         return length >= SHORTEST_FULL_TEXT_LAYER and len(letters(reading)) > MOST_GROWTH * length

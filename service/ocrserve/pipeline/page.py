@@ -18,6 +18,7 @@ from ocrserve.pipeline import remedies
 from ocrserve.pipeline.attempt import Attempt, attempt, confidence
 from ocrserve.pipeline.judge import EXTRA_TEXT, Fault, TextLayer, visible_text
 from ocrserve.pipeline.remedies import Remedy
+from ocrserve.pipeline.repeats import Repeats
 from ocrserve.pipeline.supervisor import Supervisor
 from ocrserve.settings import Settings
 
@@ -179,6 +180,10 @@ class PageReader:
             loop=next((made.loop for made in attempts if made.loop), None),
             logprobs=[logprob for made in attempts for logprob in made.logprobs],
         )
+        if result.fault is None and not self._options.prompt:
+            repeats = Repeats(result.blocks)
+            if allowed := await self._real_copies(repeats, part):
+                result.blocks, result.fault = repeats.limited_to(allowed), Fault.REPEATS
         if result.fault is None:
             text = visible_text(result.blocks)
             if whole and self._layer.is_missing_from(text):
@@ -186,6 +191,19 @@ class PageReader:
             elif not text or not all(made.blocks for made in attempts):
                 result.fault = Fault.NO_TEXT
         return result
+
+    async def _real_copies(self, repeats: Repeats, part: Slice) -> dict[str, int]:
+        """For each sentence that was written too often, how many copies to keep."""
+        if refuted := repeats.refuted_by(self._layer):
+            return refuted
+        if doubtful := repeats.doubtful(self._layer):
+            box = (part.left, part.top, part.right, part.bottom)
+            room = await self._ingestor.most_letters(
+                self._source, self._number, self._model.target, self._page.rotation, box
+            )
+            if repeats.letter_count > room:
+                return doubtful
+        return {}
 
     async def _ask(self, piece: Slice, remedy: Remedy) -> Attempt:
         dialect, settings = self._model.dialect, self._settings

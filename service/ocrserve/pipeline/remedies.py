@@ -36,6 +36,7 @@ PLAIN = Remedy("in plain mode, so it has no boxes", plain=True)
 
 _LADDERS = {
     Fault.LOOP: (BAN, SPLIT, SAMPLE, PLAIN),
+    Fault.REPEATS: (SPLIT, PLAIN),
     Fault.TOKEN_LIMIT: (SPLIT, BAN, SAMPLE),
     # Never sample here: with nothing to read, that invents text.
     Fault.NO_TEXT: (SPLIT, PLAIN),

@@ -49,7 +49,7 @@ def test_the_doctors_check_times_every_op():
     assert [check.op for check in checks] == ALL_OPS
     assert all(check.milliseconds > 0 and check.reference_milliseconds > 0 for check in checks)
     assert [check.fallback_reason for check in checks] == [None] * len(ALL_OPS)
-    assert checks[1].backend == "cpu-chunked" and checks[1].error < 1e-5
+    assert checks[1].backend.startswith("cpu-") and checks[1].error < 1e-5
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Our encoder against vLLM's and transformers', from the same weights and images."""
 
 from functools import cache
+from importlib import import_module
 
 import pytest
 import torch
@@ -16,7 +17,7 @@ from tests.model_ext.subjects import DEVICE, FP32_TOLERANCE, PAGES, SHAPE, dista
 
 BF16_ALLOWANCE = 1.5
 FAST = {"cpu": "cpu-", "cuda": "cuda-"}[DEVICE]
-on_cpu = pytest.mark.skipif(DEVICE != "cpu", reason="the double of torch_npu runs on the CPU")
+on_cpu = pytest.mark.skipif(DEVICE != "cpu", reason="these forms run on the CPU")
 
 
 @pytest.fixture(autouse=True)
@@ -189,17 +190,31 @@ def test_serving_never_compiles_captures_or_waits_for_the_device(graphs, monkeyp
     assert all(distance(page, stock_output(6)) < 0.02 for page in outputs[-1])
 
 
-def ascend_encoder(monkeypatch, form, dtype):
+def with_only(monkeypatch, backend, form, dtype):
     """With `form` as SAM's only attention, whichever would have won the race."""
-    from importlib import import_module
-
-    ascend = import_module("ocrserve_vllm.ops.ascend")
-    offered = ascend.forms(torch.device(DEVICE), dtype)
+    module = import_module(f"ocrserve_vllm.ops.{backend}")
+    offered = module.forms(torch.device(DEVICE), dtype)
     for op in ("window_attention", "global_attention"):
         offered[op] = {form: offered[op][form]}
-    monkeypatch.setattr(ascend, "forms", lambda *_: offered)
-    encoder, backends = prepared(dtype, "ascend")
-    assert (backends["global_attention"], backends["flow_attention"]) == (form, "ascend")
+    monkeypatch.setattr(module, "forms", lambda *_: offered)
+    encoder, backends = prepared(dtype, backend)
+    assert backends["window_attention"] == backends["global_attention"] == form
+    return encoder, backends
+
+
+@on_cpu
+@pytest.mark.parametrize("form", ["cpu-chunked", "cpu-folded"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_each_cpu_form_matches(monkeypatch, form, dtype, record_property):
+    (got,) = encode(with_only(monkeypatch, "cpu", form, dtype)[0], 2)
+    error, stock_error = (distance(page, stock_output(2)) for page in (got, stock_output(2, dtype)))
+    record_property("errors", (error, stock_error))
+    assert error <= max(FP32_TOLERANCE, BF16_ALLOWANCE * stock_error)
+
+
+def ascend_encoder(monkeypatch, form, dtype):
+    encoder, backends = with_only(monkeypatch, "ascend", form, dtype)
+    assert backends["flow_attention"] == "ascend"
     encoder.passes = passes.passes_for(torch.device("cuda"))
     return encoder
 

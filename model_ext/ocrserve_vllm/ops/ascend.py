@@ -86,27 +86,15 @@ def _attend(
 def _folded_attention(
     chip: _Chip, qkv: Tensor, padding: Tensor, row_table: Tensor, column_table: Tensor, out: Tensor
 ) -> Tensor:
-    """No bias tensor at all: each query carries its terms, and each key a code that picks two."""
+    """No bias tensor at all: it is folded into the query and the key."""
     window = window_size(row_table)
-    codes = _position_codes(window, qkv.device, qkv.dtype)
-    extra = codes.shape[-1]
     attended = []
     batches = (part.split(chip.max_batch) for part in windows.partition(qkv, padding, window))
     for query, key, value in zip(*batches, strict=True):
-        terms = torch.cat(windows.bias_terms(query, row_table, column_table), dim=-1) / SCALE
-        wide_query = torch.cat((query, F.pad(terms, (0, extra - 2 * window))), dim=-1)
-        wide_key = torch.cat((key, codes.expand(*key.shape[:2], -1, -1)), dim=-1)
-        wide = _attend(chip, wide_query, wide_key, F.pad(value, (0, extra)))
+        query, key = windows.fold_bias(query, key, row_table, column_table, _HEAD_ALIGNMENT)
+        wide = _attend(chip, query, key, F.pad(value, (0, key.shape[-1] - HEAD_SIZE)))
         attended.append(wide[..., :HEAD_SIZE])
     return windows.merge(torch.cat(attended), window, out)
-
-
-@cache
-def _position_codes(window: int, device: torch.device, dtype: torch.dtype) -> Tensor:
-    """Each key's row and column, one-hot, padded to the operator's alignment."""
-    keys = torch.arange(window * window, device="cpu")
-    codes = torch.cat((F.one_hot(keys // window), F.one_hot(keys % window)), dim=-1)
-    return F.pad(codes, (0, -2 * window % _HEAD_ALIGNMENT)).to(dtype).to(device)
 
 
 def _flow_attention(chip: _Chip, qkv: Tensor, cos: Tensor, sin: Tensor, out: Tensor) -> Tensor:

@@ -6,25 +6,47 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ocrserve_vllm.ops.base import Forms
-from ocrserve_vllm.ops.windows import attend_in_chunks
+from ocrserve_vllm.ops import windows
+from ocrserve_vllm.ops.base import SCALE, Forms, window_size
 
 # 4 MiB in float32, where the whole bias of six tiles is 1.4 GiB.
-_MAX_BIAS_ELEMENTS = 2**20
+_MAX_SCORES = 2**20
+_VECTOR_ALIGNMENT = 32
 
 
 def forms(device: torch.device, dtype: torch.dtype) -> Forms:
-    attention = partial(
-        attend_in_chunks,
+    chunked = partial(
+        windows.attend_in_chunks,
         attend=F.scaled_dot_product_attention,
-        max_bias_elements=_MAX_BIAS_ELEMENTS,
+        max_bias_elements=_MAX_SCORES,
     )
     return {
-        "window_attention": {"cpu-chunked": attention},
-        "global_attention": {"cpu-chunked": attention},
+        "window_attention": {"cpu-chunked": chunked, "cpu-folded": _folded_attention},
+        "global_attention": {"cpu-chunked": chunked, "cpu-folded": _folded_attention},
         "linear_gelu": {"cpu-in-place": _linear_gelu},
         "linear_swiglu": {"cpu-in-place": _linear_swiglu},
     }
+
+
+def _folded_attention(
+    qkv: Tensor, padding: Tensor, row_table: Tensor, column_table: Tensor, out: Tensor
+) -> Tensor:
+    """Two plain matrix products, which in bfloat16 can outrun torch's fused attention."""
+    window = window_size(row_table)
+    by_head = windows.partition(qkv, padding, window)
+    query, key, value = (part.flatten(0, 1) for part in by_head)
+    attended = torch.empty_like(query)
+    for heads, parts in windows.chunks(len(query), window * window, _MAX_SCORES):
+        wide_query, wide_key = windows.fold_bias(
+            query[heads], key[heads], row_table, column_table, _VECTOR_ALIGNMENT
+        )
+        wide_query *= SCALE
+        keys_by_column = wide_key.mT.contiguous()
+        for part in parts:
+            attended[heads, part] = (wide_query[:, part] @ keys_by_column).softmax(-1) @ value[
+                heads
+            ]
+    return windows.merge(attended.view_as(by_head[0]), window, out)
 
 
 def _linear_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -1,12 +1,13 @@
 """SAM attention's parts in plain torch: windows, and the relative-position bias."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from ocrserve_vllm.ops.base import HEAD_SIZE, window_size
+from ocrserve_vllm.ops.base import HEAD_SIZE, SCALE, window_size
 
 BiasedAttention = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 """(query, key, value, bias) to output, all with batch and heads as the first two axes."""
@@ -52,6 +53,33 @@ def full_bias(rows: Tensor, columns: Tensor) -> Tensor:
     return (rows.unsqueeze(-1) + columns.unsqueeze(-2)).flatten(-2)
 
 
+def fold_bias(
+    query: Tensor, key: Tensor, row_table: Tensor, column_table: Tensor, alignment: int
+) -> tuple[Tensor, Tensor]:
+    """A wider query and key, whose scaled product includes the bias.
+
+    Each query carries its terms, and each key a code that picks two of them.
+    """
+    window = window_size(row_table)
+    padding = (0, -2 * window % alignment)
+    terms = torch.cat(bias_terms(query, row_table, column_table), dim=-1) / SCALE
+    codes = F.pad(_position_codes(window, key.device, key.dtype), padding)
+    return (
+        torch.cat((query, F.pad(terms, padding)), dim=-1),
+        torch.cat((key, codes.expand(*key.shape[:-2], -1, -1)), dim=-1),
+    )
+
+
+def chunks(heads: int, tokens: int, max_elements: int) -> Iterator[tuple[slice, list[slice]]]:
+    """Runs of heads, each with runs of its queries, that have at most `max_elements` scores."""
+    heads_at_once = max(1, max_elements // tokens**2)
+    queries_at_once = min(tokens, max_elements // tokens)
+    parts = [slice(first, first + queries_at_once) for first in range(0, tokens, queries_at_once)]
+    return (
+        (slice(first, first + heads_at_once), parts) for first in range(0, heads, heads_at_once)
+    )
+
+
 def attend_in_chunks(
     qkv: Tensor,
     padding: Tensor,
@@ -69,17 +97,21 @@ def attend_in_chunks(
     query, key, value = (
         part.view(-1, 1, tokens, HEAD_SIZE) for part in partition(qkv, padding, window)
     )
-    heads_at_once = max(1, max_bias_elements // tokens**2)
-    queries_at_once = min(tokens, max_bias_elements // tokens)
     attended = torch.empty_like(query)
-    for first_head in range(0, len(query), heads_at_once):
-        heads = slice(first_head, first_head + heads_at_once)
+    for heads, parts in chunks(len(query), tokens, max_bias_elements):
         rows, columns = bias_terms(query[heads], row_table, column_table)
-        for first_query in range(0, tokens, queries_at_once):
-            part = slice(first_query, first_query + queries_at_once)
+        for part in parts:
             bias = full_bias(rows[:, :, part], columns[:, :, part])
             attended[heads, :, part] = attend(query[heads, :, part], key[heads], value[heads], bias)
     return merge(attended.view(-1, padding.shape[1], tokens, HEAD_SIZE), window, out)
+
+
+@cache
+def _position_codes(window: int, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """Each key's row and column, one-hot."""
+    keys = torch.arange(window * window, device="cpu")
+    codes = torch.cat((F.one_hot(keys // window), F.one_hot(keys % window)), dim=-1)
+    return codes.to(dtype).to(device)
 
 
 @cache

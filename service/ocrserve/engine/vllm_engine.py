@@ -113,6 +113,9 @@ class VllmEngine:
 
     async def close(self) -> None:
         if self._llm is not None:
+            # Left running, vLLM's reader would log the orderly end of its engine as a crash.
+            if self._llm.output_handler is not None:
+                self._llm.output_handler.cancel()
             await _in_daemon_thread(self._llm.shutdown)
 
     def _prompt(self, generation: Generation, request_id: str) -> dict[str, Any]:

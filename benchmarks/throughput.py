@@ -15,13 +15,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ocrserve.engine.preflight import CPU_MODEL
+from ocrserve.engine.tuning import has_native_bf16
 from ocrserve.host import detect_device
 from ocrserve_vllm.standin import write_standin
 
 ROOT = Path(__file__).resolve().parents[1]
-ACCELERATOR = {"pages": 512, "stock_pages": 256, "tokens": 1000, "page_size": [595, 842]}
+A4 = [595, 842]
+ACCELERATOR = {"pages": 512, "stock_pages": 256, "tokens": 1000, "page_size": A4}
+CPU = {"pages": 4, "stock_pages": 4, "tokens": 1000, "page_size": A4}
 # With default settings, a CPU without bf16 takes minutes over even this slip of paper.
-CPU = {"pages": 1, "stock_pages": 1, "tokens": 64, "page_size": [256, 120]}
+SLIP = {"pages": 1, "stock_pages": 1, "tokens": 64, "page_size": [256, 120], "render_side": 1024}
 SIDES = ("stock", "instructed", "ours")
 
 # Each ratio: its label, our rate, the baseline's rate, and its target.
@@ -43,6 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--stock-pages", type=int, help="pages in every other run")
     parser.add_argument("--tokens", type=int, help="output tokens a page")
     parser.add_argument("--page-size", type=int, nargs=2, help="width and height in points")
+    parser.add_argument("--render-side", type=int, help="on a CPU, a page's longest side in pixels")
     parser.add_argument("--engine-args", type=json.loads, default={}, help="JSON, for every side")
     parser.add_argument("--sides", nargs="+", choices=SIDES, help="run only these")
     parser.add_argument(
@@ -51,7 +55,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--json", action="store_true", help="end with a JSON object")
     arguments = parser.parse_args()
     arguments.device = detect_device()
-    for name, value in (CPU if arguments.device == "cpu" else ACCELERATOR).items():
+    sizes = ACCELERATOR if arguments.device != "cpu" else CPU if has_native_bf16() else SLIP
+    for name, value in sizes.items():
         setattr(arguments, name, getattr(arguments, name) or value)
     return arguments
 

@@ -20,8 +20,6 @@ WARM_UP_PAGES, WARM_UP_TOKENS = 12, 8
 ALONE_REPEATS = 3
 DISTINCT_SCANS, SCAN_DPI = 16, 200
 A4_PROMPT_TOKENS = 1129
-CPU_RENDER_SIDE = 640
-"""Both sides get the same pixels, and few of them."""
 _MARGIN, _FONT_SIZE, _LINE_HEIGHT, _WORD_WIDTH = 60, 10, 14, 36
 
 
@@ -38,7 +36,7 @@ class Job:
         )
         self.pages, self.stock_pages = orders["pages"], orders["stock_pages"]
         self.tokens, self.page_size = orders["tokens"], orders["page_size"]
-        self.together = orders["together"]
+        self.together, self.render_side = orders["together"], orders["render_side"]
         self.on_cpu = orders["device"] == "cpu"
         self._out = Path(orders["out"])
         self.scratch = self._out.parent

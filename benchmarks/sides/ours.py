@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 import uvicorn
 
-from benchmarks.sides.job import ALONE_REPEATS, CPU_RENDER_SIDE, WARM_UP_PAGES, WARM_UP_TOKENS, Job
+from benchmarks.sides.job import ALONE_REPEATS, WARM_UP_PAGES, WARM_UP_TOKENS, Job
 from ocrserve import logs
 from ocrserve.app import create_app
 from ocrserve.dialects import DIALECTS, Dialect
@@ -98,7 +98,7 @@ async def serve(job: Job, measure: Any = measure) -> None:
         stand_in=True,
         benchmark_tokens=job.tokens,
         engine_args=job.engine_args,
-        render_side=CPU_RENDER_SIDE if job.on_cpu else None,
+        render_side=job.render_side if job.on_cpu else None,
         data_dir=job.scratch / "data",
     )
     logs.configure("text", "info")

@@ -8,7 +8,6 @@ from typing import Any
 from benchmarks.sides.job import (
     A4_PROMPT_TOKENS,
     ALONE_REPEATS,
-    CPU_RENDER_SIDE,
     WARM_UP_PAGES,
     WARM_UP_TOKENS,
     Job,
@@ -69,7 +68,7 @@ class Stock:
             {
                 "prompt": text,
                 "multi_modal_data": {"image": image},
-                "mm_processor_kwargs": dict(self.dialect.processor_args(*image.size)),
+                "mm_processor_kwargs": dict(self.dialect.processor_args(max(image.size))),
             }
             for image in images
         ]
@@ -139,7 +138,8 @@ def measure_defaults(job: Job) -> None:
     stock = Stock(job, QUICK_CPU_START | step_size)
     stock.warm_up([{"prompt_token_ids": job.text_prompts(1)[0][:16]}])
     # The very pixels that the service gives its engine.
-    source, target = Source(job.scratch / "stock.pdf"), Target(CPU_RENDER_SIDE)
+    source = Source(job.scratch / "stock.pdf")
+    target = Target(job.render_side or stock.dialect.render_side)
     source.path.write_bytes(job.document(job.stock_pages))
     rasters = [rasterise(source, index + 1, target, 0) for index in range(job.stock_pages)]
     stock.run("defaults", stock.prompts_for([raster.slices[0].image for raster in rasters]))

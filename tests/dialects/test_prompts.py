@@ -38,8 +38,7 @@ def test_a_prompt_of_nothing_but_a_placeholder_is_the_modes():
 
 
 @pytest.mark.parametrize(
-    ("size", "side"),
-    [((64, 48), 1024), ((1025, 700), 1025), ((900, 1536), 1536), ((9, 9999), 2048)],
+    ("render_side", "side"), [(64, 1024), (1536, 1536), (GRANITE.render_side, 2048), (9999, 2048)]
 )
-def test_granite_enlarges_an_image_no_more_than_it_must(size, side):
-    assert GRANITE.processor_args(*size) == {"size": {"longest_edge": side}}
+def test_granite_sees_every_image_at_the_render_side_within_its_range(render_side, side):
+    assert GRANITE.processor_args(render_side) == {"size": {"longest_edge": side}}

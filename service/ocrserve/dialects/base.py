@@ -33,8 +33,8 @@ class Dialect(ABC):
     def prompt(self, mode: Mode, instruction: str | None = None) -> str:
         """The prompt, such that the model gets exactly one image placeholder."""
 
-    def processor_args(self, width: int, height: int) -> Mapping[str, Any]:
-        """Arguments for the model's image processor, for an image of this size."""
+    def processor_args(self, render_side: int) -> Mapping[str, Any]:
+        """Arguments for the model's image processor, when pages are rendered at this size."""
         return {}
 
     @abstractmethod

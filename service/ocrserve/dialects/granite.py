@@ -27,10 +27,9 @@ class GraniteDocling(Dialect):
         words = _NOT_FOR_PROMPTS.sub(" ", instruction or "").strip()
         return words or "Convert this page to docling."
 
-    def processor_args(self, width: int, height: int) -> Mapping[str, Any]:
-        # Left alone, the processor enlarges every image to the full side, at up to 17 tiles.
-        # It rounds each side up to whole tiles itself.
-        return {"size": {"longest_edge": min(max(width, height, _MIN_SIDE), self.render_side)}}
+    def processor_args(self, render_side: int) -> Mapping[str, Any]:
+        # Small images are enlarged too, as in training: at their own size they are read worse.
+        return {"size": {"longest_edge": min(max(render_side, _MIN_SIDE), self.render_side)}}
 
     def parse(self, raw: str, mode: Mode) -> Parsed:
         return collect(read_doctags(raw), mode)

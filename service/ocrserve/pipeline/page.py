@@ -213,7 +213,7 @@ class PageReader:
             prompt=dialect.prompt(mode, self._options.prompt),
             image=piece.image,
             chat=dialect.chat,
-            processor_args=dialect.processor_args(piece.width, piece.height),
+            processor_args=dialect.processor_args(self._model.target.side),
             max_tokens=settings.benchmark_tokens or settings.max_output_tokens,
             ignore_eos=settings.benchmark_tokens is not None,
             temperature=remedies.RETRY_TEMPERATURE if remedy.sample else 0.0,

@@ -15,21 +15,39 @@ from tests.support.servers import PATIENCE, REAL_COMMAND, ServerProcess, metric,
 pytestmark = pytest.mark.engine
 
 START_SECONDS = 800
-CARD = (420, 300)
-LETTER = [
-    "Thank you for your order of twelve oak chairs.",
-    "They will leave our workshop on Monday.",
-]
-SENTENCES = ["The harbour opens at seven in the morning.", "Every ferry carries forty passengers."]
+CARD = (480, 240)
+LETTER = (
+    "Order confirmation",
+    "Thank you for your order of twelve oak chairs. They will leave",
+    "our workshop on Monday and should reach you within a week.",
+    "Please check every parcel before you sign for the delivery.",
+    "If anything is damaged, call us on the same day and keep the",
+    "packaging, so that the carrier can collect it. The invoice will",
+    "follow by post once the goods have arrived at your address.",
+)
+TIMETABLE = (
+    "Harbour timetable",
+    "The harbour opens at seven in the morning and closes at dusk.",
+    "Boats leave from the north pier whenever the weather allows.",
+)
+FARES = (
+    "Fares and luggage",
+    "Every ferry carries forty passengers and a dozen bicycles.",
+    "Children under five travel free with an adult who has a ticket.",
+)
 
 
-def card(lines):
-    return text_page(lines, size=14, top=240) if lines else ""
+def card(title, *paragraph):
+    return text_page([title], size=20, top=185) + "\n" + text_page(paragraph, size=12, top=145)
+
+
+def words(page):
+    return " ".join(block["content"] for block in page["blocks"]).split()
 
 
 def scan():
     """Askew, soft, speckled and compressed."""
-    image = Image.open(io.BytesIO(as_png(pdf([card(LETTER)], CARD), scale=2.4))).convert("L")
+    image = Image.open(io.BytesIO(as_png(pdf([card(*LETTER)], CARD), scale=2))).convert("L")
     image = image.rotate(0.8, Image.Resampling.BICUBIC, fillcolor=255)
     noise = Image.frombytes("L", image.size, random.Random(0).randbytes(image.width * image.height))
     out = io.BytesIO()
@@ -48,18 +66,16 @@ def test_scan(server):
     reply = server.client.post("/ocr?confidence=true", files={"file": ("scan.jpg", scan())}).json()
     (page,) = reply["pages"]
     assert (page["status"], page["warnings"]) == ("ok", [])
-    assert " ".join(reply["markdown"].split()) == " ".join(LETTER)
-    left, top, right, _ = page["blocks"][0]["boxes"][0]
-    assert (left, top, right) == pytest.approx((0.14, 0.16, 0.83), abs=0.05)
+    assert words(page) == " ".join(LETTER).split()
+    assert page["blocks"][0]["boxes"] == [pytest.approx([0.12, 0.17, 0.48, 0.26], abs=0.05)]
     assert 0.3 < page["blocks"][0]["confidence"] <= 1
 
 
 def test_pdf_of_several_pages(server):
-    document = pdf([card(SENTENCES[:1]), card([]), card(SENTENCES[1:])], CARD)
+    document = pdf([card(*TIMETABLE), "", card(*FARES)], CARD)
     pages = server.client.post("/ocr", content=document).json()["pages"]
     assert [page["status"] for page in pages] == ["ok", "blank", "ok"]
-    read = [page["markdown"].lstrip("# ") for page in pages]
-    assert read == [SENTENCES[0], "", SENTENCES[1]]
+    assert list(map(words, pages)) == [" ".join(text).split() for text in (TIMETABLE, (), FARES)]
 
 
 def test_info_and_vllm_s_metrics(server):

@@ -3,7 +3,7 @@
 from itertools import cycle
 
 from ocrserve.errors import PageError
-from tests.support.documents import number_on
+from tests.support.documents import number_on, numbered_page, pdf
 from tests.support.fake_engine import block, read_number
 
 RICH, HOSTILE, LOOPING, BROKEN = 101, 102, 103, 104
@@ -28,6 +28,14 @@ _ANSWERS = {
     ],
     HOSTILE: [block(f"This is page {HOSTILE}"), block(SCRIPT, box=(100, 200, 900, 260))],
 }
+
+
+# Two upright rules: the ink without which those blocks would be removed as invented.
+_INK = " 200 0 m 200 842 l 224 0 m 224 842 l S"
+
+
+def numbered_pdf(numbers):
+    return pdf([numbered_page(number) + _INK * (number in _ANSWERS) for number in numbers])
 
 
 def answer(generation):

@@ -16,7 +16,8 @@ from PIL import Image
 from ocrserve.api.mistral import store
 from ocrserve.settings import MEGABYTE
 from tests.clients import book
-from tests.support.documents import numbered_pdf, numbered_png
+from tests.clients.book import numbered_pdf
+from tests.support.documents import numbered_png
 from tests.support.servers import ServerProcess, wait_until
 
 MODEL = "mistral-ocr-latest"

@@ -13,7 +13,8 @@ from ocrserve.cli import main
 from ocrserve.cli.batch import local, remote
 from ocrserve.errors import EngineFailed, Overloaded
 from tests.clients import book
-from tests.support.documents import numbered_pdf, numbered_png
+from tests.clients.book import numbered_pdf
+from tests.support.documents import numbered_png
 from tests.support.fake_engine import FakeEngine
 from tests.support.servers import metric
 

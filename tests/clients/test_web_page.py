@@ -8,8 +8,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.clients import book
+from tests.clients.book import numbered_pdf
 from tests.clients.browser import EXECUTABLE, chromium
-from tests.support.documents import number_on, numbered_pdf, numbered_png
+from tests.support.documents import number_on, numbered_png
 from tests.support.fake_engine import FakeEngine
 from tests.support.servers import PATIENCE, wait_until
 

@@ -65,6 +65,18 @@ def test_loop_is_stopped_early_and_the_text_before_it_kept(kind, piece):
     assert len(watcher.good_text) < len(OPENING) + 3 * len(LOOPS[kind](1)) + 50
 
 
+def test_wide_characters_fill_a_page_sooner():
+    assert len(watch("すべてがわたくしの中のみんなであるやうに " * 999).text) < 2500
+
+
+def test_group_of_short_blocks_counts_by_its_lines():
+    def letter(n):
+        return f"<text><loc_{n % 500}><loc_47><loc_{n % 500}><loc_57>{'abcdef'[n % 6]}</text>\n"
+
+    assert watch("".join(map(letter, range(330)))).loop
+    assert not watch("".join(map(letter, range(200)))).loop
+
+
 _numbers = random.Random(2)
 REAL = {
     "dense prose": prose(15_000),

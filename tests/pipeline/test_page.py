@@ -1,6 +1,7 @@
 """How one page is judged and retried, with the real rasteriser and a scripted model."""
 
 import io
+from functools import partial
 from itertools import chain, count, cycle
 
 import pytest
@@ -12,11 +13,14 @@ from ocrserve.ingest import Source
 from ocrserve.options import Options
 from ocrserve.pipeline import Lane, Pipeline
 from ocrserve.settings import Settings
+from tests.support import fake_engine
 from tests.support.documents import as_png, pdf, text_page
-from tests.support.fake_engine import CONTEXT_TOKENS, FakeEngine, block
+from tests.support.fake_engine import CONTEXT_TOKENS, FakeEngine
 from tests.support.servers import SMALL_PAGES
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+block = partial(fake_engine.block, box=(0, 0, 999, 999))
 
 TOP = "Quarterly revenue grew in every region"
 BOTTOM = "Shipping volumes fell back during winter"
@@ -114,7 +118,7 @@ async def test_retry_that_ends_at_once_is_no_cure(read):
 
 @pytest.mark.parametrize("document", [PDF, SCAN], ids=["text layer", "ink"])
 async def test_sentence_written_more_often_than_the_page_has_it(read, document):
-    invented = "".join(block(TOP, box=(9, y, 900, y + 9)) for y in range(12)) + block(BOTTOM)
+    invented = "".join(block(TOP, box=(x, 140, 900, 175)) for x in range(12)) + block(BOTTOM)
     page, _ = await read(document, invented, block(TOP), block(BOTTOM))
     assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
     page, _ = await read(document, invented, settings={"max_retries": 0})
@@ -131,9 +135,52 @@ async def test_sentence_that_really_repeats_is_kept(read, scale):
     assert len(asked) == 1
 
 
+INVENTED = block("Powered by a tool that is nowhere on this page", box=(100, 480, 700, 500))
+
+
+@pytest.mark.parametrize("document", [PDF, SCAN], ids=["text layer", "scan"])
+async def test_text_on_bare_paper_is_read_again_in_close_ups_or_else_removed(read, document):
+    page, asked = await read(document, BOTH + INVENTED, block(TOP), block(BOTTOM))
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
+    assert all(generation.image.height < page.height / 5 for generation in asked[1:])
+    page, _ = await read(document, BOTH + INVENTED, settings={"max_retries": 0})
+    assert verdict(page) == (PageStatus.PARTIAL, ["invented_text"])
+    assert contents(page) == [TOP, BOTTOM]
+
+
+@pytest.mark.parametrize("document", [PDF, SCAN], ids=["text layer", "scan"])
+async def test_real_text_in_the_wrong_box_is_kept(read, document):
+    upper, nowhere = (100, 140, 700, 175), (100, 480, 700, 500)
+    page, _ = await read(document, block(TOP, box=upper) + block(BOTTOM, box=nowhere))
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, []), [TOP, BOTTOM])
+
+
+async def test_more_text_than_the_ink_could_make_is_noticed_without_boxes(read):
+    memo, story = as_png(pdf([text_page(["Memo"])])), f"{TOP}. {BOTTOM}."
+    page, _ = await read(memo, story, "Memo", mode="plain")
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), ["Memo"])
+    page, _ = await read(memo, story, mode="plain")
+    assert verdict(page) == (PageStatus.PARTIAL, ["invented_text"])
+
+
+@pytest.mark.parametrize("ink", ["0.9 g", "0 0.6 0 rg 0 0 595 842 re f 1 0.09 0 rg"])
+async def test_faint_or_coloured_ink_vouches_for_its_text(read, ink):
+    scan = as_png(pdf([f"{ink} {text_page([TOP], 20)} 0 g {text_page([BOTTOM], 20, top=150)}"]))
+    upper, lower = (100, 90, 700, 130), (100, 790, 750, 830)
+    page, _ = await read(scan, block(TOP, box=upper) + block(BOTTOM, box=lower))
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, []), [TOP, BOTTOM])
+
+
+async def test_text_layer_limits_the_retries_of_a_page_that_looped(read):
+    document = pdf([text_page([f"{TOP} {n * n}" for n in range(20)])])
+    page, asked = await read(document, looping, rambling)
+    assert page.status is PageStatus.PARTIAL
+    assert asked[0].max_tokens is None
+    assert all(generation.max_tokens < CONTEXT_TOKENS / 2 for generation in asked[1:])
+
+
 async def test_page_too_long_for_the_context_is_read_in_halves(read):
-    whole_half = (0, 0, 999, 999)
-    answers = rambling, block(TOP, box=whole_half), block(BOTTOM, box=whole_half)
+    answers = rambling, block(TOP), block(BOTTOM)
     page, _ = await read(SCAN, *answers, settings={"max_output_tokens": 50})
     assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
     upper, lower = (block.boxes[0] for block in page.blocks)

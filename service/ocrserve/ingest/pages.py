@@ -12,6 +12,7 @@ from ocrserve.errors import OcrError, PageError
 from ocrserve.ingest import files, slicing
 from ocrserve.ingest.blank import is_blank
 from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.orientation import find_rotation
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture
 from ocrserve.ingest.raster import Raster, Slice, Source, SourceInfo, Target
@@ -73,7 +74,9 @@ def rasterise(
     if any(region.bottom - region.top > longest for region in regions):
         warnings += (TOO_LONG,)
     slices = tuple(_slice(image, region, target) for region in regions)
-    return Raster(*image.size, rotation, slices, layer.text, warnings, picture.dpi)
+    return Raster(
+        *image.size, rotation, slices, InkMap.of(image), layer.text, warnings, picture.dpi
+    )
 
 
 def _rotation(picture: Picture, survey: Ink | None) -> int:

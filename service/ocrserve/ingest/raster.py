@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ocrserve.document import PageWarning
+from ocrserve.document import Box, PageWarning
+from ocrserve.ingest.ink_map import InkMap
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Slice:
     left: float = 0.0
     right: float = 1.0
 
+    @property
+    def box(self) -> Box:
+        return self.left, self.top, self.right, self.bottom
+
 
 @dataclass(frozen=True)
 class Raster:
@@ -52,6 +57,7 @@ class Raster:
     """Degrees clockwise by which the page was turned to make it upright."""
     slices: tuple[Slice, ...]
     """The bands with ink, in reading order; none for a blank page."""
+    ink: InkMap
     text_layer: str = ""
     """The PDF's own text on this page."""
     warnings: tuple[PageWarning, ...] = ()

@@ -25,6 +25,11 @@ GUTTER_SHARE = 0.012
 GUTTER_ZONE = (0.35, 0.65)
 COLUMNS_SHARE = 0.4
 PROSE_FILL = 0.7
+FAINT_CONTRAST = 16
+PATCH_GAP, PATCH_MARGIN = 0.1, 0.03
+"""Of the longer side: the bare rows that part two patches of ink, and the paper left round each."""
+SPARSE_SHARE = 0.25
+"""An area whose patches cover less of it than this is read patch by patch."""
 
 
 class Region(NamedTuple):
@@ -56,7 +61,8 @@ def regions(ink: Ink, side: int, split: bool) -> list[Region]:
         cuts = [0, *(cut for cut in cuts[1:-1] if not mask[:, cut].any()), cuts[-1]]
         parts = [parts[0]._replace(left=left, right=right) for left, right in pairwise(cuts)]
     if split:
-        parts = [piece for part in parts for piece in _split(mask, part)]
+        faint = ink.above(FAINT_CONTRAST)
+        parts = [piece for part in parts for piece in _close_ups(faint, part) or _split(mask, part)]
     return [
         Region(
             part.left * ink.step,
@@ -97,6 +103,29 @@ def _quiet_row(mask: np.ndarray, ideal: float, reach: float) -> int:
     first, last = gaps[merit.argmax()]
     quietest = first + np.flatnonzero(ink[first:last] == ink[first:last].min())
     return start + int(quietest[len(quietest) // 2])
+
+
+def _close_ups(mask: np.ndarray, part: Region) -> list[Region]:
+    """Each patch of ink on a mostly bare area, which gives the model no room to write into."""
+    area = mask[part.top : part.bottom, part.left : part.right]
+    rows = np.flatnonzero(area.any(axis=1))
+    if not rows.size:
+        return []
+    margin = math.ceil(PATCH_MARGIN * max(area.shape))
+    patches = []
+    for band in np.split(rows, np.flatnonzero(np.diff(rows) > PATCH_GAP * max(area.shape)) + 1):
+        top, bottom = int(band[0]), int(band[-1]) + 1
+        columns = np.flatnonzero(area[top:bottom].any(axis=0))
+        patches.append(
+            Region(
+                max(part.left + int(columns[0]) - margin, part.left),
+                max(part.top + top - margin, part.top),
+                min(part.left + int(columns[-1]) + 1 + margin, part.right),
+                min(part.top + bottom + margin, part.bottom),
+            )
+        )
+    covered = sum((right - left) * (bottom - top) for left, top, right, bottom in patches)
+    return patches if covered < SPARSE_SHARE * area.size else []
 
 
 def _split(mask: np.ndarray, part: Region) -> list[Region]:

@@ -26,6 +26,7 @@ _NOT_LETTERS = re.compile(r"[\W_]+")
 class Fault(StrEnum):
     LOOP = "loop"
     REPEATS = "invented_repeats"
+    INKLESS = "invented_text"
     TOKEN_LIMIT = "token_limit"
     NO_TEXT = "no_text"
     MISMATCH = "text_layer_mismatch"
@@ -41,9 +42,11 @@ _MESSAGES = {
     "Try mode=plain, or send the page in parts.",
     Fault.REPEATS: "The model wrote some sentences more often than the page has them, and the "
     "extra copies were removed. Compare the result with the page.",
+    Fault.INKLESS: "The model wrote text that the page has no ink for; what lay on bare paper "
+    "was removed. Compare the result with the page.",
     Fault.TOKEN_LIMIT: "The page has more text than the model can write, so its end is missing. "
     "Send the page in parts.",
-    Fault.NO_TEXT: "The page has ink, but the model read no text in it. "
+    Fault.NO_TEXT: "The model read no text in the page, or in a part of it that has ink. "
     "If it is not just a picture, check its rotation and resolution.",
     Fault.MISMATCH: "Much of the PDF's own text is not in what the model read. "
     "Compare the result with the page.",

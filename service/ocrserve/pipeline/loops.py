@@ -5,7 +5,7 @@ It is a loop once there is more of it than a page can hold, or once it lands on 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 CHECK_EVERY = 512
@@ -18,6 +18,10 @@ MOST_ON_ONE_SPOT = 4
 """Identical blocks with identical boxes."""
 TOO_MUCH_TEXT = ((10, 5_000), (3, 10_000))
 """Pairs of repeats and the visible characters in them: an ordinary page, and a dense one."""
+WIDE_CHARACTER = 3
+"""A Chinese, Japanese or Korean character takes the room of so many others."""
+MOST_LINES_IN_GROUPS = (10, 300)
+"""Repeats of a group of lines, and the lines in them."""
 TEXT_LAYER_SLACK = 1.25
 """How much longer than the PDF's own text an honest reading can be."""
 
@@ -28,6 +32,7 @@ _FEWEST_REPEATS = 3
 _BOX = re.compile(r"(?:<loc_\d{1,4}>){4}|<\|det\|>[^<]{0,400}<\|/det\|>")
 _BOX_OR_NUMBER = re.compile(rf"({_BOX.pattern})|([0-9]{{1,9}})")
 _MARKUP = re.compile(r"<\|ref\|>[^<]{0,40}|<[^<>]{1,40}>")
+_WIDE = re.compile("[\u2e80-\ud7af]")
 _LINE_END = re.compile(r"\n|</tr>|<nl>")
 
 
@@ -42,7 +47,20 @@ class Loop:
 
 
 def _visible_length(text: str) -> int:
-    return len(_MARKUP.sub("", _BOX.sub("", text)))
+    return _room(_MARKUP.sub("", _BOX.sub("", text)))
+
+
+def _room(text: str) -> int:
+    return len(text) + (WIDE_CHARACTER - 1) * len(_WIDE.findall(text))
+
+
+def _lines(text: str) -> int:
+    return sum(bool(_visible_length(line)) for line in _LINE_END.split(text))
+
+
+def _per_repeat(measure: Callable[[str], int], unit: str) -> int:
+    """The unit may start inside a tag, so measure it between two copies of itself."""
+    return measure(unit * 3) - measure(unit * 2)
 
 
 def _repeating_tails(text: str) -> Iterator[tuple[str, int]]:
@@ -64,8 +82,10 @@ def _repeating_tails(text: str) -> Iterator[tuple[str, int]]:
 def _exceeds_a_page(unit: str, repeats: int) -> bool:
     if repeats >= (MOST_LINES if _LINE_END.search(unit * 2) else MOST_IN_A_ROW):
         return True
-    # The unit may start inside a tag, so measure it between two copies of itself.
-    visible = (_visible_length(unit * 3) - _visible_length(unit * 2)) * repeats
+    times, lines = MOST_LINES_IN_GROUPS
+    if repeats >= times and _per_repeat(_lines, unit) * repeats >= lines:
+        return True
+    visible = _per_repeat(_visible_length, unit) * repeats
     return any(repeats >= times and visible >= length for times, length in TOO_MUCH_TEXT)
 
 
@@ -120,7 +140,7 @@ class LoopWatch:
         self.text = ""
         self.loop: Loop | None = None
         self._checked = 0
-        self._vouched_for = len(text_layer) * TEXT_LAYER_SLACK
+        self._vouched_for = _room(text_layer) * TEXT_LAYER_SLACK
 
     def feed(self, more: str) -> Loop | None:
         self.text += more

@@ -12,9 +12,9 @@ from ocrserve.dialects import Dialect
 from ocrserve.document import Block, BlockType, Page, PageStatus, PageWarning
 from ocrserve.engine.base import Ban, Generation
 from ocrserve.errors import OcrError, PageError
-from ocrserve.ingest import Ingestor, Raster, Slice, Source, Target
+from ocrserve.ingest import Ingestor, InkMap, Raster, Slice, Source, Target
 from ocrserve.options import Images, Mode, Options
-from ocrserve.pipeline import remedies
+from ocrserve.pipeline import invention, remedies
 from ocrserve.pipeline.attempt import Attempt, attempt, confidence
 from ocrserve.pipeline.judge import EXTRA_TEXT, Fault, TextLayer, visible_text
 from ocrserve.pipeline.remedies import Remedy
@@ -26,6 +26,8 @@ SLICES_AT_ONCE = 4
 """A strip holds one slot of the window, so it must not flood the engine."""
 LEAST_KEPT = 0.5
 """A retry with less than this share of the first reading's good text has cured nothing."""
+SUSPECT = 0.5
+"""What the rest of a reading is worth when some of it was invented."""
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -53,7 +55,8 @@ async def _all(work: Iterable[Awaitable[T]]) -> list[T]:
 
 
 def _lies_in(half: Slice, whole: Slice) -> bool:
-    return whole.top <= (half.top + half.bottom) / 2 < whole.bottom
+    across, down = (half.left + half.right) / 2, (half.top + half.bottom) / 2
+    return whole.left <= across < whole.right and whole.top <= down < whole.bottom
 
 
 class PageReader:
@@ -74,6 +77,7 @@ class PageReader:
         self._passes = asyncio.Semaphore(SLICES_AT_ONCE)
         self._page = Page(number, PageStatus.FAILED)
         self._layer = TextLayer("")
+        self._ink: InkMap
         self._warnings: list[PageWarning] = []
         self._attempts: list[Attempt] = []
 
@@ -105,6 +109,7 @@ class PageReader:
             raster.rotation,
             dpi=raster.dpi,
         )
+        self._ink = raster.ink
         self._warnings += raster.warnings
         if not raster.slices:
             status = PageStatus.PARTIAL if raster.warnings else PageStatus.BLANK
@@ -142,23 +147,29 @@ class PageReader:
         first = best = await self._read_part(part, remedies.FIRST_READING, whole)
         if first.fault is None or self._settings.benchmark_tokens:
             return first
-        kept, best_remedy = len(visible_text(first.blocks)), None
+        kept, best_remedy = self._good_length(first, part), None
+        max_tokens = remedies.tokens_for_retry(first, self._layer)
         ladder = remedies.remedies_for(first, self._model.dialect, self._unavailable_remedies())
         for remedy in ladder[: self._settings.max_retries]:
             metrics.RETRIES.labels(first.fault.value).inc()
             try:
-                again = await self._read_part(part, remedy, whole)
+                again = await self._read_part(part, replace(remedy, max_tokens=max_tokens), whole)
             except PageError:
                 continue  # What we have is still worth returning, with its own warning.
-            length = len(visible_text(again.blocks))
+            length = self._good_length(again, part)
             cured = again.fault is None and length >= LEAST_KEPT * kept
-            if cured or length > len(visible_text(best.blocks)):
+            if cured or length > self._good_length(best, part):
                 best, best_remedy = again, remedy
             if cured or again.fault is Fault.TIMEOUT:
                 break
         if best_remedy:
             self._warnings.append(best_remedy.warning(first.fault))
         return best
+
+    def _good_length(self, made: Attempt, part: Slice) -> float:
+        if invention.exceeds_the_ink(made.blocks, self._ink, part.box):
+            return 0
+        return len(visible_text(made.blocks)) * (SUSPECT if made.fault is Fault.INKLESS else 1)
 
     def _unavailable_remedies(self) -> list[Remedy]:
         asks_for_layout = self._options.mode is Mode.LAYOUT and not self._options.prompt
@@ -180,10 +191,8 @@ class PageReader:
             loop=next((made.loop for made in attempts if made.loop), None),
             logprobs=[logprob for made in attempts for logprob in made.logprobs],
         )
-        if result.fault is None and not self._options.prompt:
-            repeats = Repeats(result.blocks)
-            if allowed := await self._real_copies(repeats, part):
-                result.blocks, result.fault = repeats.limited_to(allowed), Fault.REPEATS
+        if not self._options.prompt:
+            await self._remove_inventions(result, part)
         if result.fault is None:
             text = visible_text(result.blocks)
             if whole and self._layer.is_missing_from(text):
@@ -192,14 +201,21 @@ class PageReader:
                 result.fault = Fault.NO_TEXT
         return result
 
+    async def _remove_inventions(self, result: Attempt, part: Slice) -> None:
+        repeats = Repeats(result.blocks)
+        if result.fault is None and (allowed := await self._real_copies(repeats, part)):
+            result.blocks, result.fault = repeats.limited_to(allowed), Fault.REPEATS
+        blocks = invention.without_inkless(result.blocks, self._ink, part.box, self._layer)
+        if blocks != result.blocks or invention.exceeds_the_ink(blocks, self._ink, part.box):
+            result.blocks, result.fault = blocks, result.fault or Fault.INKLESS
+
     async def _real_copies(self, repeats: Repeats, part: Slice) -> dict[str, int]:
         """For each sentence that was written too often, how many copies to keep."""
         if refuted := repeats.refuted_by(self._layer):
             return refuted
         if doubtful := repeats.doubtful(self._layer):
-            box = (part.left, part.top, part.right, part.bottom)
             room = await self._ingestor.most_letters(
-                self._source, self._number, self._model.target, self._page.rotation, box
+                self._source, self._number, self._model.target, self._page.rotation, part.box
             )
             if repeats.letter_count > room:
                 return doubtful
@@ -209,12 +225,13 @@ class PageReader:
         dialect, settings = self._model.dialect, self._settings
         mode = Mode.PLAIN if remedy.plain else self._options.mode
         ban = Ban(dialect.ban_size, dialect.ban_window, dialect.ban_exempt)
+        limits = filter(None, (settings.max_output_tokens, remedy.max_tokens))
         generation = Generation(
             prompt=dialect.prompt(mode, self._options.prompt),
             image=piece.image,
             chat=dialect.chat,
             processor_args=dialect.processor_args(self._model.target.side),
-            max_tokens=settings.benchmark_tokens or settings.max_output_tokens,
+            max_tokens=settings.benchmark_tokens or min(limits, default=None),
             ignore_eos=settings.benchmark_tokens is not None,
             temperature=remedies.RETRY_TEMPERATURE if remedy.sample else 0.0,
             repetition_penalty=remedies.RETRY_REPETITION_PENALTY if remedy.sample else 1.0,

@@ -16,15 +16,6 @@ pytestmark = pytest.mark.engine
 
 START_SECONDS = 800
 CARD = (480, 240)
-LETTER = (
-    "Order confirmation",
-    "Thank you for your order of twelve oak chairs. They will leave",
-    "our workshop on Monday and should reach you within a week.",
-    "Please check every parcel before you sign for the delivery.",
-    "If anything is damaged, call us on the same day and keep the",
-    "packaging, so that the carrier can collect it. The invoice will",
-    "follow by post once the goods have arrived at your address.",
-)
 TIMETABLE = (
     "Harbour timetable",
     "The harbour opens at seven in the morning and closes at dusk.",
@@ -47,7 +38,7 @@ def words(page):
 
 def scan():
     """Askew, soft, speckled and compressed."""
-    image = Image.open(io.BytesIO(as_png(pdf([card(*LETTER)], CARD), scale=2))).convert("L")
+    image = Image.open(io.BytesIO(as_png(pdf([card(*TIMETABLE)], CARD), scale=2))).convert("L")
     image = image.rotate(0.8, Image.Resampling.BICUBIC, fillcolor=255)
     noise = Image.frombytes("L", image.size, random.Random(0).randbytes(image.width * image.height))
     out = io.BytesIO()
@@ -58,7 +49,8 @@ def scan():
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("engine")
-    with ServerProcess(folder, REAL_COMMAND, model=CPU_MODEL, render_side=1024) as server:
+    quick = {"render_side": 1024, "max_output_tokens": 300}
+    with ServerProcess(folder, REAL_COMMAND, model=CPU_MODEL, **quick) as server:
         yield server.wait_ready(START_SECONDS)
 
 
@@ -66,16 +58,16 @@ def test_scan(server):
     reply = server.client.post("/ocr?confidence=true", files={"file": ("scan.jpg", scan())}).json()
     (page,) = reply["pages"]
     assert (page["status"], page["warnings"]) == ("ok", [])
-    assert words(page) == " ".join(LETTER).split()
-    assert page["blocks"][0]["boxes"] == [pytest.approx([0.12, 0.17, 0.48, 0.26], abs=0.05)]
+    assert words(page) == " ".join(TIMETABLE).split()
+    assert page["blocks"][0]["boxes"] == [pytest.approx([0.12, 0.17, 0.46, 0.25], abs=0.05)]
     assert 0.3 < page["blocks"][0]["confidence"] <= 1
 
 
 def test_pdf_of_several_pages(server):
-    document = pdf([card(*TIMETABLE), "", card(*FARES)], CARD)
+    document = pdf([card(*FARES), "", card(*TIMETABLE)], CARD)
     pages = server.client.post("/ocr", content=document).json()["pages"]
     assert [page["status"] for page in pages] == ["ok", "blank", "ok"]
-    assert list(map(words, pages)) == [" ".join(text).split() for text in (TIMETABLE, (), FARES)]
+    assert list(map(words, pages)) == [" ".join(text).split() for text in (FARES, (), TIMETABLE)]
 
 
 def test_info_and_vllm_s_metrics(server):

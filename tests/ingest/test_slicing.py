@@ -113,3 +113,13 @@ def test_a_retry_keeps_columns_in_reading_order(store):
 )
 def test_a_retry_does_not_cut_through_a_single_line(store, make):
     assert len(raster(store(make()), split=True).slices) == 1
+
+
+def test_a_retry_reads_a_sparse_page_in_close_ups(store):
+    page = sheets.word("Memo", at=(100, 100))
+    page.paste(sheets.word("Signed", at=(10, 10), size=(200, 60)), (800, 1400))
+    result = raster(store(page, "TIFF"), split=True)
+    upper, lower = result.slices
+    assert upper.right < 0.3 < lower.left
+    assert upper.bottom < 0.3 < lower.top
+    assert keeps_all_ink(result, page)

@@ -134,19 +134,23 @@ def test_finished_pages_can_be_fetched_and_never_pass_for_the_whole(client, engi
 
 
 def test_delete_frees_the_engine_and_erases_everything(client, engine, folder):
-    engine.held = set(range(402, 440))
+    engine.held = set(range(401, 440))
     job = submit(client, range(401, 440), prompt="a telling prompt")
+    wait_until(lambda: len(engine.holding) == WINDOW)
+    first = min(engine.holding)  # Pages that are taken together reach the engine in any order.
+    text = f"This is page {first}".encode()
+    engine.held.remove(first)
     wait_for_job(client, job, pages_done=1)
     wait_until(lambda: len(engine.holding) == WINDOW)
-    assert b"This is page 401" in stored_bytes(folder / "data")
+    assert text in stored_bytes(folder / "data")
 
     assert client.delete(job).status_code == 204
     assert client.get(job).json().items() >= {"status": "cancelled", "filename": None}.items()
     assert refusal(client.get(f"{job}/result?partial=true")) == (404, "not_found")
     assert texts(result(client, submit(client, [41]))) == expected([41])
-    assert (engine.holding, engine.read) == (set(), [401, 41])
+    assert (engine.holding, engine.read) == (set(), [first, 41])
     wait_until(lambda: not any((folder / "spool").glob("*/*")))
-    for trace in (b"This is page 401", b"a telling prompt"):
+    for trace in (text, b"a telling prompt"):
         assert trace not in stored_bytes(folder / "data")
     wait_until(lambda: query(folder, "SELECT count(*) FROM workflow_status") == [(0,)])
 

@@ -37,9 +37,9 @@ def words(page):
 
 
 def scan():
-    """Askew, soft, speckled and compressed."""
-    image = Image.open(io.BytesIO(as_png(pdf([card(*TIMETABLE)], CARD), scale=2))).convert("L")
-    image = image.rotate(0.8, Image.Resampling.BICUBIC, fillcolor=255)
+    """At 288 dpi, askew, soft, speckled and compressed."""
+    image = Image.open(io.BytesIO(as_png(pdf([card(*TIMETABLE)], CARD), scale=4))).convert("L")
+    image = image.rotate(0.5, Image.Resampling.BICUBIC, fillcolor=255)
     noise = Image.frombytes("L", image.size, random.Random(0).randbytes(image.width * image.height))
     out = io.BytesIO()
     Image.blend(image.filter(ImageFilter.GaussianBlur(0.7)), noise, 0.08).save(out, "JPEG")

@@ -1,6 +1,7 @@
 """How one page is judged and retried, with the real rasteriser and a scripted model."""
 
 import io
+import random
 from functools import partial
 from itertools import chain, count, cycle
 
@@ -144,6 +145,16 @@ async def test_text_on_bare_paper_is_read_again_in_close_ups_or_else_removed(rea
     assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
     assert all(generation.image.height < page.height / 5 for generation in asked[1:])
     page, _ = await read(document, BOTH + INVENTED, settings={"max_retries": 0})
+    assert verdict(page) == (PageStatus.PARTIAL, ["invented_text"])
+    assert contents(page) == [TOP, BOTTOM]
+
+
+async def test_grain_is_not_ink_that_vouches_for_text(read):
+    clean = Image.open(io.BytesIO(SCAN)).convert("L")
+    grain = Image.frombytes("L", clean.size, random.Random(0).randbytes(clean.width * clean.height))
+    scan = io.BytesIO()
+    Image.blend(clean, grain, 0.1).save(scan, "PNG")
+    page, _ = await read(scan.getvalue(), BOTH + INVENTED, settings={"max_retries": 0})
     assert verdict(page) == (PageStatus.PARTIAL, ["invented_text"])
     assert contents(page) == [TOP, BOTTOM]
 

@@ -13,22 +13,24 @@ SMOOTHING = 2
 SAMPLES = 4
 CELL = SMOOTHING * SAMPLES
 """A cell's side, in pixels."""
-FAINTEST = 10
-"""Levels. Heavy grain exceeds this too, and so vouches for anything, which is the safe side."""
+FAINTEST, CLEAR = 10, 32
+"""Levels. A cell that varies by less is paper, by more is ink; between them the grain decides."""
+GRAIN_PERCENTILE, ABOVE_GRAIN = 25, 2
 
 
 @dataclass(frozen=True, eq=False)
 class InkMap:
     cells: np.ndarray
-    """True where any channel varies within the cell."""
+    """True where any channel varies within the cell by more than the paper does."""
     size: tuple[int, int]
     """The page's, in pixels."""
 
     @classmethod
     def of(cls, page: Image.Image) -> "InkMap":
         pixels = np.atleast_3d(np.asarray(page.reduce(SMOOTHING)))
-        spread = _per_cell(np.maximum, pixels) - _per_cell(np.minimum, pixels)
-        return cls((spread >= FAINTEST).any(axis=-1), page.size)
+        spread = (_per_cell(np.maximum, pixels) - _per_cell(np.minimum, pixels)).max(axis=-1)
+        grain = np.percentile(spread, GRAIN_PERCENTILE)
+        return cls(spread >= np.clip(ABOVE_GRAIN * grain, FAINTEST, CLEAR), page.size)
 
     def count(self, boxes: Iterable[Box]) -> int:
         """The inked cells that any of these boxes touches."""

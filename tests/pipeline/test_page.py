@@ -190,6 +190,14 @@ async def test_text_layer_limits_the_retries_of_a_page_that_looped(read):
     assert all(generation.max_tokens < CONTEXT_TOKENS / 2 for generation in asked[1:])
 
 
+async def test_page_that_has_taken_long_gets_one_retry_only(read, monkeypatch):
+    _, asked = await read(SCAN, looping)
+    assert len(asked) > 2
+    monkeypatch.setattr("ocrserve.pipeline.page.PATIENCE", 0)
+    page, asked = await read(SCAN, looping)
+    assert (page.status, len(asked)) == (PageStatus.PARTIAL, 2)
+
+
 async def test_page_too_long_for_the_context_is_read_in_halves(read):
     answers = rambling, block(TOP), block(BOTTOM)
     page, _ = await read(SCAN, *answers, settings={"max_output_tokens": 50})

@@ -28,6 +28,8 @@ LEAST_KEPT = 0.5
 """A retry with less than this share of the first reading's good text has cured nothing."""
 SUSPECT = 0.5
 """What the rest of a reading is worth when some of it was invented."""
+PATIENCE = 0.25
+"""The share of its deadline after which a page that one retry did not cure gets no more."""
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -73,7 +75,9 @@ class PageReader:
     ) -> None:
         self._model, self._ingestor, self._settings = model, ingestor, settings
         self._source, self._options, self._number = source, options, number
-        self._deadline = asyncio.get_running_loop().time() + settings.page_timeout
+        self._now = asyncio.get_running_loop().time
+        self._deadline = self._now() + settings.page_timeout
+        self._patient_until = self._now() + PATIENCE * settings.page_timeout
         self._passes = asyncio.Semaphore(SLICES_AT_ONCE)
         self._page = Page(number, PageStatus.FAILED)
         self._layer = TextLayer("")
@@ -160,7 +164,7 @@ class PageReader:
             cured = again.fault is None and length >= LEAST_KEPT * kept
             if cured or length > self._good_length(best, part):
                 best, best_remedy = again, remedy
-            if cured or again.fault is Fault.TIMEOUT:
+            if cured or again.fault is Fault.TIMEOUT or self._now() > self._patient_until:
                 break
         if best_remedy:
             self._warnings.append(best_remedy.warning(first.fault))

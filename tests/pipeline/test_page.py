@@ -190,6 +190,15 @@ async def test_text_layer_limits_the_retries_of_a_page_that_looped(read):
     assert all(generation.max_tokens < CONTEXT_TOKENS / 2 for generation in asked[1:])
 
 
+async def test_retry_that_rambles_far_past_the_text_layer_is_dropped(read):
+    document = pdf([text_page([f"{TOP} {n * n}" for n in range(14)], size=24)])
+    # Mostly dots, so that the page's ink could hold its letters and only the layer tells.
+    endless = block(" ............ ".join(f"{n * n * 7919:x}" for n in range(1000)))
+    page, _ = await read(document, lambda: looping(block(TOP)), endless)
+    assert verdict(page) == (PageStatus.PARTIAL, ["loop"])
+    assert page.blocks[0].content == TOP
+
+
 async def test_page_that_has_taken_long_gets_one_retry_only(read, monkeypatch):
     _, asked = await read(SCAN, looping)
     assert len(asked) > 2

@@ -160,7 +160,7 @@ class PageReader:
                 again = await self._read_part(part, replace(remedy, max_tokens=max_tokens), whole)
             except PageError:
                 continue  # What we have is still worth returning, with its own warning.
-            length = self._good_length(again, part)
+            length = 0 if max_tokens and self._rambled(again) else self._good_length(again, part)
             cured = again.fault is None and length >= LEAST_KEPT * kept
             if cured or length > self._good_length(best, part):
                 best, best_remedy = again, remedy
@@ -169,6 +169,10 @@ class PageReader:
         if best_remedy:
             self._warnings.append(best_remedy.warning(first.fault))
         return best
+
+    def _rambled(self, made: Attempt) -> bool:
+        endless = made.fault is Fault.TOKEN_LIMIT
+        return endless and self._layer.is_dwarfed_by(visible_text(made.blocks))
 
     def _good_length(self, made: Attempt, part: Slice) -> float:
         if invention.exceeds_the_ink(made.blocks, self._ink, part.box):

@@ -35,6 +35,65 @@ class DocumentStatus(StrEnum):
     PARTIAL = "partial"
 
 
+class Origin(StrEnum):
+    """Who read a piece of text."""
+
+    MODEL = "model"
+    TEXT_LAYER = "text_layer"
+    LINE_READER = "line_reader"
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """Text between spaces; in Chinese and Japanese, one character."""
+
+    text: str
+    box: Box | None = None
+    """None where the place is not known. It is never guessed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """A place where the two readers differ."""
+
+    text: str
+    """What stands in the block's content."""
+    other: str
+    """What the other reader saw; empty if it saw nothing there."""
+    box: Box | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """A table's cell. Rows and columns count from 0."""
+
+    row: int
+    column: int
+    row_span: int = 1
+    column_span: int = 1
+    text: str = ""
+    box: Box | None = None
+    header: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A PDF's link to the web or to mail, and the words that it lies on."""
+
+    url: str
+    box: Box
+    text: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Bookmark:
+    """An entry of a PDF's outline."""
+
+    title: str
+    level: int
+    """From 1."""
+
+
 @dataclass(frozen=True)
 class Block:
     """One region of a page.
@@ -54,6 +113,15 @@ class Block:
     image: str | None = None
     """A figure's crop as a data URI."""
     confidence: float | None = None
+    source: Origin = Origin.MODEL
+    doubts: tuple[Doubt, ...] = ()
+    words: tuple[Word, ...] = ()
+    """The content's words in order. Empty for a formula, and where there was no witness."""
+    cells: tuple[Cell, ...] = ()
+    """A table's cells, row by row. Where these are empty, `content` still has them."""
+    links: tuple[Link, ...] = ()
+    type_size: float | None = None
+    """The height of a heading's printed line, as a fraction of the page's height."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +146,10 @@ class Page:
     output_tokens: int = 0
     dpi: float | None = None
     """Of `width` and `height`, where the file says how large the page is."""
+    verified_by: Origin | None = None
+    """The witness that vouched for most of the text."""
+    bookmarks: tuple[Bookmark, ...] = ()
+    """The outline's entries that lead to this page."""
 
     @property
     def flagged(self) -> bool:

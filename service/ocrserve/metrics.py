@@ -30,6 +30,17 @@ KERNEL_ACTIVE = Gauge(
 KERNEL_FALLBACK = Gauge(
     "ocrserve_kernel_fallback", "1 if an op's preferred back end failed its check.", ["op"]
 )
+VERIFIED = Counter("ocrserve_pages_verified_total", "Pages with text, by witness.", ["witness"])
+DOUBTS = Counter("ocrserve_doubts_total", "Places where the model and the witness differ.")
+LINE_READER_ACTIVE = Gauge(
+    "ocrserve_line_reader_active", "1 for the device that runs the line reader.", ["device"]
+)
+LINE_READER_FALLBACK = Gauge(
+    "ocrserve_line_reader_fallback", "1 if the line reader fell back from its device to the CPU."
+)
+DRAFT_TOKENS = Counter("ocrserve_draft_tokens_total", "Drafted tokens, by outcome.", ["outcome"])
+DRAFTS_ACTIVE = Gauge("ocrserve_drafts_active", "1 while speculative decoding is on.")
+DRAFTS_FALLBACK = Gauge("ocrserve_drafts_fallback", "1 if drafts failed their start-up check.")
 WORKER_RESTARTS = Counter("ocrserve_rasteriser_restarts_total", "Rasteriser processes replaced.")
 
 JOBS_FINISHED = Counter("ocrserve_jobs_total", "Jobs ended on this replica.", ["status"])
@@ -42,5 +53,9 @@ for _status in PageStatus:
     PAGES.labels(_status.value)
 for _kind in ("prompt", "output"):
     TOKENS.labels(_kind)
+for _outcome in ("accepted", "rejected"):
+    DRAFT_TOKENS.labels(_outcome)
+for _witness in ("text_layer", "line_reader", "none"):
+    VERIFIED.labels(_witness)
 for _degrees in ("90", "180", "270"):
     ROTATIONS.labels(_degrees)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from ocrserve.errors import InvalidOption
 
 MAX_PROMPT_CHARACTERS = 2000
+CHUNK_SIZE = 2000
 _MAX_ECHOED = 40
 _DASHES = re.compile(r"\s*(?:[-‐-―−]|\.\.)\s*")
 _RANGE = re.compile(r"([0-9]{1,9})?(-)?([0-9]{1,9})?")
@@ -22,11 +23,21 @@ class Format(StrEnum):
     TEXT = "text"
     HTML = "html"
     PDF = "pdf"
+    CHUNKS = "chunks"
+    XLSX = "xlsx"
+    HOCR = "hocr"
 
 
 class Mode(StrEnum):
     LAYOUT = "layout"
     PLAIN = "plain"
+    FAST = "fast"
+
+
+class Margins(StrEnum):
+    AUTO = "auto"
+    KEEP = "keep"
+    DROP = "drop"
 
 
 class Rotate(StrEnum):
@@ -73,7 +84,10 @@ class Options(BaseModel):
 
     format: Format = Field(Format.JSON, description="The reply's format; `pdf` is searchable.")
     pages: str | None = Field(None, description="Pages from 1, such as `1-3,7,10-`. Default: all.")
-    mode: Mode = Field(Mode.LAYOUT, description="`layout`: blocks with boxes. `plain`: text only.")
+    mode: Mode = Field(
+        Mode.LAYOUT,
+        description="`layout`: blocks with boxes. `plain`: text only. `fast`: without the model.",
+    )
     prompt: str | None = Field(
         None, max_length=MAX_PROMPT_CHARACTERS, description="Your own instruction to the model."
     )
@@ -82,8 +96,18 @@ class Options(BaseModel):
     images: Images = Field(Images.NONE, description="`embed`: figure crops as data URIs.")
     confidence: bool = Field(False, description="Add scores from token log-probabilities.")
     stream: bool = Field(False, description="NDJSON: a line per page in order, then a summary.")
+    verify: bool = Field(True, description="Check and mend the model's text against a witness.")
+    margins: Margins = Field(
+        Margins.AUTO, description="Headers and footers; `auto` drops page numbers and repeats."
+    )
+    words: bool = Field(False, description="Give each block its words, with their boxes.")
+    chunk_size: int = Field(CHUNK_SIZE, gt=0, description="Most characters in a chunk.")
 
-    @field_validator("format", "mode", "rotate", "images", "confidence", "stream", mode="before")
+    @field_validator(
+        *("format", "mode", "rotate", "images", "margins"),
+        *("confidence", "stream", "verify", "words"),
+        mode="before",
+    )
     @classmethod
     def _fold_case(cls, value: Any) -> Any:
         word = str(value).strip().lower()

@@ -42,6 +42,18 @@ class Settings(BaseSettings):
     stand_in: bool = Field(
         False, description="The weights are a stand-in: be ready without reading the known image."
     )
+    known_image: bool = Field(
+        True, description="Be ready only once the model has read a known image correctly."
+    )
+    fused_ops: bool = Field(
+        True, description="Use the device's fused operators in our encoder; off runs plain ones."
+    )
+    drafts: bool | None = Field(
+        None, description="Speculative decoding from the witness. Default: on where it is faster."
+    )
+    line_reader: Literal["auto", "ascend", "cuda", "cpu", "off"] = Field(
+        "auto", description="Where the line reader runs; auto is the model's device."
+    )
     tensor_parallel_size: int = _positive(1, "Devices that share one engine.")
     engine_args: dict[str, Any] = Field(
         default_factory=dict, description="Other vLLM engine arguments, as a JSON object."
@@ -72,6 +84,11 @@ class Settings(BaseSettings):
         None, description="Where uploads wait while they are read. Default: the temporary folder."
     )
 
+    # Office files
+    office: bool = Field(False, description="Convert Office files with LibreOffice.")
+    office_memory_mb: int = _positive(2048, "Most memory for converting one Office file, in MiB.")
+    office_timeout: float = _positive(120, "Longest conversion of one Office file, in seconds.")
+
     # Deadlines, in seconds
     client_timeout: float = _positive(60, "Longest silence of an uploader or a reader.")
     upload_timeout: float = _positive(900, "Longest upload.")
@@ -100,6 +117,10 @@ class Settings(BaseSettings):
     min_free_mb: int = Field(512, ge=0, description="Disk space that stored uploads leave free.")
     job_page_attempts: int = _positive(3, "Engine deaths after which a job's page is failed.")
     takeover_timeout: float = _positive(30, "Silence after which a replica's work is taken over.")
+    webhook_url: str | None = Field(None, description="Gets a signed POST when a job ends.")
+    webhook_secret: SecretStr | None = Field(
+        None, description="Signs webhooks: `whsec_` and a key in base64."
+    )
 
     @field_validator("api_keys", mode="before")
     @classmethod

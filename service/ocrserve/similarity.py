@@ -1,0 +1,27 @@
+"""The one way in which texts are parted into words and compared, in any script."""
+
+import re
+import unicodedata
+
+from rapidfuzz.distance import Indel
+
+UNSPACED = "\u2e80-\u2fdf\u3001-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff01-\uff9f"
+"""Chinese and Japanese characters and punctuation, as ranges for a regular expression."""
+WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
+
+_NOT_LETTERS = re.compile(r"[\W_]+")
+
+
+def split_words(text: str) -> list[str]:
+    """The text between spaces, with each Chinese or Japanese character as a word of its own."""
+    return WORD.findall(text)
+
+
+def letters(text: str) -> str:
+    """Only the letters and digits, without case, ligatures or width variants."""
+    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold())
+
+
+def likeness(one: str, other: str) -> float:
+    """The share of two texts' letters that they have in common, in order: from 0 to 1."""
+    return Indel.normalized_similarity(letters(one), letters(other))

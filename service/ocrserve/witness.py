@@ -1,0 +1,41 @@
+"""A page's words and their places, found without the model, as plain data.
+
+Boxes are fractions of the upright, straightened page, which is what the model sees.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Protocol
+
+from ocrserve.document import Box, Origin, Word
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """Words on one baseline with no wide gap between them: columns and cells are separate lines."""
+
+    text: str
+    """In reading order, with its spaces."""
+    words: tuple[Word, ...]
+    """All of `text`, as `similarity.split_words` parts it. Each has a box."""
+    box: Box
+    source: Origin
+    trusted: bool = True
+    """False where there is writing that this reader cannot vouch for, such as another script or a
+    scrawl. `text` may then be wrong or empty, and never reaches a result."""
+    maths: bool = False
+    """Set in a mathematical font, in part or whole, so the order and the symbols are unreliable."""
+    bold: bool = False
+
+
+class InkCounter(Protocol):
+    def count(self, boxes: Iterable[Box]) -> int:
+        """The small squares of the page that hold ink, among those that these boxes touch."""
+
+
+@dataclass(frozen=True)
+class Witness:
+    lines: tuple[Line, ...]
+    ink: InkCounter
+    aspect: float
+    """The page's width over its height."""

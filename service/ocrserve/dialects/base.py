@@ -28,6 +28,8 @@ class Dialect(ABC):
     ban_exempt: ClassVar[tuple[str, ...]] = ()
     has_plain_prompt: ClassVar[bool] = False
     """Plain mode asks the model differently, so it is worth trying on a page that went wrong."""
+    outreads_line_reader: ClassVar[bool] = True
+    """Where the model and the line reader differ on a word, the model's stays."""
 
     @abstractmethod
     def prompt(self, mode: Mode, instruction: str | None = None) -> str:

@@ -15,10 +15,8 @@ from ocrserve.options import Mode
 
 _GRID = 999
 _MAX_BOXES = 64
-_PROMPTS = {
-    Mode.LAYOUT: "<|grounding|>Convert the document to markdown.",
-    Mode.PLAIN: "Free OCR.",
-}
+_LAYOUT_PROMPT = "<|grounding|>Convert the document to markdown."
+_PLAIN_PROMPT = "Free OCR."
 _LABELS = {
     "text": BlockType.TEXT,
     "list": BlockType.TEXT,
@@ -77,7 +75,8 @@ class DeepSeekOcr(Dialect):
     has_plain_prompt = True
 
     def prompt(self, mode: Mode, instruction: str | None = None) -> str:
-        return f"<image>\n{_own_words(instruction) or _PROMPTS[mode]}"
+        default = _PLAIN_PROMPT if mode is Mode.PLAIN else _LAYOUT_PROMPT
+        return f"<image>\n{_own_words(instruction) or default}"
 
     def parse(self, raw: str, mode: Mode) -> Parsed:
         return collect(_read(raw), mode)

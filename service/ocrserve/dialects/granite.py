@@ -21,6 +21,7 @@ class GraniteDocling(Dialect):
     architecture = "Idefics3ForConditionalGeneration"
     render_side = 4 * _TILE
     chat = True
+    outreads_line_reader = False
     ban_exempt = ("<fcel>", "<ecel>", "<lcel>", "<ucel>", "<xcel>", "<nl>")
 
     def prompt(self, mode: Mode, instruction: str | None = None) -> str:

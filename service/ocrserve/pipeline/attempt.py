@@ -3,7 +3,7 @@
 import asyncio
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -17,6 +17,7 @@ from ocrserve.options import Mode
 from ocrserve.pipeline.judge import Fault
 from ocrserve.pipeline.loops import Loop, LoopWatch
 from ocrserve.pipeline.supervisor import Supervisor
+from ocrserve.witness import Line
 
 DECIMALS = 4
 
@@ -30,6 +31,8 @@ class Attempt:
     logprobs: list[float] = field(default_factory=list)
     prompt_tokens: int = 0
     output_tokens: int = 0
+    text: str = ""
+    """The raw answer, up to where it began to loop."""
 
 
 def confidence(logprobs: Sequence[float]) -> float | None:
@@ -68,8 +71,13 @@ async def attempt(
     mode: Mode,
     text_layer: str,
     deadline: float,
+    witness: Awaitable[Sequence[Line]] | None = None,
 ) -> Attempt:
-    """Whatever goes wrong with the writing, what was written well comes back."""
+    """Whatever goes wrong with the writing, what was written well comes back.
+
+    `witness` gives the page's lines, from which the answer is drafted. It may be shared, may
+    resolve while the model writes, and must not raise.
+    """
     result, watch = Attempt(), LoopWatch(text_layer)
     tokens: list[tuple[int, float]] = []
     with metrics.STAGE_SECONDS.labels("model").time():
@@ -92,7 +100,7 @@ async def attempt(
     metrics.TOKENS.labels("prompt").inc(result.prompt_tokens)
     metrics.TOKENS.labels("output").inc(result.output_tokens)
 
-    text = watch.good_text
+    text = result.text = watch.good_text
     if watch.loop:
         result.fault, result.loop = Fault.LOOP, watch.loop
         metrics.LOOPS.inc()

@@ -5,6 +5,7 @@ It is a loop once there is more of it than a page can hold, or once it lands on 
 """
 
 import re
+import string
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -30,7 +31,9 @@ TEXT_LAYER_SLACK = 1.25
 _TAILS = (32, 256, 2048)
 _FEWEST_REPEATS = 3
 _BOX = re.compile(r"(?:<loc_\d{1,4}>){4}|<\|det\|>[^<]{0,400}<\|/det\|>")
-_BOX_OR_NUMBER = re.compile(rf"({_BOX.pattern})|([0-9]{{1,9}})")
+_LONGEST_BOX = 420
+_NUMBER = re.compile("[0-9]{1,9}")
+_BOX_OR_NUMBER = re.compile(f"({_BOX.pattern})|({_NUMBER.pattern})")
 _MARKUP = re.compile(r"<\|ref\|>[^<]{0,40}|<[^<>]{1,40}>")
 _WIDE = re.compile("[\u2e80-\ud7af]")
 _LINE_END = re.compile(r"\n|</tr>|<nl>")
@@ -67,9 +70,12 @@ def _repeating_tails(text: str) -> Iterator[tuple[str, int]]:
     """Each unit with which the text ends several times over, and how many times."""
     seen = set()
     for length in _TAILS:
-        previous = text.rfind(text[-length:], 0, len(text) - 1)
+        earliest = max(len(text) - length - len(text) // _FEWEST_REPEATS, 0)
+        previous = text.rfind(text[-length:], earliest, len(text) - 1)
+        if previous < 0:
+            return
         period = len(text) - length - previous
-        if previous < 0 or period in seen:
+        if period in seen:
             continue
         seen.add(period)
         unit, repeats = text[-period:], 1
@@ -111,10 +117,31 @@ def _exact_loop(text: str, may_be_real: bool) -> Loop | None:
     return None
 
 
-def _counting_loop(text: str) -> Loop | None:
+def _shrink(text: str) -> str:
+    return _NUMBER.sub("0", _BOX.sub("\n", text))
+
+
+class _Skeleton:
+    """A growing text with every box and number shrunk to one character."""
+
+    def __init__(self) -> None:
+        self._settled, self._length = "", 0
+
+    def of(self, text: str) -> str:
+        """`text` begins with that of the previous call; only its end is looked at again."""
+        rest = text[self._length :]
+        cut = max(len(rest) - _LONGEST_BOX, 0)
+        cut = next(
+            (box.start() for box in _BOX.finditer(rest) if box.start() < cut < box.end()), cut
+        )
+        cut = len(rest[:cut].rstrip(string.digits))
+        self._settled += _shrink(rest[:cut])
+        self._length += cut
+        return self._settled + _shrink(rest[cut:])
+
+
+def _counting_loop(text: str, skeleton: str) -> Loop | None:
     """Repeats that differ only in their boxes and in numbers that count."""
-    # With every box and number shrunk to one character, such text repeats exactly.
-    skeleton = _BOX_OR_NUMBER.sub(lambda match: "\n" if match[1] else "0", text)
     for unit, repeats in _repeating_tails(skeleton[: -_TAILS[0]]):
         if not _exceeds_a_page(unit, repeats):
             continue
@@ -140,17 +167,17 @@ class LoopWatch:
         self.text = ""
         self.loop: Loop | None = None
         self._checked = 0
-        self._vouched_for = _room(text_layer) * TEXT_LAYER_SLACK
+        self._text_layer = text_layer
+        self._skeleton = _Skeleton()
 
     def feed(self, more: str) -> Loop | None:
         self.text += more
         while self.loop is None and self._checked + CHECK_EVERY <= len(self.text):
             self._checked += CHECK_EVERY
             text = self.text[: self._checked]
-            may_be_real = _visible_length(text) < self._vouched_for
-            self.loop = _exact_loop(text, may_be_real)
-            if self.loop is None and not may_be_real:
-                self.loop = _counting_loop(text)
+            self.loop = _exact_loop(text, False) or _counting_loop(text, self._skeleton.of(text))
+            if self.loop and _visible_length(text) < _room(self._text_layer) * TEXT_LAYER_SLACK:
+                self.loop = _exact_loop(text, may_be_real=True)
         return self.loop
 
     @property

@@ -39,8 +39,8 @@ def split_item(line: str) -> tuple[str | None, str] | None:
 
 
 def collect(found: Iterable[Found], mode: Mode) -> Parsed:
-    """The blocks that hold something. Plain mode has no boxes, and so no bare figures."""
-    if mode is Mode.PLAIN:
+    """The blocks that hold something. Only layout mode has boxes, and so bare figures."""
+    if mode is not Mode.LAYOUT:
         found = (item._replace(block=replace(item.block, boxes=())) for item in found)
     kept = [
         item

@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ocrserve.document import Page, PageStatus
+from ocrserve.document import Page, PageStatus, PageWarning
 from ocrserve.errors import PageError
 from ocrserve.ingest import Ingestor, Source, Target, open_pdf, page_dpi, upright_page
 from ocrserve.ingest.sniff import sniff
@@ -30,7 +30,7 @@ _RESULT = "searchable.pdf"
 
 async def searchable_pdf(
     ingestor: Ingestor, source: Source, target: Target, pages: Sequence[Page], destination: Path
-) -> None:
+) -> tuple[PageWarning, ...]:
     """Writes these pages of the source, with their text laid invisibly over them.
 
     Raises PageError if a page that was read cannot be given its text.
@@ -44,6 +44,7 @@ async def searchable_pdf(
         await ingestor.run(_write, source, notices, folder, timeout=timeout)
         # Moved here, so that a worker that outlives a cancelled call leaves nothing behind.
         (folder / _RESULT).replace(destination)
+        return ()
     finally:
         await ingestor.release(source)
         await asyncio.shield(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))

@@ -1,0 +1,70 @@
+"""From strips and the recogniser's steps to a page's lines."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ocrserve.document import Box, Origin, Word
+from ocrserve.lines import detection, models, trust
+from ocrserve.lines.decoding import Phrase, decode
+from ocrserve.lines.detection import Strip
+from ocrserve.lines.models import HEIGHT, Steps
+from ocrserve.similarity import split_words
+from ocrserve.witness import Line
+
+WHOLE_PAGE: Box = (0.0, 0.0, 1.0, 1.0)
+MIN_WRITING = 1.5 * HEIGHT
+"""An illegible mark that is shorter than this is a speck, a tick or an icon."""
+EVEN_ODDS = 0.5
+BOX_DECIMALS = 5
+
+
+def read_lines(pixels: np.ndarray, box: Box = WHOLE_PAGE) -> tuple[Line, ...]:
+    """The lines in grey or RGB pixels that lie at `box` on their page, read in this thread."""
+    grey = detection.to_grey(pixels)
+    framed = detection.frame(grey)
+    if framed is None:
+        return ()
+    strips = detection.cut(grey, framed.left, framed.top, framed.scale, models.detect(framed.image))
+    return assemble(strips, models.recognise([strip.image for strip in strips]), grey.shape, box)
+
+
+def assemble(
+    strips: Sequence[Strip], steps: Sequence[Steps], shape: tuple[int, ...], box: Box
+) -> tuple[Line, ...]:
+    """From the top down. `shape` is that of the picture from which the strips were cut."""
+    found = phrases_of(strips, steps)
+    verdicts = trust.trusted([phrase for _, phrase in found])
+    lines = []
+    for (strip, phrase), trusted in zip(found, verdicts, strict=True):
+        if trusted or phrase.right - phrase.left >= MIN_WRITING:
+            whole, *boxes = _boxes(strip, phrase, shape, box)
+            words = tuple(map(Word, split_words(phrase.text), boxes))
+            maths = trust.looks_like_maths(phrase.text)
+            lines.append(Line(phrase.text, words, whole, Origin.LINE_READER, trusted, maths))
+    return tuple(sorted(lines, key=lambda line: (line.box[1], line.box[0])))
+
+
+def phrases_of(strips: Sequence[Strip], steps: Sequence[Steps]) -> list[tuple[Strip, Phrase]]:
+    """Of a line that was read several ways, only the most legible."""
+    ways: dict[int, list[tuple[Strip, list[Phrase]]]] = {}
+    for strip, seen in zip(strips, steps, strict=True):
+        ways.setdefault(strip.place, []).append((strip, decode(strip.image, seen)))
+    best = (max(each, key=lambda way: _legibility(way[1])) for each in ways.values())
+    return [(strip, phrase) for strip, phrases in best for phrase in phrases]
+
+
+def _legibility(phrases: list[Phrase]) -> float:
+    return sum(float((phrase.odds**2 - EVEN_ODDS).sum()) for phrase in phrases)
+
+
+def _boxes(strip: Strip, phrase: Phrase, shape: tuple[int, ...], box: Box) -> list[Box]:
+    """On the page: the phrase's box, and then each word's."""
+    spans = np.array([(phrase.left, phrase.right), *phrase.spans], float)
+    corners = np.ones((len(spans), 4, 3))
+    corners[..., 0] = spans[:, [0, 1, 0, 1]]
+    corners[..., 1] = phrase.top, phrase.top, phrase.bottom, phrase.bottom
+    shares = (corners @ strip.to_picture.T / (shape[1], shape[0])).clip(0, 1)
+    points = shares * (box[2] - box[0], box[3] - box[1]) + box[:2]
+    boxes = np.hstack([points.min(axis=1), points.max(axis=1)]).round(BOX_DECIMALS)
+    return [(left, top, right, bottom) for left, top, right, bottom in boxes.tolist()]

@@ -1,0 +1,176 @@
+"""From a picture to the detector's input, and from its output to strips for the recogniser."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ocrserve.lines.models import HEIGHT, STEP
+
+FRAMES = ((1408, 1024), (1024, 1408), (2112, 704), (704, 2112))
+"""Heights and widths, one of which the detector's input fits. The first is A4 at 120 dpi."""
+GRID = 32
+MAX_ENLARGEMENT = 2
+MIN_CONTRAST = 24
+"""Grey levels. A row or column of pixels that varies less is margin, and is not searched."""
+
+# The detector's own settings, from rapidocr's configuration.
+CORE_ODDS, LINE_ODDS, UNCLIP = 0.3, 0.5, 1.6
+MIN_CORE = 3
+
+MIN_SLOPED_ASPECT = 4
+"""A shorter core's slope is that of its letters, not of its line."""
+TALL, SURELY_TALL = 1.3, 2.2
+"""Height over width from which a box may be, and must be, a line that runs down or up the page."""
+MAX_WIDTH = 3072
+"""Of a strip: about 200 letters. A longer line is cut at a space."""
+MAX_STRIPS = 4000
+"""Bounds the work on a picture whose texture looks like print. The smallest are left unread."""
+
+
+@dataclass(frozen=True)
+class Framed:
+    """The part of a picture that has marks, at the detector's scale."""
+
+    image: np.ndarray
+    left: int
+    top: int
+    scale: float
+
+
+@dataclass(frozen=True)
+class Strip:
+    """A line, cut out and laid level, dark on light."""
+
+    image: np.ndarray
+    to_picture: np.ndarray
+    """The affine map from its pixels to the picture's."""
+    place: int
+    """Strips with the same place are one line turned different ways. The best reading wins."""
+    turned: bool
+
+
+def to_grey(pixels: np.ndarray) -> np.ndarray:
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def frame(grey: np.ndarray) -> Framed | None:
+    """None if the picture is plain."""
+    if not grey.size:
+        return None
+    rows, columns = (np.flatnonzero(np.ptp(grey, axis=axis) >= MIN_CONTRAST) for axis in (1, 0))
+    if not len(rows) or not len(columns):
+        return None
+    height, width = grey.shape
+    scale = min(max(min(h / height, w / width) for h, w in FRAMES), MAX_ENLARGEMENT)
+    margin = math.ceil(GRID / scale)
+    top, left = max(int(rows[0]) - margin, 0), max(int(columns[0]) - margin, 0)
+    part = grey[top : rows[-1] + margin, left : columns[-1] + margin]
+    image = _scaled(part, scale)
+    below, beside = (-side % GRID for side in image.shape)
+    paper = int(np.median(image[::STEP, ::STEP]))
+    return Framed(np.pad(image, ((0, below), (0, beside)), constant_values=paper), left, top, scale)
+
+
+def _scaled(image: np.ndarray, scale: float) -> np.ndarray:
+    height, width = (max(round(side * scale), 1) for side in image.shape)
+    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+    return cv2.resize(image, (width, height), interpolation=method)
+
+
+@dataclass(frozen=True)
+class _Rectangle:
+    centre: np.ndarray
+    width: float
+    height: float
+    angle: float
+    """Of its width, in degrees clockwise."""
+
+    def turned(self, degrees: int) -> "_Rectangle":
+        return _Rectangle(self.centre, self.height, self.width, self.angle + degrees)
+
+
+def cut(grey: np.ndarray, left: int, top: int, scale: float, odds: np.ndarray) -> list[Strip]:
+    """The lines that the detector found in a `Framed` with this corner and scale."""
+    found = sorted(_rectangles(odds), key=lambda each: -each.width * each.height)[:MAX_STRIPS]
+    found = [
+        _Rectangle(
+            (r.centre + 0.5) / scale + (left, top), r.width / scale, r.height / scale, r.angle
+        )
+        for r in found
+    ]
+    strips: list[Strip] = []
+    for place, rectangle in enumerate(found):
+        tallness = rectangle.height / rectangle.width
+        ways = [rectangle] if tallness < SURELY_TALL else [rectangle.turned(-90)]
+        if tallness >= TALL:
+            ways.append(rectangle.turned(90))
+        for way in ways:
+            for piece, (image, to_picture) in enumerate(_pieces(*_level(grey, way))):
+                strips.append(
+                    Strip(image, to_picture, place + piece * MAX_STRIPS, way is not rectangle)
+                )
+    return strips
+
+
+def _rectangles(odds: np.ndarray) -> list[_Rectangle]:
+    cores = cv2.dilate((odds > CORE_ODDS * 255).view(np.uint8), np.ones((2, 2), np.uint8))
+    found = []
+    for outline in cv2.findContours(cores, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, across, down = cv2.boundingRect(outline)
+        is_hole = cv2.contourArea(outline, oriented=True) > 0
+        if is_hole or min(across, down) <= MIN_CORE:
+            continue
+        inside = np.zeros((down, across), np.uint8)
+        cv2.fillPoly(inside, [outline - (x, y)], (1,))
+        if cv2.mean(odds[y : y + down, x : x + across], inside)[0] < LINE_ODDS * 255:
+            continue
+        centre, (width, height), angle = cv2.minAreaRect(outline)
+        quarters = round(angle / 90)
+        angle -= 90 * quarters
+        if quarters % 2:
+            width, height = height, width
+        if max(width, height) < MIN_SLOPED_ASPECT * min(width, height):
+            width, height, angle = across - 1, down - 1, 0
+            centre = x + width / 2, y + height / 2
+        grown = UNCLIP * width * height / (width + height)
+        if min(width, height) >= MIN_CORE:
+            # The dilation moved each core half a pixel down and to the right.
+            found.append(_Rectangle(np.array(centre) - 0.5, width + grown, height + grown, angle))
+    return found
+
+
+def _level(grey: np.ndarray, line: _Rectangle) -> tuple[np.ndarray, np.ndarray]:
+    zoom = line.height / HEIGHT
+    width = STEP * max(math.ceil(line.width / zoom / STEP), 2)
+    cos, sin = math.cos(math.radians(line.angle)), math.sin(math.radians(line.angle))
+    turn = zoom * np.array([[cos, -sin], [sin, cos]])
+    to_picture = np.column_stack([turn, line.centre - turn @ (width / 2, HEIGHT / 2)])
+    # Large print is sampled finely and then averaged, or its thin strokes would be skipped.
+    fine = max(round(zoom), 1)
+    by_centres = np.column_stack([turn / fine, to_picture @ (0.5 / fine, 0.5 / fine, 1) - 0.5])
+    image = cv2.warpAffine(
+        grey,
+        by_centres,
+        (width * fine, HEIGHT * fine),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    if fine > 1:
+        image = _scaled(image, 1 / fine)
+    # Most of a strip is paper, so the ink pulls the mean away from the median.
+    sample = image[::2, ::3]
+    return (image if sample.mean() <= np.median(sample) else ~image), to_picture
+
+
+def _pieces(image: np.ndarray, to_picture: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    pieces = []
+    while image.shape[1] > MAX_WIDTH:
+        lightness = image[:, :MAX_WIDTH].reshape(HEIGHT, -1, STEP).mean(axis=(0, 2))
+        around = (lightness[:-1] + lightness[1:])[len(lightness) // 2 : -2]
+        at = STEP * (len(lightness) // 2 + int(around.argmax()) + 1)
+        pieces.append((image[:, :at].copy(), to_picture))
+        image = image[:, at:].copy()
+        to_picture = np.column_stack([to_picture[:, :2], to_picture @ (at, 0, 1)])
+    return [*pieces, (image, to_picture)]

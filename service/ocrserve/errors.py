@@ -1,6 +1,9 @@
 """Every error a user can meet. The message says what happened and what to do about it."""
 
-from typing import ClassVar
+import errno
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import ClassVar, Self
 
 
 class StartupError(Exception):
@@ -8,7 +11,10 @@ class StartupError(Exception):
 
 
 class OcrError(Exception):
-    """An error with an HTTP status and a stable code, built from its message alone."""
+    """An error with an HTTP status and a stable code, built from its message alone.
+
+    The message's first sentence says what happened, and the rest is the remedy.
+    """
 
     status: ClassVar[int] = 500
     code: ClassVar[str] = "internal_error"
@@ -17,6 +23,11 @@ class OcrError(Exception):
     @property
     def detail(self) -> str:
         return str(self)
+
+    def with_remedy(self, remedy: str) -> Self:
+        """The same error, for a route or a command that has another way out of it."""
+        happened = self.detail.partition(". ")[0].removesuffix(".")
+        return type(self)(f"{happened}. {remedy}")
 
 
 class BadRequest(OcrError):
@@ -114,3 +125,34 @@ class PageError(Exception):
         super().__init__(code, message)
         self.code = code
         self.message = message
+
+
+Remedies = Mapping[type[OcrError], str]
+
+
+@contextmanager
+def remedies(own: Remedies) -> Iterator[None]:
+    """Gives the errors of these kinds that leave the block a remedy that the caller really has."""
+    try:
+        yield
+    except OcrError as error:
+        if type(error) not in own:
+            raise
+        raise error.with_remedy(own[type(error)]) from error
+
+
+@contextmanager
+def storage_errors() -> Iterator[None]:
+    """For work on files in the spool: a full or lost disk becomes an error to retry after."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise StorageFull(
+                "The disk for temporary files is full. "
+                "Try again later, or give OCRSERVE_SPOOL_DIR more room."
+            ) from error
+        raise StorageUnavailable(
+            f"The folder for temporary files cannot be used ({error.strerror}). "
+            "Try again later, or check OCRSERVE_SPOOL_DIR."
+        ) from error

@@ -3,13 +3,22 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Sequence,
+)
 from contextlib import aclosing
 from itertools import islice
+from pathlib import Path
 
 from ocrserve import metrics
 from ocrserve.document import Document, Page, PageStatus
 from ocrserve.errors import NoPageReadable, Timeout
+from ocrserve.pipeline.assembly import assemble
 
 
 def require_readable(pages: Sequence[Page]) -> None:
@@ -75,8 +84,35 @@ class Reading:
             metrics.PAGES_QUEUED.dec(queued)
             await asyncio.gather(*ahead, return_exceptions=True)
 
-    async def document(self, id: str, filename: str | None) -> Document:
-        async with aclosing(self.pages()) as stream:
-            pages = tuple([page async for page in stream])
-        require_readable(pages)
-        return Document(id, self.model, filename, self.page_count, pages, self.seconds)
+    async def document(
+        self,
+        id: str,
+        filename: str | None,
+        spill: Path | None = None,
+        on_page: Callable[[Page], object] = lambda _: None,
+    ) -> Document:
+        """Reads every page. With `spill`, from `spool.file()`, a long document is kept there."""
+
+        async def announced(pages: AsyncIterable[Page]) -> AsyncIterator[Page]:
+            async for page in pages:
+                on_page(page)
+                yield page
+
+        async with aclosing(self.pages()) as pages:
+            return await self.document_of(announced(pages), id, filename, spill)
+
+    async def document_of(
+        self, pages: AsyncIterable[Page], id: str, filename: str | None, spill: Path | None = None
+    ) -> Document:
+        """For a caller that takes the pages from `pages()` itself. Raises NoPageReadable."""
+        document = await assemble(
+            pages,
+            spill,
+            id=id,
+            model=self.model,
+            filename=filename,
+            page_count=self.page_count,
+            seconds=lambda: self.seconds,
+        )
+        require_readable(document.pages)
+        return document

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
+from ocrserve.boxes import WHOLE_PAGE
 from ocrserve.document import Box, Origin, Word
 
 
@@ -26,6 +27,8 @@ class Line:
     maths: bool = False
     """Set in a mathematical font, in part or whole, so the order and the symbols are unreliable."""
     bold: bool = False
+    scores: tuple[float, ...] = ()
+    """From the line reader: for each word, the probability of its least certain character."""
 
 
 class InkCounter(Protocol):
@@ -39,3 +42,5 @@ class Witness:
     ink: InkCounter
     aspect: float
     """The page's width over its height."""
+    area: Box = WHOLE_PAGE
+    """The part of the page that this witness, and the reading held against it, cover."""

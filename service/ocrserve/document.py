@@ -1,5 +1,6 @@
 """What we read from a file, as plain data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -163,7 +164,8 @@ class Document:
     filename: str | None
     page_count: int
     """Pages in the file; `pages` holds those that were asked for."""
-    pages: tuple[Page, ...]
+    pages: Sequence[Page]
+    """May load each page from disk when it is asked for, so go through it a page at a time."""
     seconds: float
 
     @property

@@ -10,6 +10,10 @@ REQUESTS = Counter("ocrserve_requests_total", "HTTP requests.", ["route", "metho
 REQUEST_SECONDS = Histogram(
     "ocrserve_request_seconds", "Time to the end of the reply.", ["route"], buckets=SECONDS
 )
+KEY_REQUESTS = Counter(
+    "ocrserve_key_requests_total", "Requests with a valid key, by its name.", ["key", "status"]
+)
+KEY_PAGES = Counter("ocrserve_key_pages_total", "Pages read, by the key's name.", ["key"])
 REJECTIONS = Counter("ocrserve_rejections_total", "Error replies, by code.", ["code"])
 PAGES = Counter("ocrserve_pages_total", "Pages finished; blank ones have that status.", ["status"])
 WARNINGS = Counter("ocrserve_page_warnings_total", "Warnings on pages.", ["code"])
@@ -46,7 +50,8 @@ WORKER_RESTARTS = Counter("ocrserve_rasteriser_restarts_total", "Rasteriser proc
 JOBS_FINISHED = Counter("ocrserve_jobs_total", "Jobs ended on this replica.", ["status"])
 JOB_PAGES_QUEUED = Gauge("ocrserve_job_pages_queued", "Unread job pages, over all replicas.")
 JOB_QUEUE_AGE = Gauge("ocrserve_job_queue_age_seconds", "Age of the oldest unfinished job.")
-JOB_STORE_UP = Gauge("ocrserve_job_store_up", "1 while the jobs' database answers.")
+JOB_STORE_UP = Gauge("ocrserve_job_store_up", "1 while the jobs' database and blob store answer.")
+WEBHOOKS = Counter("ocrserve_webhooks_total", "Webhook deliveries, by outcome.", ["outcome"])
 
 # A series that starts at zero lets rate() see its first event.
 for _status in PageStatus:
@@ -55,6 +60,8 @@ for _kind in ("prompt", "output"):
     TOKENS.labels(_kind)
 for _outcome in ("accepted", "rejected"):
     DRAFT_TOKENS.labels(_outcome)
+for _outcome in ("delivered", "retried", "abandoned"):
+    WEBHOOKS.labels(_outcome)
 for _witness in ("text_layer", "line_reader", "none"):
     VERIFIED.labels(_witness)
 for _degrees in ("90", "180", "270"):

@@ -123,6 +123,7 @@ class Options(BaseModel):
     @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """Options from a form or a query, where an empty value means the default."""
+        values = {name.lower(): value for name, value in values.items()}
         for name in values:
             if name not in cls.model_fields:
                 raise InvalidOption(

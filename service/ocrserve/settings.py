@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 ENV_PREFIX = "OCRSERVE_"
@@ -24,6 +24,9 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535, description="Port to listen on.")
     api_keys: Annotated[tuple[SecretStr, ...], NoDecode] = Field(
         (), description="Comma-separated keys; with none, the service is open."
+    )
+    api_key_names: Annotated[tuple[str, ...], NoDecode] = Field(
+        (), description="A name for each key, in the keys' order, for logs and metrics."
     )
     log_format: Literal["auto", "json", "text"] = Field(
         "auto", description="How logs are written; auto is text on a terminal, else JSON."
@@ -131,6 +134,21 @@ class Settings(BaseSettings):
         if value and not keys:
             raise ValueError("holds no key; unset it for an open service")
         return keys
+
+    @field_validator("api_key_names", mode="before")
+    @classmethod
+    def _split_names(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("api_key_names")
+    @classmethod
+    def _check_names(cls, names: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        keys = [key.get_secret_value() for key in info.data.get("api_keys", ())]
+        if names and len(names) != len(keys):
+            raise ValueError(f"give one name for each of the {len(keys)} keys, in their order")
+        if set(names) & set(keys):
+            raise ValueError("names are shown in logs and metrics, so none may be a key")
+        return names
 
     @property
     def max_upload_bytes(self) -> int:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -16,6 +16,7 @@ from ocrserve.options import Options, Rotate
 from ocrserve.pipeline import known_image
 from ocrserve.pipeline.admission import Admission
 from ocrserve.pipeline.judge import visible_text
+from ocrserve.pipeline.keys import ANONYMOUS, Keys
 from ocrserve.pipeline.page import Model, PageReader
 from ocrserve.pipeline.reading import Reading
 from ocrserve.pipeline.spool import Spool
@@ -38,6 +39,7 @@ class Pipeline:
     def __init__(self, settings: Settings, engine: Engine) -> None:
         self.settings = settings
         self.ingestor = Ingestor(settings)
+        self.keys = Keys(settings)
         self.admission = Admission(settings.max_requests)
         self.spool = Spool(settings.spool_dir)
         self.info: EngineInfo | None = None
@@ -118,15 +120,17 @@ class Pipeline:
         return page_count, numbers
 
     @asynccontextmanager
-    async def open(self, source: Source, options: Options) -> AsyncIterator[Reading]:
+    async def open(
+        self, source: Source, options: Options, owner: str = ANONYMOUS
+    ) -> AsyncIterator[Reading]:
         """Admit a document for a client that is waiting. Raises the error that refuses it."""
         self.require_started()
         assert self.info is not None
-        with self.admission.reading():
+        with self.admission.reading(owner):
             try:
                 page_count, numbers = await self.select(source, options)
                 yield Reading(
-                    partial(self.read_page, source, options, Lane()),
+                    partial(self.read_page, source, options, Lane(owner=owner)),
                     model=self.info.model,
                     page_count=page_count,
                     numbers=numbers,
@@ -143,17 +147,24 @@ class Pipeline:
         lane: Lane,
         number: int,
         on_start: Callable[[], None] = lambda: None,
+        prepare: Callable[[], Awaitable[None]] | None = None,
     ) -> Page:
-        """Wait for a slot and read. Raises EngineFailed; a fault of the page is in the result."""
+        """Wait for a slot and read. Raises EngineFailed; a fault of the page is in the result.
+
+        `prepare` runs once the page has its slot, before the source is touched.
+        """
         self.require_started()
         clock = asyncio.get_running_loop().time
         queued_at = clock()
         async with self._supervisor.guard(), self._window.slot(lane):
+            if prepare:
+                await prepare()
             on_start()
             metrics.STAGE_SECONDS.labels("queue").observe(clock() - queued_at)
             reader = PageReader(self._model, self.ingestor, self.settings, source, options, number)
             page = await reader.read()
         metrics.PAGES.labels(page.status.value).inc()
+        metrics.KEY_PAGES.labels(self.keys.name(lane.owner)).inc()
         if page.rotation:
             metrics.ROTATIONS.labels(str(page.rotation)).inc()
         for warning in page.warnings:

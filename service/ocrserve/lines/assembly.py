@@ -41,7 +41,10 @@ def assemble(
             whole, *boxes = _boxes(strip, phrase, shape, box)
             words = tuple(map(Word, split_words(phrase.text), boxes))
             maths = trust.looks_like_maths(phrase.text)
-            lines.append(Line(phrase.text, words, whole, Origin.LINE_READER, trusted, maths))
+            source = Origin.LINE_READER
+            lines.append(
+                Line(phrase.text, words, whole, source, trusted, maths, scores=phrase.scores)
+            )
     return tuple(sorted(lines, key=lambda line: (line.box[1], line.box[0])))
 
 

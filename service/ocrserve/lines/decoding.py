@@ -36,6 +36,8 @@ class Phrase:
     text: str
     spans: tuple[tuple[int, int], ...]
     """Left and right of each word."""
+    scores: tuple[float, ...]
+    """The odds of each word's least certain character."""
     left: int
     top: int
     right: int
@@ -154,10 +156,12 @@ def _phrase(
     columns = np.flatnonzero(part.any(axis=0)) + edges[0]
     bounds = np.searchsorted(columns, edges).tolist()
     owners = [index for index, character in enumerate(characters) for _ in character]
-    spans, at = [], 0
+    spans, scores, at = [], [], 0
+    each = odds.tolist()
     for word in WORD.findall(text):
         first, last = owners[at], owners[at + len(word) - 1] + 1
         at += len(word)
+        scores.append(min(each[first:last]))
         if bounds[first] < bounds[last]:
             spans.append((int(columns[bounds[first]]), int(columns[bounds[last] - 1]) + 1))
         else:
@@ -165,7 +169,8 @@ def _phrase(
     left, right = (spans[0][0], spans[-1][1]) if spans else (columns[0], columns[-1] + 1)
     top, bottom = (rows[0], rows[-1] + 1) if len(rows) else (CORE.start, CORE.stop)
     unread = _unread(np.flatnonzero(inked[left:right]) + left, characters, centres)
-    return Phrase(text, tuple(spans), int(left), int(top), int(right), int(bottom), odds, unread)
+    left, top, right, bottom = map(int, (left, top, right, bottom))
+    return Phrase(text, tuple(spans), tuple(scores), left, top, right, bottom, odds, unread)
 
 
 def _unread(columns: np.ndarray, characters: list[str], centres: np.ndarray) -> int:

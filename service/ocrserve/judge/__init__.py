@@ -1,0 +1,1 @@
+"""Holds a reading against its witness."""

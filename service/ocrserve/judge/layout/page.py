@@ -1,0 +1,110 @@
+"""Puts a page's lines in order, and makes blocks of them."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+from ocrserve.boxes import union
+from ocrserve.document import Block, BlockType, Origin
+from ocrserve.judge.layout.columns import regions_of
+from ocrserve.judge.layout.margins import FOOTER_ZONE, split_margins
+from ocrserve.judge.layout.paragraphs import Body, paragraphs_of, size_of, type_of
+from ocrserve.judge.layout.pieces import (
+    Direction,
+    Row,
+    body_size,
+    by_direction,
+    pieces_of,
+    rows_of,
+)
+from ocrserve.judge.layout.tables import tables_in
+from ocrserve.judge.layout.text import compounds_in, joined
+from ocrserve.table import with_cells
+from ocrserve.witness import Line
+
+HEADING_LEVELS = {BlockType.TITLE: 1, BlockType.HEADING: 2}
+
+
+class _Region(NamedTuple):
+    rows: list[Row]
+    body: Body
+    margin: BlockType | None = None
+
+
+def reading_order(lines: Iterable[Line], aspect: float) -> list[Line]:
+    """Every line, trusted or not. `aspect` is the page's width over its height."""
+    regions = _regions(list(lines), aspect)
+    return [piece.line for region in regions for row in region.rows for piece in row]
+
+
+def blocks_from(lines: Iterable[Line], aspect: float) -> list[Block]:
+    """The text of the trusted lines, each once. Only bullets and line-end hyphens are dropped."""
+    kept = [line for line in lines if line.trusted and line.text.strip()]
+    compounds = compounds_in(kept)
+    return [block for region in _regions(kept, aspect) for block in _blocks(region, compounds)]
+
+
+def _regions(lines: list[Line], aspect: float) -> list[_Region]:
+    headers, bodies, footers = [], [], []
+    for rank, (direction, group) in enumerate(by_direction(lines, aspect).items()):
+        pieces = pieces_of(group, direction, aspect)
+        bold = sum(len(line.text) * (1 if line.bold else -1) for line in group) > 0
+        body = Body(body_size(pieces), bold)
+        if direction in (Direction.RIGHT, Direction.LEFT):
+            head, pieces, foot = split_margins(pieces, body.size)
+        else:
+            # Notices and stamps run along the side of a page whose own text is level.
+            head = []
+            foot = [piece for piece in pieces if rank and _at_side(piece.line)]
+            pieces = [piece for piece in pieces if not (rank and _at_side(piece.line))]
+        headers.append(_Region(rows_of(head), body, BlockType.HEADER))
+        tables = direction is not Direction.DOWN
+        bodies += [_Region(rows, body) for rows in regions_of(pieces, tables)]
+        footers.append(_Region(rows_of(foot), body, BlockType.FOOTER))
+    return headers + bodies + footers
+
+
+def _at_side(line: Line) -> bool:
+    return line.box[2] <= FOOTER_ZONE or line.box[0] >= 1 - FOOTER_ZONE
+
+
+def _blocks(region: _Region, compounds: Collection[str]) -> Iterator[Block]:
+    rows = region.rows
+    if region.margin:
+        # Each by itself, so that a page number can be told from the running title beside it.
+        for piece in chain(*rows):
+            yield _block(region.margin, [piece.line], compounds)
+        return
+    done = 0
+    for table in tables_in(rows, compounds):
+        yield from _prose(rows[done : table.start], region.body, compounds)
+        block = _block(BlockType.TABLE, _lines(rows[table.start : table.end]), compounds)
+        yield with_cells(replace(block, words=table.words), table.cells)
+        done = table.end
+    yield from _prose(rows[done:], region.body, compounds)
+
+
+def _prose(rows: list[Row], body: Body, compounds: Collection[str]) -> Iterator[Block]:
+    for paragraph in paragraphs_of(rows):
+        block = _block(BlockType.TEXT, _lines(paragraph), compounds)
+        kind = type_of(paragraph, block.content, body)
+        if kind in HEADING_LEVELS:
+            block = replace(block, level=HEADING_LEVELS[kind], type_size=size_of(paragraph[0]))
+        elif kind is BlockType.LIST_ITEM:
+            marker, _, rest = block.content.partition(" ")
+            number = marker if marker[0].isdigit() else None
+            block = replace(block, content=rest, words=block.words[1:], marker=number, level=1)
+        yield replace(block, type=kind)
+
+
+def _lines(rows: Iterable[Row]) -> list[Line]:
+    return [piece.line for row in rows for piece in row]
+
+
+def _block(kind: BlockType, lines: Sequence[Line], compounds: Collection[str]) -> Block:
+    text, words = joined(lines, compounds)
+    # One word from the line reader makes the block only as sure as the line reader.
+    scanned = any(line.source is Origin.LINE_READER for line in lines)
+    source = Origin.LINE_READER if scanned else Origin.TEXT_LAYER
+    return Block(kind, text, (union(line.box for line in lines),), source=source, words=words)

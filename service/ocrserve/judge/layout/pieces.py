@@ -1,0 +1,224 @@
+"""Lines on a plane where text always runs to the right and lines follow downwards."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ocrserve.document import Box, Origin
+from ocrserve.similarity import UNSPACED
+from ocrserve.witness import Line
+
+# Distances in this package are in ems: multiples of the type's size.
+ASCENT, X_HEIGHT, DESCENT = 0.74, 0.53, 0.21
+LONG = 9
+"""A narrow newspaper column is this wide."""
+MAX_LEADING = 1.3
+"""The white between a paragraph's lines, when they are double-spaced."""
+NEARLY_AS_WIDE = 0.8
+SAME_SIZE = HEADING_SIZE = 1.2
+NEIGHBOURS = 64
+"""How many of the following lines are searched for the one underneath."""
+TINY = 1e-6
+
+MARKER = re.compile(
+    r"(?P<bullet>[•◦▪▫●○■□‣⁃►▸➢\uf0a7\uf0b7])"
+    r"|(?P<number>\d{1,3}[.)])|\(?[a-z]\)|[a-z]\.|\(\w{1,4}\)|\[\d{1,3}\]|\d{1,2}(\.\d{1,2})+\."
+)
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_LETTER = re.compile(r"[^\W\d_]")
+_FULL_HEIGHT = re.compile(rf"[{UNSPACED}\u0370-\u1fff\uac00-\ud7af]")
+_ASCENDS = re.compile(r"[^acegmnopqrsuvwxyz\W]|[(\[/?!%&'\"]")
+_DESCENDS = re.compile(r"[gjpqyçQ(\[@|]")
+
+
+class Direction(Enum):
+    RIGHT = auto()
+    LEFT = auto()
+    DOWN = auto()
+    UP = auto()
+
+
+@dataclass(eq=False, slots=True)
+class Piece:
+    line: Line
+    left: float
+    top: float
+    right: float
+    bottom: float
+    """With `top`, the type's full height, whichever letters the line happens to have."""
+    wraps_to: "Piece | None" = None
+    """The line underneath, if this one's sentence seems to go on there."""
+    wrapped: bool = False
+    """Another line wraps to this one."""
+
+    @property
+    def size(self) -> float:
+        return max(self.bottom - self.top, TINY)
+
+    @property
+    def middle(self) -> float:
+        return (self.top + self.bottom) / 2
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def long(self) -> bool:
+        return self.width >= LONG * self.size
+
+    @property
+    def is_marker(self) -> bool:
+        return bool(MARKER.fullmatch(self.line.text))
+
+
+Row = list[Piece]
+"""Pieces on one baseline, in reading order."""
+
+
+def by_direction(lines: Iterable[Line], aspect: float) -> dict[Direction, list[Line]]:
+    """The direction with most text comes first, and takes the lines too short to have one."""
+    groups: dict[Direction | None, list[Line]] = {}
+    for line in lines:
+        groups.setdefault(_direction(line, aspect), []).append(line)
+    short = groups.pop(None, [])
+    weights = {way: sum(len(line.text) for line in group) for way, group in groups.items() if way}
+    ordered = {way: groups[way] for way in sorted(weights, key=lambda way: -weights[way])}
+    if short:
+        ordered.setdefault(next(iter(ordered), Direction.RIGHT), []).extend(short)
+    return {_script_direction(way, group): group for way, group in ordered.items()}
+
+
+def _direction(line: Line, aspect: float) -> Direction | None:
+    left, top, right, bottom = line.box
+    if (right - left) * aspect >= 2 * (bottom - top):
+        return Direction.RIGHT
+    if len(line.text) < 2 or (len(line.text) <= 3 and len(line.words) < 2):
+        return None
+    if (right - left) * aspect >= bottom - top:
+        return Direction.RIGHT
+    first, last = (line.words[0].box, line.words[-1].box) if line.words else (None, None)
+    return Direction.DOWN if first and last and last[1] > first[1] else Direction.UP
+
+
+def _script_direction(way: Direction, lines: list[Line]) -> Direction:
+    text = "".join(line.text for line in lines)
+    backwards = len(_RIGHT_TO_LEFT.findall(text))
+    mostly = backwards and 2 * backwards > len(_LETTER.findall(text))
+    return Direction.LEFT if way is Direction.RIGHT and mostly else way
+
+
+def pieces_of(lines: Sequence[Line], direction: Direction, aspect: float) -> list[Piece]:
+    """From the top down."""
+    pieces = [Piece(line, *_turned(line.box, direction, aspect)) for line in lines]
+    for piece in pieces:
+        if piece.line.source is Origin.LINE_READER and direction is Direction.RIGHT:
+            _to_full_height(piece)
+    body = body_size(pieces)
+    for piece in pieces:
+        if not any(map(str.isalnum, piece.line.text)) and piece.size < body:
+            piece.top, piece.bottom = piece.middle - body / 2, piece.middle + body / 2
+    pieces.sort(key=lambda piece: piece.top)
+    _link_wrapped(pieces)
+    return pieces
+
+
+def _turned(box: Box, direction: Direction, aspect: float) -> Box:
+    left, top, right, bottom = box[0] * aspect, box[1], box[2] * aspect, box[3]
+    match direction:
+        case Direction.RIGHT:
+            return left, top, right, bottom
+        case Direction.LEFT:
+            return -right, top, -left, bottom
+        case Direction.DOWN:
+            return top, -right, bottom, -left
+        case Direction.UP:
+            return -bottom, left, -top, right
+
+
+def _to_full_height(piece: Piece) -> None:
+    """A box that is tight to the ink lacks the ascenders or descenders that its text lacks."""
+    text = piece.line.text
+    if _FULL_HEIGHT.search(text) or not any(map(str.isalnum, text)):
+        return
+    above = ASCENT if _ASCENDS.search(text) else X_HEIGHT
+    below = DESCENT if _DESCENDS.search(text) else DESCENT / 2 if "," in text else 0
+    em = piece.size / (above + below)
+    piece.top -= (ASCENT - above) * em
+    piece.bottom += (DESCENT - below) * em
+
+
+def body_size(pieces: Sequence[Piece]) -> float:
+    """The size of the median character."""
+    remaining = sum(len(piece.line.text) for piece in pieces) / 2
+    for piece in sorted(pieces, key=lambda piece: piece.size):
+        remaining -= len(piece.line.text)
+        if remaining <= 0:
+            return piece.size
+    return TINY
+
+
+def same_size(one: float, other: float) -> bool:
+    return max(one, other) <= SAME_SIZE * min(one, other)
+
+
+def _link_wrapped(pieces: list[Piece]) -> None:
+    tops = [piece.top for piece in pieces]
+    for piece in pieces:
+        if not piece.long:
+            continue
+        start = bisect_left(tops, piece.middle)
+        for below in pieces[start : start + NEIGHBOURS]:
+            if below.top > piece.bottom + MAX_LEADING * piece.size:
+                break
+            if below is not piece and below.left < piece.right and below.right > piece.left:
+                if _goes_on(piece, below):
+                    piece.wraps_to, below.wrapped = below, True
+                break
+
+
+def _goes_on(piece: Piece, below: Piece) -> bool:
+    text = below.line.text
+    if piece.width < NEARLY_AS_WIDE * below.width or not text[:1].isalpha():
+        return False
+    if text[0].islower():
+        return not MARKER.fullmatch(text.split()[0])
+    # Without small letters to go by, only lines of one length are a sign of running text.
+    flush = abs(piece.right - below.right) < piece.size
+    caseless = not text[0].isupper() or text.isupper()
+    return caseless and (piece.wrapped or flush)
+
+
+def rows_of(pieces: Iterable[Piece]) -> list[Row]:
+    rows: list[Row] = []
+    for piece in sorted(pieces, key=lambda piece: piece.middle):
+        if rows and level(rows[-1][0], piece):
+            rows[-1].append(piece)
+        else:
+            rows.append([piece])
+    return [sorted(row, key=lambda piece: piece.left) for row in rows]
+
+
+def level(one: Piece, other: Piece) -> bool:
+    shared = min(one.bottom, other.bottom) - max(one.top, other.top)
+    return shared > min(one.size, other.size) / 2
+
+
+def bands_of(pieces: Iterable[Piece]) -> list[list[Piece]]:
+    """The groups between which a level cut can be made, from the top down."""
+    bands: list[list[Piece]] = []
+    reached = 0.0
+    # Tightly set lines overlap a little, so only their middle halves count.
+    for piece in sorted(pieces, key=lambda piece: piece.top + piece.size / 4):
+        if not bands or piece.top + piece.size / 4 > reached:
+            bands.append([])
+            reached = piece.top
+        bands[-1].append(piece)
+        reached = max(reached, piece.bottom - piece.size / 4)
+    return bands
+
+
+def gap_between(above: Iterable[Piece], below: Iterable[Piece]) -> float:
+    return min(piece.top for piece in below) - max(piece.bottom for piece in above)

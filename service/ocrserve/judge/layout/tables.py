@@ -1,0 +1,201 @@
+"""Finds the rows that form a grid, and gives them their cells."""
+
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+from ocrserve.boxes import union
+from ocrserve.document import Cell, Word
+from ocrserve.judge.layout.pieces import HEADING_SIZE, Piece, Row, gap_between
+from ocrserve.judge.layout.text import joined
+
+MIN_CELL_GAP = 0.5
+MAX_ROW_GAP = 3
+MAX_WRAP_GAP = 0.7
+"""Between the lines of one cell."""
+MAX_LONE_ROWS = 8
+"""Rows with one entry between two with several: a long cell's lines, or subheadings."""
+MIN_PAIRS = 3
+MIN_FILLED = 0.3
+"""A sparser grid is the labels of a drawing."""
+
+
+@dataclass
+class _Entry:
+    pieces: list[Piece]
+    left: float
+    right: float
+    first: int = 0
+    last: int = 0
+    """The first and the last of its columns."""
+
+
+@dataclass(frozen=True)
+class Table:
+    start: int
+    end: int
+    """It takes the rows from `start` to before `end`."""
+    cells: tuple[Cell, ...]
+    words: tuple[Word, ...]
+
+
+def is_split(row: Row) -> bool:
+    """Whether the row is several entries, as opposed to a line of text or a formula."""
+    if len(row) < 2 or 2 * sum(piece.line.maths for piece in row) >= len(row):
+        return False
+    return len(_entries(row)) > 1 + row[0].is_marker
+
+
+def tables_in(rows: list[Row], compounds: Collection[str]) -> Iterator[Table]:
+    start = 0
+    while start < len(rows):
+        end = _end_of_run(rows, start) if is_split(rows[start]) else start + 1
+        if end - start > 1 and (grid := _grid(rows[start:end])):
+            yield Table(start, end, *_cells(grid, compounds))
+        start = end
+
+
+def _entries(row: Row) -> list[_Entry]:
+    entries: list[_Entry] = []
+    for piece in row:
+        if entries and _belongs_to(entries[-1].pieces, piece):
+            entries[-1].pieces.append(piece)
+            entries[-1].right = max(entries[-1].right, piece.right)
+        else:
+            entries.append(_Entry([piece], piece.left, piece.right))
+    return entries
+
+
+def _belongs_to(entry: list[Piece], piece: Piece) -> bool:
+    text = entry[0].line.text
+    # Accounts set the currency sign at the far left of its amount's cell.
+    sign = len(entry) == len(text) == 1 and unicodedata.category(text) == "Sc"
+    amount = sign and not piece.line.text[:1].isalpha()
+    return amount or piece.left - entry[-1].right < MIN_CELL_GAP * piece.size
+
+
+def _end_of_run(rows: list[Row], start: int) -> int:
+    end, widest = start + 1, rows[start]
+    for index in range(start + 1, len(rows)):
+        row = rows[index]
+        gap = gap_between(rows[index - 1], row) / row[0].size
+        if gap > MAX_ROW_GAP or index - end > MAX_LONE_ROWS:
+            break
+        if is_split(row):
+            end, widest = index + 1, max(widest, row, key=len)
+            continue
+        if row[0].size > HEADING_SIZE * max(piece.size for piece in widest):
+            break
+        under = sum(p.left < row[-1].right and p.right > row[0].left for p in widest)
+        if under > 1 and row[-1].width > (widest[-1].right - widest[0].left) / 2:
+            break
+        if (
+            index == end
+            and gap < MAX_WRAP_GAP
+            and (row[0].wrapped or row[0].left > widest[0].right)
+        ):
+            end += 1
+    return end
+
+
+def _grid(rows: list[Row]) -> list[list[_Entry]] | None:
+    grid = [_entries(row) for row in rows]
+    split = [entries for entries in grid if len(entries) > 1]
+    labelled = sum(entries[0].pieces[-1].line.text.endswith((":", "：")) for entries in split)
+    if len(split) < 2 or 2 * labelled > len(split):
+        return None
+    count = _assign_columns(grid)
+    if count < 2 or (count == 2 and len(split) < MIN_PAIRS):
+        return None
+    grid = _with_wrapped_lines([_one_entry_a_cell(entries) for entries in grid])
+    return grid if sum(map(len, grid)) >= MIN_FILLED * count * len(grid) else None
+
+
+def _assign_columns(grid: list[list[_Entry]]) -> int:
+    """The fullest rows set the columns. An entry that touches several spans them."""
+    columns: list[tuple[float, float]] = []
+
+    def touched(entry: _Entry) -> tuple[int, int]:
+        first = bisect_left(columns, entry.left, key=lambda column: column[1])
+        return first, bisect_right(columns, entry.right, key=lambda column: column[0])
+
+    for entries in sorted(grid, key=len, reverse=True):
+        for entry in entries:
+            first, end = touched(entry)
+            if first == end:
+                columns.insert(first, (entry.left, entry.right))
+            elif first + 1 == end:
+                left, right = columns[first]
+                columns[first] = min(left, entry.left), max(right, entry.right)
+    users: list[set[int]] = [set() for _ in columns]
+    for number, entries in enumerate(grid):
+        for entry in entries:
+            entry.first, end = touched(entry)
+            entry.last = end - 1
+            if entry.first == entry.last:
+                users[entry.first].add(number)
+    # A heading that is set left, over numbers that are set right, is no column of its own.
+    places = [0]
+    for before, after in pairwise(users):
+        places.append(places[-1] + (before != {0} or 0 in after))
+    for entries in grid:
+        for entry in entries:
+            entry.first, entry.last = places[entry.first], places[entry.last]
+    return places[-1] + 1
+
+
+def _one_entry_a_cell(entries: list[_Entry]) -> list[_Entry]:
+    kept = entries[:1]
+    for entry in entries[1:]:
+        if entry.first > kept[-1].last:
+            kept.append(entry)
+        elif entry.last > kept[-1].last:
+            entry.first = kept[-1].last + 1
+            kept.append(entry)
+        else:
+            kept[-1].pieces += entry.pieces
+    return kept
+
+
+def _with_wrapped_lines(grid: list[list[_Entry]]) -> list[list[_Entry]]:
+    """A row that only continues some cells of the row above becomes part of it."""
+    kept = grid[:1]
+    for entries in grid[1:]:
+        above = {entry.first: entry for entry in kept[-1]}
+        fewer = len(entries) < len(above) or all(entry.pieces[0].wrapped for entry in entries)
+        if fewer and all(_continues(above.get(entry.first), entry) for entry in entries):
+            for entry in entries:
+                above[entry.first].pieces += entry.pieces
+        else:
+            kept.append(entries)
+    return kept
+
+
+def _continues(above: _Entry | None, entry: _Entry) -> bool:
+    piece = entry.pieces[0]
+    if above is None or piece.top - above.pieces[-1].bottom > MAX_WRAP_GAP * piece.size:
+        return False
+    start = piece.line.text[:1]
+    return piece.wrapped or start.islower() or (entry.first > 0 and start.isalpha())
+
+
+def _cells(
+    grid: list[list[_Entry]], compounds: Collection[str]
+) -> tuple[tuple[Cell, ...], tuple[Word, ...]]:
+    count = max(entries[-1].last for entries in grid) + 1
+    cells: list[Cell] = []
+    words: list[Word] = []
+    for row, entries in enumerate(grid):
+        owners = {c: entry for entry in entries for c in range(entry.first, entry.last + 1)}
+        for entry, columns in groupby(range(count), owners.get):
+            if entry is None:
+                cells += (Cell(row, column) for column in columns)
+                continue
+            lines = [piece.line for piece in entry.pieces]
+            text, own = joined(lines, compounds)
+            span = entry.last - entry.first + 1
+            cells.append(Cell(row, entry.first, 1, span, text, union(line.box for line in lines)))
+            words += own
+    return tuple(cells), tuple(words)

@@ -26,9 +26,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from ocrserve.ingest import Source, Target, line_models, pages, upright_page
+from ocrserve.ingest import Source, Target, pages, upright_page
 from ocrserve.ingest.ink import Ink, find_lines
 from ocrserve.ingest.orientation import find_rotation
+from ocrserve.lines import models
 from tests.ingest import sheets
 
 Method = Callable[[Image.Image], int]
@@ -78,8 +79,8 @@ def line_classifier(image: Image.Image) -> int:
     """The first stage alone, trusted to turn pages too."""
     across, down = find_lines(_ink(image))
     turn, lines = (0, across) if across.weight >= down.weight else (270, down)
-    crops = lines.crops(8, line_models.CLASSIFIER_ASPECT)
-    return (turn + 180) % 360 if crops and line_models.upright_odds(crops).mean() < 0.5 else turn
+    crops = lines.crops(8, models.CLASSIFIER_ASPECT)
+    return (turn + 180) % 360 if crops and models.upright_odds(crops).mean() < 0.5 else turn
 
 
 def tesseract(image: Image.Image) -> int:

@@ -2,7 +2,8 @@ import pikepdf
 import pytest
 from PIL import Image, ImageOps
 
-from ocrserve.ingest import Source, line_models, pages
+from ocrserve.ingest import Source, upright
+from ocrserve.lines import models
 from tests.ingest import sheets
 from tests.ingest.helpers import alike, document, paragraph, raster, saved, text
 
@@ -45,7 +46,7 @@ def test_a_turned_scan_is_set_upright(store, kind, turn):
 
 @pytest.mark.parametrize("kind", PAGES)
 def test_an_upright_scan_needs_only_a_glance(store, monkeypatch, kind):
-    forbid(monkeypatch, line_models, "read")
+    forbid(monkeypatch, models, "read")
     assert raster(store(PAGES[kind](), "TIFF"), rotation=None).rotation == 0
 
 
@@ -83,15 +84,15 @@ def test_a_charts_labels_do_not_outvote_its_title(store):
 
 
 def test_a_given_rotation_is_obeyed(store, monkeypatch):
-    forbid(monkeypatch, pages, "find_rotation")
+    forbid(monkeypatch, upright, "find_rotation")
     page = PAGES["one word"]()
     result = raster(store(page), rotation=90)
     assert result.slices[0].image.convert("L") == page.transpose(Image.Transpose.ROTATE_270)
     assert result.rotation == 90
 
 
-def test_an_upright_typeset_page_is_not_even_surveyed(store, monkeypatch):
-    forbid(monkeypatch, pages, "Ink")
+def test_an_upright_typeset_page_needs_no_line_model(store, monkeypatch):
+    forbid(monkeypatch, upright, "find_rotation")
     assert raster(store(saved(document(paragraph()))), rotation=None).rotation == 0
 
 
@@ -100,7 +101,7 @@ def test_an_upright_typeset_page_is_not_even_surveyed(store, monkeypatch):
     [("1 0 0 1 0 0", 90, 270), ("-1 0 0 -1 595 842", 0, 180), ("0 1 -1 0 800 0", 90, 0)],
 )
 def test_the_text_layer_decides_where_the_pixels_cannot(store, monkeypatch, matrix, rotate, turn):
-    monkeypatch.setattr(pages, "find_rotation", lambda _: None)
+    monkeypatch.setattr(upright, "find_rotation", lambda _: None)
     made = document(f"{matrix} cm ".encode() + paragraph())
     made.pages[0].Rotate = rotate
     assert raster(store(saved(made)), rotation=None).rotation == turn

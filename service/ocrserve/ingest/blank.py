@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ocrserve.ingest import line_models
 from ocrserve.ingest.ink import (
     CLEAR_CONTRAST,
     MAX_THRESHOLD,
@@ -14,6 +13,7 @@ from ocrserve.ingest.ink import (
     find_lines,
     line_crop,
 )
+from ocrserve.lines import models
 
 PLAIN_MARKS = 30
 FAINT_CONTRAST = 16
@@ -76,14 +76,14 @@ def _show_through(ink: Ink) -> float | None:
     """The contrast that real ink must have, if the page's pale text reads only in a mirror."""
     contrast = ink.contrast[ink.mask.view(bool)]
     pale = contrast[contrast <= MAX_THRESHOLD]
-    if len(pale) <= PALE_SHARE * len(contrast) or not line_models.installed():
+    if len(pale) <= PALE_SHARE * len(contrast):
         return None
-    crops = find_lines(ink)[0].crops(MIRRORED_LINES, line_models.RECOGNISER_ASPECT)
-    if len(crops) < MIRRORED_LINES or line_models.read(crops[0]).confidence >= LETTER_CONFIDENCE:
+    crops = find_lines(ink)[0].crops(MIRRORED_LINES, models.RECOGNISER_ASPECT)
+    if len(crops) < MIRRORED_LINES or models.read(crops[0]).confidence >= LETTER_CONFIDENCE:
         return None
 
     def confidence(*axes: int) -> float:
-        return float(np.mean([line_models.read(np.flip(c, axes).copy()).confidence for c in crops]))
+        return float(np.mean([models.read(np.flip(c, axes).copy()).confidence for c in crops]))
 
     # A back printed head to foot shows through flipped vertically.
     mirrored = max(confidence(1), confidence(0))
@@ -180,8 +180,6 @@ def _has_legible_text(ink: Ink) -> bool:
         marks &= shapes.length < max(min(ink.mask.shape) / 2, SMALLEST_PAGE)
         if not marks.any():
             continue
-        if not line_models.installed():
-            return bool((marks & ~shapes.specks).any())
         words = _group(shapes.mask(marks), shapes.length[marks])
         dust = shapes.area[shapes.specks]
         # Enlarged, any clump of dust reads as some digit.
@@ -200,12 +198,12 @@ def _reads(grey: np.ndarray, box: tuple[int, int, int, int]) -> bool:
     if bottom - top > TALLEST_LETTER * (right - left):
         width = grey.shape[1]
         grey, box = np.rot90(grey), (top, width - right, bottom, width - left)
-    crop = line_crop(grey, box, line_models.RECOGNISER_ASPECT)
+    crop = line_crop(grey, box, models.RECOGNISER_ASPECT)
     for view in (crop, np.rot90(crop, 2)):
-        reading = line_models.read(view.copy())
+        reading = models.read(view.copy())
         if reading.confidence >= LETTER_CONFIDENCE:
             return True
         if reading.confidence >= WORD_CONFIDENCE and len(reading.letters) >= WORD_LETTERS:
-            mirrored = (line_models.read(np.flip(view, axis).copy()) for axis in (0, 1))
+            mirrored = (models.read(np.flip(view, axis).copy()) for axis in (0, 1))
             return all(each.confidence <= reading.confidence for each in mirrored)
     return False

@@ -1,7 +1,10 @@
 """The files that this worker has open. Not thread-safe, like PDFium."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
+from ocrserve.errors import OcrError, PageError
 from ocrserve.ingest.images import ImageFile
 from ocrserve.ingest.pdf import PdfFile
 from ocrserve.ingest.raster import Source
@@ -23,6 +26,18 @@ def opened(source: Source) -> PdfFile | ImageFile:
     if len(_open) > MAX_OPEN:
         _open.pop(next(iter(_open))).close()
     return file
+
+
+@contextlib.contextmanager
+def with_page(source: Source, number: int) -> Iterator[PdfFile | ImageFile]:
+    """The open file. Any fault is raised as a PageError, since other pages may be readable."""
+    try:
+        file = opened(source)
+        if not 1 <= number <= file.page_count:
+            raise PageError("unreadable_page", f"The file has only {file.page_count} pages.")
+        yield file
+    except OcrError as error:
+        raise PageError(error.code, error.detail) from None
 
 
 def forget(path: Path) -> None:

@@ -12,6 +12,7 @@ from PIL.ExifTags import Base as Tag
 from ocrserve.document import PageWarning
 from ocrserve.errors import ImageTooLarge, OcrError, PageError, UnreadableDocument
 from ocrserve.ingest import tiff
+from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture, budget_scale
 from ocrserve.ingest.pixels import flatten
 
@@ -61,6 +62,7 @@ class ImageFile:
         self.kind = kind
         self._path = path
         self._frames = [0]
+        self.font_verdicts: dict[tuple[str, int], bool] = {}
         try:
             if kind == "tiff":
                 self._frames = tiff.page_offsets(path)
@@ -77,7 +79,7 @@ class ImageFile:
     def close(self) -> None:
         """There is nothing to close."""
 
-    def picture(self, number: int, side: int) -> Picture:
+    def picture(self, number: int, side: int, witness: bool = False) -> Picture:
         try:
             try:
                 return self._decode(number - 1, side)
@@ -88,6 +90,14 @@ class ImageFile:
             raise
         except Exception as error:
             raise PageError("unreadable_page", self._damaged("image")) from error
+
+    def region(self, number: int, size: tuple[int, int], region: Region) -> Image.Image:
+        """A part of the page as it is at this size."""
+        image = self.picture(number, max(size)).image
+        scales = (image.width / size[0], image.height / size[1]) * 2
+        left, top, right, bottom = (edge * s for edge, s in zip(region, scales, strict=True))
+        box = left, top, min(right, image.width), min(bottom, image.height)
+        return image.resize(region.size, Image.Resampling.BICUBIC, box)
 
     def damage(self, number: int) -> None:
         """Decoding has reported all that can be known."""

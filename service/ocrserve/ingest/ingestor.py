@@ -1,18 +1,19 @@
 """The service's door to the rasteriser processes."""
 
-import logging
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ocrserve.document import Box
-from ocrserve.errors import PageError, UnreadableDocument
+from ocrserve.errors import OcrError, PageError, UnreadableDocument
 from ocrserve.host import available_cpus
-from ocrserve.ingest import files, line_models, pages
+from ocrserve.ingest import files, pages, surveying, views
 from ocrserve.ingest.pool import Pool
 from ocrserve.ingest.raster import Raster, Source, SourceInfo, Target
+from ocrserve.ingest.survey import Survey, View
 from ocrserve.settings import Settings
-
-logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -24,17 +25,19 @@ CPU_SHARE = 0.75
 class Ingestor:
     """Every method may be cancelled. Documents take turns, however many pages each has queued."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        temporary_file: Callable[[], AbstractContextManager[Path]] | None = None,
+    ) -> None:
+        """A survey keeps its pixels in a `temporary_file`; without one, views are drawn again."""
         by_cpus = min(max(int(available_cpus() * CPU_SHARE), MIN_WORKERS), MAX_WORKERS)
         self.workers: int = settings.ingest_workers or by_cpus
         self._timeout = settings.raster_timeout
+        self._temporary_file = temporary_file
         self._pool = Pool(self.workers, settings.max_megapixels * 1_000_000)
 
     async def start(self) -> None:
-        if not line_models.installed():
-            logger.warning(
-                "Scans will not be turned upright: rapidocr 3.10 or onnxruntime is not installed."
-            )
         await self._pool.start()
 
     async def close(self) -> None:
@@ -48,6 +51,51 @@ class Ingestor:
             )
         except PageError as error:
             raise UnreadableDocument(f"The file could not be opened. {error.message}") from None
+
+    async def survey(
+        self,
+        source: Source,
+        number: int,
+        target: Target,
+        rotation: int | None = None,
+        *,
+        model_input: bool = True,
+        witness: bool = True,
+    ) -> Survey:
+        """Draws page `number`, from 1, turned clockwise by `rotation`, or upright if that is None.
+
+        Without `model_input`, its views' slices have no image. Without `witness`, it has no lines
+        and its views have nothing unread. Raises PageError, which concerns this page alone.
+        """
+        cleanup = ExitStack()
+        try:
+            path = self._file_for_pixels(cleanup)
+            arguments = (source, number, target, rotation, path, model_input, witness)
+            survey = await self.run(surveying.survey, *arguments)
+        except BaseException:
+            cleanup.close()
+            raise
+        weakref.finalize(survey, cleanup.close)
+        return survey
+
+    async def view(self, survey: Survey, box: Box) -> View:
+        """Any box of the straightened page, such as one of `survey.parts`."""
+        if survey.only_view and survey.parts == (box,):
+            return survey.only_view
+        return await self.run(views.view, survey.drawing, box, owner=survey.drawing.source.path)
+
+    async def split(self, survey: Survey, box: Box) -> tuple[Box, ...]:
+        """The box as columns, halves or close-ups in reading order; itself if it cannot be cut."""
+        return await self.run(views.split, survey.drawing, box, owner=survey.drawing.source.path)
+
+    async def figures(
+        self, survey: Survey, boxes: Sequence[Box], max_side: int | None = None
+    ) -> list[bytes]:
+        """A JPEG of each box on the straightened page."""
+        drawing = survey.drawing
+        return await self.run(
+            views.figures, drawing, list(boxes), max_side, owner=drawing.source.path
+        )
 
     async def rasterise(
         self,
@@ -82,11 +130,30 @@ class Ingestor:
         """A generous bound on the letters that the ink in this box could make."""
         return await self.run(pages.most_letters, source, number, target, rotation, box)
 
-    async def run(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
-        """Calls an importable function in a worker; any failure but an OcrError is a PageError."""
-        owner = next((arg.path for arg in args if isinstance(arg, Source)), function)
+    async def run(
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        timeout: float | None = None,
+        owner: Hashable = None,
+    ) -> T:
+        """Calls an importable function in a worker; any failure but an OcrError is a PageError.
+
+        Owners take turns. By default the owner is the Source among the arguments.
+        """
+        if owner is None:
+            owner = next((arg.path for arg in args if isinstance(arg, Source)), function)
         return await self._pool.call(function, *args, owner=owner, timeout=timeout or self._timeout)
 
     async def release(self, source: Source) -> None:
         """Has the workers close the file, without waiting for them."""
         self._pool.tell_all(files.forget, source.path)
+
+    def _file_for_pixels(self, cleanup: ExitStack) -> Path | None:
+        """Made here, so that the worker of a cancelled call cannot leave one behind."""
+        if self._temporary_file:
+            with suppress(OSError, OcrError):
+                path = cleanup.enter_context(self._temporary_file())
+                path.touch()
+                return path
+        return None

@@ -14,6 +14,8 @@ PAPER_WINDOW = 15
 MIN_PAPER_SPACING = 5
 CLEAR_CONTRAST = 40
 """Ink differs from white paper by at least this; show-through by less."""
+FAINT_CONTRAST = 16
+"""Anything fainter is paper."""
 DARKEST_PAPER = 0.5
 NOISE_MARGIN = 6
 MAX_THRESHOLD = 72

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ocrserve.ingest import line_models
 from ocrserve.ingest.ink import Ink, Lines, find_lines
-from ocrserve.ingest.line_models import CLASSIFIER_ASPECT, RECOGNISER_ASPECT, Reading
+from ocrserve.lines import models
+from ocrserve.lines.models import CLASSIFIER_ASPECT, RECOGNISER_ASPECT, Reading
 
 GLANCED_LINES = 4
 UPRIGHT_ODDS = 0.7
@@ -45,8 +45,6 @@ def find_rotation(ink: Ink) -> int | None:
     A glance by the classifier may only confirm that a page is upright. To be turned, a page must
     read clearly better that way than any other.
     """
-    if not line_models.installed():
-        return None
     across, down = find_lines(ink)
     if across.weight > down.weight and _looks_upright(across):
         return 0
@@ -61,7 +59,7 @@ def find_rotation(ink: Ink) -> int | None:
     readings: Readings = {turn: [] for turn in crops}
     for count in READ_LINES:
         for turn, done in readings.items():
-            done += map(line_models.read, crops[turn][len(done) : count])
+            done += map(models.read, crops[turn][len(done) : count])
         best = _winner(readings, MIN_LEGIBILITY if count == READ_LINES[-1] else AMPLE_LEGIBILITY)
         if best in (90, 270) and only_labels and _legibility(readings.get(0, [])) >= TITLE:
             return 0
@@ -82,7 +80,7 @@ def _upside_down(crops: list[np.ndarray]) -> list[np.ndarray]:
 
 def _looks_upright(lines: Lines) -> bool:
     glanced = lines.crops(GLANCED_LINES, CLASSIFIER_ASPECT)
-    if line_models.upright_odds(glanced).mean() >= UPRIGHT_ODDS:
+    if models.upright_odds(glanced).mean() >= UPRIGHT_ODDS:
         return True
     # On scripts that it was not trained on, the classifier still leans the right way.
     return _lead(lines.crops(COMPARED_LINES, CLASSIFIER_ASPECT)) >= UPRIGHT_LEAD
@@ -90,7 +88,7 @@ def _looks_upright(lines: Lines) -> bool:
 
 def _lead(crops: list[np.ndarray]) -> float:
     """How much more upright the lines look as they are than upside down, from -1 to 1."""
-    odds = line_models.upright_odds
+    odds = models.upright_odds
     return float(odds(crops).mean() - odds(_upside_down(crops)).mean())
 
 
@@ -136,7 +134,7 @@ def _is_vertical_writing(crops: list[np.ndarray], readings: list[Reading]) -> bo
     """
     if not _is_ideographic(readings):
         return False
-    restacked = [line_models.read(_turn_each_character(crop)) for crop in crops]
+    restacked = [models.read(_turn_each_character(crop)) for crop in crops]
     return _legibility(restacked) > RESTACKED_SHARE * _legibility(readings)
 
 

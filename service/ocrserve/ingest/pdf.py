@@ -13,8 +13,10 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 from PIL import Image
 
-from ocrserve.document import PageWarning
+from ocrserve.document import Bookmark, PageWarning
 from ocrserve.errors import PageError, PasswordRequired, UnreadableDocument, WrongPassword
+from ocrserve.ingest.geometry import Region
+from ocrserve.ingest.navigation import read_bookmarks, read_links
 from ocrserve.ingest.pdf_damage import ContentCheck
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture, budget_scale
 from ocrserve.ingest.raster import Source
@@ -108,27 +110,43 @@ class PdfFile:
         self._source = source
         self._document, self._password = _unlock(source)
         self._pages_loaded = 0
+        self.font_verdicts: dict[tuple[str, int], bool] = {}
         self.page_count = len(self._document)
 
     def close(self) -> None:
         self._document.close()
         self._close_check()
 
-    def picture(self, number: int, side: int) -> Picture:
+    def picture(self, number: int, side: int, witness: bool = False) -> Picture:
+        """Only for a `witness` is it settled which of the page's characters are really visible."""
         with self._page(number) as page:
             scale = budget_scale(page.get_width(), page.get_height(), side) * ROUNDING_MARGIN
             bitmap = page.render(scale, rev_byteorder=True, prefer_bgrx=True)
             image, pixels = _fewest_channels(bitmap.to_numpy())
-            layer = read_text_layer(page, pixels)
+            links = read_links(page, image.size)
+            layer = read_text_layer(page, pixels, witness)
             bitmap.close()
-        warnings = [MISSING_FONTS] if layer.inkless else []
+        warnings = [MISSING_FONTS] if layer.lacks_fonts else []
         if self._document.get_formtype() == pdfium_c.FORMTYPE_XFA_FULL:
             warnings.append(XFA_FORM)
         if self._check.is_portfolio:
             warnings.append(PORTFOLIO)
         if self._check.is_damaged(number):
             warnings.append(DAMAGED)
-        return Picture(image, scale * POINTS_PER_INCH, layer, tuple(warnings))
+        bookmarks = self._bookmarks.get(number, ())
+        return Picture(image, scale * POINTS_PER_INCH, layer, tuple(warnings), links, bookmarks)
+
+    def region(self, number: int, size: tuple[int, int], region: Region) -> Image.Image:
+        """A part of the page as it is at this size."""
+        bitmap = pdfium.PdfBitmap.new_native(*region.size, pdfium_c.FPDFBitmap_BGRx, True)
+        bitmap.to_numpy().fill(255)
+        flags = pdfium_c.FPDF_ANNOT | pdfium_c.FPDF_REVERSE_BYTE_ORDER
+        with self._page(number) as page, contextlib.closing(bitmap):
+            arguments = (bitmap, page, -region.left, -region.top, *size, 0, flags)
+            pdfium_c.FPDF_RenderPageBitmap(*arguments)
+            if self._document.formenv:
+                pdfium_c.FPDF_FFLDraw(self._document.formenv, *arguments)
+            return _fewest_channels(bitmap.to_numpy())[0]
 
     def damage(self, number: int) -> PageWarning | None:
         """A closer and slower look, for a page that shows little or nothing."""
@@ -137,6 +155,10 @@ class PdfFile:
             if not all(map(_decodes, images)):
                 return DAMAGED
         return DAMAGED if self._check.is_damaged(number, strictly=True) else None
+
+    @cached_property
+    def _bookmarks(self) -> dict[int, tuple[Bookmark, ...]]:
+        return read_bookmarks(self._document)
 
     @cached_property
     def _check(self) -> ContentCheck:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from PIL import Image
 
-from ocrserve.document import PageWarning
+from ocrserve.document import Bookmark, Link, PageWarning
+from ocrserve.ingest.text_layer import TextLayer
 
 PAGE_ASPECT = math.sqrt(2)
 STRIP_ASPECT = 1.5 * PAGE_ASPECT
@@ -16,23 +17,14 @@ DAMAGED_PAGE = "damaged_page"
 
 
 @dataclass(frozen=True)
-class TextLayer:
-    text: str = ""
-    inked: int = 0
-    """About how many of its characters show on the page."""
-    rotation: int | None = None
-    """The clockwise turn that makes most of them upright, if they agree."""
-    inkless: bool = False
-    """Some should show, and do not."""
-
-
-@dataclass(frozen=True)
 class Picture:
     image: Image.Image
     """With square pixels; RGB, or grey if it has no colour, which is a third of the work."""
     dpi: float | None = None
-    layer: TextLayer = TextLayer()
+    layer: TextLayer | None = None
     warnings: tuple[PageWarning, ...] = ()
+    links: tuple[Link, ...] = ()
+    bookmarks: tuple[Bookmark, ...] = ()
 
 
 def budget_scale(width: float, height: float, side: float) -> float:

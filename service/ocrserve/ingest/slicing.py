@@ -2,13 +2,13 @@
 
 import math
 from itertools import pairwise
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.geometry import Region
+from ocrserve.ingest.ink import FAINT_CONTRAST, Ink
 from ocrserve.ingest.picture import PAGE_ASPECT
 
 MAX_SLICES = 64
@@ -25,18 +25,10 @@ GUTTER_SHARE = 0.012
 GUTTER_ZONE = (0.35, 0.65)
 COLUMNS_SHARE = 0.4
 PROSE_FILL = 0.7
-FAINT_CONTRAST = 16
 PATCH_GAP, PATCH_MARGIN = 0.1, 0.03
 """Of the longer side: the bare rows that part two patches of ink, and the paper left round each."""
 SPARSE_SHARE = 0.25
 """An area whose patches cover less of it than this is read patch by patch."""
-
-
-class Region(NamedTuple):
-    left: int
-    top: int
-    right: int
-    bottom: int
 
 
 def slice_height(width: int, side: int) -> float:
@@ -47,31 +39,27 @@ def is_strip(width: int, height: int, side: int) -> bool:
     return height > SLACK * slice_height(width, side) or width > max(WIDE_ASPECT * height, side)
 
 
-def regions(ink: Ink, side: int, split: bool) -> list[Region]:
-    """The parts of the page in reading order, in its pixels."""
+def strip_parts(ink: Ink, side: int) -> list[Region]:
+    """Page-shaped parts of a strip in reading order, in its pixels."""
     height, width = ink.full.shape
-    mask = ink.mask
-    parts = [Region(0, 0, *mask.shape[::-1])]
-    if is_strip(width, height, side) and height > width:
+    mask, whole = ink.mask, Region(0, 0, *ink.mask.shape[::-1])
+    if height > width:
         cuts = _cuts(mask, slice_height(width, side) / ink.step)
-        parts = [parts[0]._replace(top=top, bottom=bottom) for top, bottom in pairwise(cuts)]
-    elif is_strip(width, height, side):
-        # A line of text that runs the whole length is only ever cut between words.
-        cuts = _cuts(mask.T, max(PAGE_ASPECT * height, side) / ink.step)
-        cuts = [0, *(cut for cut in cuts[1:-1] if not mask[:, cut].any()), cuts[-1]]
-        parts = [parts[0]._replace(left=left, right=right) for left, right in pairwise(cuts)]
-    if split:
-        faint = ink.above(FAINT_CONTRAST)
-        parts = [piece for part in parts for piece in _close_ups(faint, part) or _split(mask, part)]
-    return [
-        Region(
-            part.left * ink.step,
-            part.top * ink.step,
-            width if part.right == mask.shape[1] else part.right * ink.step,
-            height if part.bottom == mask.shape[0] else part.bottom * ink.step,
-        )
-        for part in parts
-    ]
+        return _in_pixels(ink, [whole._replace(top=a, bottom=b) for a, b in pairwise(cuts)])
+    # A line of text that runs the whole length is only ever cut between words.
+    cuts = _cuts(mask.T, max(PAGE_ASPECT * height, side) / ink.step)
+    cuts = [0, *(cut for cut in cuts[1:-1] if not mask[:, cut].any()), cuts[-1]]
+    return _in_pixels(ink, [whole._replace(left=a, right=b) for a, b in pairwise(cuts)])
+
+
+def split(ink: Ink) -> list[Region]:
+    """Smaller pieces in reading order, for another try after the model failed on the whole."""
+    whole = Region(0, 0, *ink.mask.shape[::-1])
+    return _in_pixels(ink, _close_ups(ink.above(FAINT_CONTRAST), whole) or _split(ink.mask, whole))
+
+
+def _in_pixels(ink: Ink, parts: list[Region]) -> list[Region]:
+    return [Region.of(part.box(ink.mask.shape[::-1]), ink.full.shape[::-1]) for part in parts]
 
 
 def _runs(flags: ArrayLike) -> np.ndarray:

@@ -25,7 +25,8 @@ IMAGES = {
 CONTAINERS = {
     "a ZIP archive or an Office document": rb"PK\x03\x04",
     "an Office document or an Outlook message": rb"\xd0\xcf\x11\xe0",
-    "an archive": rb".{257}ustar|Rar!\x1a|7z\xbc\xaf|\x1f\x8b\x08",
+    "an archive": rb".{257}ustar|Rar!\x1a|7z\xbc\xaf",
+    "compressed with gzip, and must be unpacked first": rb"\x1f\x8b\x08",
 }
 LOOK_ALIKES = {
     "HTML, SVG or XML": rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|svg|\?xml)",

@@ -1,0 +1,185 @@
+"""The characters of a PDF page as parallel arrays, in the pixels of its picture."""
+
+import ctypes
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as pdfium_c
+
+from ocrserve.ingest.geometry import moved_boxes
+
+ASCENT, DESCENT = 0.8, 0.2
+"""Of an em: the usual extent of a line above and below its baseline."""
+MAX_SLANT = 5
+"""In degrees. Text that is further from a quarter turn is diagonal."""
+DIAGONAL = -1
+UNKNOWN = "\ufffd"
+HYPHENS = {0x02: "-", 0xAD: "-", 0xFFFE: "-"}
+"""PDFium's marks for a hyphen that ends a line, and a soft hyphen that was printed."""
+UNPAINTED = (pdfium_c.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium_c.FPDF_TEXTRENDERMODE_CLIP)
+
+
+@dataclass(frozen=True)
+class Font:
+    key: tuple[str, int]
+    """Its name and its program's length, which outlast the opening of the document."""
+    embedded: bool
+    bold: bool
+
+
+@dataclass(frozen=True)
+class Glyphs:
+    """All but the spaces, in PDFium's order. Boxes are rows of left, top, right, bottom."""
+
+    text: np.ndarray
+    order: np.ndarray
+    """Its place in PDFium's text, where the spaces count too."""
+    outline: np.ndarray
+    """The box of its ink."""
+    cell: np.ndarray
+    """The box of its advance."""
+    origin: np.ndarray
+    """The start of its baseline, as a box without extent."""
+    em: np.ndarray
+    turn: np.ndarray
+    """The clockwise turn of the page that makes it upright, or DIAGONAL."""
+    colour: np.ndarray
+    """Red, green, blue and opacity."""
+    owner: np.ndarray
+    """The address of its text object, valid while the page is open."""
+    font: np.ndarray
+    outlined: np.ndarray
+    """Filled and stroked, which is how a font without a bold face is made bold."""
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    def __getitem__(self, chosen: Any) -> "Glyphs":
+        return Glyphs(*(getattr(self, each.name)[chosen] for each in fields(self)))
+
+    def moved(self, matrix: np.ndarray) -> "Glyphs":
+        """Under a 2 by 3 matrix that turns, shifts and scales evenly."""
+        outline, cell, origin = (
+            moved_boxes(b, matrix) for b in (self.outline, self.cell, self.origin)
+        )
+        em = self.em * np.hypot(*matrix[0, :2])
+        return replace(self, outline=outline, cell=cell, origin=origin, em=em)
+
+
+def address(handle: Any) -> int:
+    return ctypes.cast(handle, ctypes.c_void_p).value or 0
+
+
+@cache
+def by_address(name: str) -> Any:
+    """PDFium's function with plain numbers for pointers, which is several times quicker to call."""
+    function = getattr(pdfium_c, name)
+    result, *arguments = (
+        ctypes.c_void_p if kind and issubclass(kind, ctypes._Pointer) else kind
+        for kind in (function.restype, *function.argtypes)
+    )
+    return ctypes.CFUNCTYPE(result, *arguments)(address(function))
+
+
+def _results(name: str, *arguments: Iterable[int]) -> np.ndarray:
+    return np.array([each or 0 for each in map(by_address(name), *arguments)], np.int64)
+
+
+def _outputs(
+    name: str, kind: type, width: int, *arguments: Any, struct: bool = False
+) -> np.ndarray:
+    """A row of `width` numbers from each call, which takes a pointer to each, or to a struct."""
+    table: np.ndarray = np.zeros((len(arguments[-1]), width), kind)
+    start, end = table.ctypes.data, table.ctypes.data + table.nbytes
+    columns = range(1 if struct else width)
+    _results(
+        name,
+        *arguments,
+        *(range(start + c * table.itemsize, end, width * table.itemsize) for c in columns),
+    )
+    return table
+
+
+def to_pixels(page: pdfium.PdfPage, size: tuple[int, int]) -> np.ndarray:
+    """The 2 by 3 matrix from the page's own coordinates to a picture of it."""
+    x, y, corners = ctypes.c_double(), ctypes.c_double(), []
+    pixels = [(0, 0), (size[0], 0), (0, size[1])]
+    for corner in pixels:
+        pdfium_c.FPDF_DeviceToPage(page, 0, 0, *size, 0, *corner, x, y)
+        corners.append((x.value, y.value, 1))
+    return np.linalg.lstsq(np.array(corners), np.array(pixels, float), rcond=None)[0].T
+
+
+def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
+    """Those that the page paints, wherever they lie and whatever covers them."""
+    handle = repeat(address(characters.raw))
+    codes = _results("FPDFText_GetUnicode", handle, range(characters.count_chars())).tolist()
+    names = {code: _character(code) for code in set(codes)}
+    order = np.flatnonzero([not names[code].isspace() for code in codes])
+    owner = _results("FPDFText_GetTextObject", handle, order.tolist())
+    # What is the same for a whole text object is asked of its first character.
+    owners, first, which = np.unique(owner, return_index=True, return_inverse=True)
+    firsts = order[first].tolist()
+    mode = _results("FPDFTextObj_GetTextRenderMode", owners.tolist())[which]
+    painted = (owner != 0) & ~np.isin(mode, UNPAINTED)
+    order, owner, which, mode = order[painted], owner[painted], which[painted], mode[painted]
+    indices = order.tolist()
+
+    text = np.array([names[codes[index]] for index in indices], object)
+    text[_results("FPDFText_HasUnicodeMapError", handle, indices) == 1] = UNKNOWN
+    outline = _outputs("FPDFText_GetCharBox", np.float64, 4, handle, indices)[:, [0, 2, 1, 3]]
+    cell = _outputs("FPDFText_GetLooseCharBox", np.float32, 4, handle, indices, struct=True)
+    origin = np.tile(_outputs("FPDFText_GetCharOrigin", np.float64, 2, handle, indices), 2)
+    size = _outputs("FPDFTextObj_GetFontSize", np.float32, 1, owners.tolist())
+    axes = _outputs("FPDFText_GetMatrix", np.float32, 6, handle, firsts, struct=True) * size
+    along, up = axes[:, :2] @ matrix[:, :2].T, axes[:, 2:4] @ matrix[:, :2].T
+    angle = np.degrees(np.arctan2(-along[:, 1], along[:, 0]))
+    turn = np.round(angle / 90) * 90
+    addresses = _results("FPDFTextObj_GetFont", owners.tolist()).tolist()
+    fonts = {each: _font(each) for each in set(addresses)}
+    outline = moved_boxes(outline, matrix)
+    font_address = np.array(addresses, np.int64)[which]
+    return Glyphs(
+        text=text,
+        order=order,
+        outline=outline,
+        cell=moved_boxes(cell.astype(float), matrix),
+        origin=moved_boxes(origin, matrix),
+        em=_true_ems(np.hypot(*up.T)[which], outline, font_address),
+        turn=np.where(abs(angle - turn) <= MAX_SLANT, turn % 360, DIAGONAL).astype(int)[which],
+        colour=_outputs("FPDFText_GetFillColor", np.uint32, 4, handle, firsts).astype(int)[which],
+        owner=owner,
+        font=np.array([fonts[each] for each in addresses], object)[which],
+        outlined=mode == pdfium_c.FPDF_TEXTRENDERMODE_FILL_STROKE,
+    )
+
+
+def _character(code: int) -> str:
+    return HYPHENS.get(code) or (chr(code) if 0 < code <= sys.maxunicode else UNKNOWN)
+
+
+def _true_ems(stated: np.ndarray, outline: np.ndarray, font: np.ndarray) -> np.ndarray:
+    """A Type 3 font chooses its own units, so its stated size may be far from its glyphs'."""
+    extents = (outline[:, 2:] - outline[:, :2]).max(axis=1) / np.maximum(stated, 1e-9)
+    for each in np.unique(font):
+        # In any other font the largest glyphs are about an em long.
+        if (largest := np.percentile(extents[font == each], 90)) > 2:
+            stated[font == each] *= largest
+    return stated
+
+
+def _font(handle: int) -> Font:
+    buffer, length = ctypes.create_string_buffer(256), ctypes.c_size_t()
+    by_address("FPDFFont_GetBaseFontName")(handle, ctypes.addressof(buffer), len(buffer))
+    by_address("FPDFFont_GetFontData")(handle, None, 0, ctypes.addressof(length))
+    name = buffer.value.decode(errors="replace")
+    # The weight is PDFium's guess from the stems, which many writers state at random.
+    bold = any(mark in name.lower() for mark in ("bold", "black", "heavy", "demi", "bx", "-medi"))
+    embedded = by_address("FPDFFont_GetIsEmbedded")(handle) == 1
+    return Font((name, length.value), embedded, bold)

@@ -1,0 +1,129 @@
+"""Whether a PDF's characters are the ones that its glyphs show."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+
+from ocrserve.ingest.glyphs import ASCENT, DESCENT, UNKNOWN, Font, Glyphs
+from ocrserve.ingest.ink import line_crop
+from ocrserve.lines import models
+from ocrserve.similarity import letters, likeness
+
+MATHS_FONT = re.compile(
+    r"math|cm(mi|b?sy|ex)|ms[ab]m|eu[fsr][mb]|rsfs|[tp]x(mi|sy|ex)|mt(mi|sy|ex|extra)|stmary", re.I
+)
+MOJIBAKE = re.compile("[ÃÂ][\x80-\xbf]|â€")
+"""UTF-8 that was read as Latin-1."""
+SHORT = "acemnorsuvwxz" + "авгежзиклмнопстхчшыьэюя" + "αεικνοπστυω"
+TALL = "bdhklABCDEFGHIKLMNOPRSTUVWXYZ" + "бАБВГЕЗИКЛМНОПРСТ" + "δθλ"
+DESCENDING = "gpqy" + "ру" + "γημρχ"
+ENOUGH_SHAPES = 4
+"""A font with this many different letters of the right shape, and no wrong one, is not read."""
+SPOT_CHECKS, SPOT_GLYPHS = 3, 10
+AGREEMENT = 0.8
+
+Verdicts = dict[tuple[str, int], bool]
+"""The fonts of one document that the recogniser has checked."""
+
+
+def is_maths(glyphs: Glyphs) -> np.ndarray:
+    names = [font.key[0] for font in glyphs.font.tolist()]
+    found = {name: bool(MATHS_FONT.search(name)) for name in set(names)}
+    return np.array([found[name] for name in names], bool)
+
+
+def sound(glyphs: Glyphs, grey: np.ndarray, verdicts: Verdicts) -> np.ndarray:
+    """A flag for each glyph, which must be visible and upright in `grey`."""
+    flags = np.array([_is_character(each) for each in glyphs.text.tolist()], bool)
+    for found in MOJIBAKE.finditer("".join(glyphs.text)):
+        flags[found.start() : found.end()] = False
+    members: defaultdict[int, list[int]] = defaultdict(list)
+    for index, font in enumerate(glyphs.font.tolist()):
+        members[id(font)].append(index)
+    for indices in members.values():
+        font: Font = glyphs.font[indices[0]]
+        # A font that maps few of its glyphs has no sound mapping for the rest either.
+        if 2 * np.count_nonzero(flags[indices]) < len(indices) or not (
+            MATHS_FONT.search(font.key[0]) or _is_sound(glyphs, np.array(indices), grey, verdicts)
+        ):
+            flags[indices] = False
+    return flags & ~_in_columns(glyphs)
+
+
+@cache
+def _is_character(text: str) -> bool:
+    """Not a control code, nor private, nor unassigned."""
+    return text != UNKNOWN and unicodedata.category(text) not in ("Cc", "Co", "Cn")
+
+
+def _in_columns(glyphs: Glyphs) -> np.ndarray:
+    """Vertical writing, whose characters would make nonsense of a line across the page."""
+    across, down = np.diff(glyphs.origin[:, :2], axis=0).T / glyphs.em[1:]
+    stacked = (abs(across) < DESCENT) & (abs(down - 1) < DESCENT) & (np.diff(glyphs.order) == 1)
+    return np.r_[stacked, False][: len(glyphs)] | np.r_[False, stacked][: len(glyphs)]
+
+
+def _is_sound(glyphs: Glyphs, indices: np.ndarray, grey: np.ndarray, verdicts: Verdicts) -> bool:
+    """The glyphs' boxes clear most fonts at no cost. The recogniser decides the rest."""
+    key = glyphs.font[indices[0]].key
+    if key in verdicts:
+        return verdicts[key]
+    # The last place of each character serves as well as any.
+    places = dict(zip(glyphs.text[indices].tolist(), indices.tolist(), strict=True))
+    starts = indices[np.diff(glyphs.order, prepend=-2)[indices] > 1]
+    if any(unicodedata.category(each) == "Mc" for each in set(glyphs.text[starts])):
+        return False  # An Indic vowel sign in front of its consonant: the order of printing.
+    fits = _shapes_fit(glyphs, places)
+    suspects = [places[each] for each, fit in fits.items() if not fit]
+    unknown = [index for each, index in places.items() if each.isalpha() and each not in fits]
+    if not suspects and (len(fits) >= ENOUGH_SHAPES or not unknown):
+        return True
+    verdicts[key] = _reads_as_stated(glyphs, suspects or unknown, grey, bool(suspects))
+    return verdicts[key]
+
+
+def _shapes_fit(glyphs: Glyphs, places: dict[str, int]) -> dict[str, bool]:
+    """For each character whose shape is the same in any plain typeface, whether it has it."""
+    chosen = glyphs[list(places.values())]
+    above, below = ((chosen.outline[:, 1::2] - chosen.origin[:, 1::2]) / chosen.em[:, None]).T
+    widths = dict(zip(places, np.ptp(chosen.outline[:, ::2], axis=1) / chosen.em, strict=True))
+    heights = dict(zip(places, -above, strict=True))
+    short, tall = ([heights[each] for each in kind if each in places] for kind in (SHORT, TALL))
+    middle = (np.median(short) + np.median(tall)) / 2 if short and tall else None
+    fits = {}
+    for each, depth in zip(places, below, strict=True):
+        if each in SHORT + TALL + DESCENDING:
+            is_tall = each in TALL if middle is None else heights[each] > middle
+            fits[each] = (depth > DESCENT / 2, is_tall) == (each in DESCENDING, each in TALL)
+    if "1" in places:
+        digits = [widths[each] for each in "02345689" if each in places]
+        fits["1"] = bool(widths["1"] <= np.median(digits or [widths["1"]]))
+    return fits
+
+
+def _reads_as_stated(glyphs: Glyphs, places: list[int], grey: np.ndarray, suspect: bool) -> bool:
+    alphabet = set(models.alphabet())
+    votes = []
+    for place in places[:: -(-len(places) // SPOT_CHECKS)]:
+        phrase = _phrase(glyphs, place)
+        stated = "".join(phrase.text)
+        if not suspect and not set(letters(stated)) <= alphabet:
+            return True  # Nothing here can read this script, and nothing speaks against it.
+        top = (phrase.origin[:, 1] - ASCENT * phrase.em).min()
+        box = (phrase.outline[:, 0].min(), top, *phrase.outline[:, 2:].max(axis=0))
+        crop = line_crop(grey, tuple(max(round(edge), 0) for edge in box), 2 * SPOT_GLYPHS)
+        votes.append(likeness(stated, models.read(crop).text))
+        if votes == [1]:
+            break
+    return bool(np.mean(votes) >= AGREEMENT)
+
+
+def _phrase(glyphs: Glyphs, place: int) -> Glyphs:
+    """The glyph and its neighbours on the line in the same font, from left to right."""
+    near = glyphs[max(place - SPOT_GLYPHS // 2, 0) : place + SPOT_GLYPHS // 2]
+    across, down = abs(near.origin[:, :2] - glyphs.origin[place, :2]).T / glyphs.em[place]
+    near = near[(down < DESCENT) & (across <= SPOT_GLYPHS / 2)]
+    return near[np.argsort(near.origin[:, 0], kind="stable")]

@@ -1,0 +1,59 @@
+"""What is known of a page before the model reads it. Boxes are on the straightened page."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ocrserve.document import Bookmark, Box, Link, PageWarning
+from ocrserve.ingest.drawing import Drawing
+from ocrserve.ingest.ink_map import InkMap
+from ocrserve.ingest.raster import Slice
+from ocrserve.witness import Line
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One box of a page, as each of its readers wants it."""
+
+    slice: Slice
+    unread: np.ndarray | None
+    """Grey pixels of `slice.box` without the PDF's own text; None if no other writing is there."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The page's pixels wait in a temporary file, which goes when this object does."""
+
+    width: int
+    """Of the upright page, before it was straightened."""
+    height: int
+    rotation: int
+    """Degrees clockwise by which the page was turned to make it upright."""
+    dpi: float | None
+    warnings: tuple[PageWarning, ...]
+    """Each says that something on the page is missing from the picture."""
+    ink: InkMap
+    lines: tuple[Line, ...]
+    """The PDF's own text where it is visible and sound, from the top down."""
+    links: tuple[Link, ...]
+    bookmarks: tuple[Bookmark, ...]
+    parts: tuple[Box, ...]
+    """What the model reads in one pass each, in reading order; none for a blank page."""
+    drawing: Drawing
+    only_view: View | None = None
+    """That of a page with one part, made while the pixels were at hand."""
+
+    @property
+    def tilt(self) -> float:
+        """Degrees clockwise by which the upright page was turned further to straighten it."""
+        return self.drawing.tilt.degrees
+
+    @property
+    def aspect(self) -> float:
+        """The straightened page's width over its height."""
+        width, height = self.drawing.tilt.after
+        return width / height
+
+    def to_page(self, box: Box) -> Box:
+        """The box around this one on the upright page."""
+        return self.drawing.tilt.back(box)

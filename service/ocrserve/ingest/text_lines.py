@@ -1,0 +1,244 @@
+"""Glyphs to words, and words to the witness's lines. Lengths are in ems unless they are boxes."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+from unicodedata import combining
+
+import numpy as np
+
+from ocrserve.document import Box, Origin, Word
+from ocrserve.ingest.glyphs import ASCENT, DESCENT, Glyphs
+from ocrserve.ingest.ink import CLEAR_CONTRAST
+from ocrserve.ingest.spelling import ACCENTS, RIGHT_TO_LEFT, in_logical_order, spelt
+from ocrserve.similarity import split_words
+from ocrserve.witness import Line
+
+SPACE = 0.15
+"""The narrowest gap between words."""
+WIDE_GAP, WIDEST_SPACE = 0.7, 3
+"""Between these, a gap is a space of justified prose unless it runs on through other lines."""
+SAME_LINE = 0.5
+"""How far a superscript or subscript is from the baseline at most."""
+
+
+@dataclass(slots=True)
+class _Run:
+    """Glyphs with no space between them."""
+
+    members: list[int]
+    left: float
+    top: float
+    right: float
+    bottom: float
+    baseline: float
+    em: float
+    shown: bool
+
+
+def text_lines(
+    glyphs: Glyphs, shown: np.ndarray, sound: np.ndarray, maths: np.ndarray, grey: np.ndarray
+) -> tuple[Line, ...]:
+    """`glyphs` are upright in the picture `grey`; each of the flags has an entry for each.
+
+    A word that is hidden in part is left out, and so is a line with an unsound glyph.
+    """
+    if not len(glyphs):
+        return ()
+    writer = _Writer(glyphs, maths, grey.shape)
+    rows = _rows([run for run in _runs(glyphs, shown) if run.shown], writer)
+    lines = []
+    for runs in _parted(rows, grey):
+        if len(runs) > 1 and len(runs[0].members) == 1 and not sound[runs[0].members[0]]:
+            runs = runs[1:]  # A bullet from a symbol font.
+        members = [index for run in runs for index in run.members]
+        if sound[members].all() and (line := writer.line(runs, members)):
+            lines.append(line)
+    return tuple(sorted(lines, key=lambda line: (line.box[1], line.box[0])))
+
+
+def _runs(glyphs: Glyphs, shown: np.ndarray) -> list[_Run]:
+    left, right, baseline, em = glyphs.cell[:, 0], glyphs.cell[:, 2], glyphs.origin[:, 1], glyphs.em
+    larger = np.maximum(em[1:], em[:-1])
+    gap = np.maximum(left[1:] - right[:-1], left[:-1] - right[1:])
+    # PDFium's spaces are believed, as it knows which gaps are the spacing of letters.
+    apart = (np.diff(glyphs.order) > 1) & (gap > -SPACE * larger)
+    apart |= (gap > WIDE_GAP * larger) | (abs(np.diff(baseline)) > SAME_LINE * larger)
+    # Chinese has no spaces, and a covered character must not take its whole line along.
+    wide = np.array([len(split_words(each + each)) > 1 for each in glyphs.text.tolist()])
+    apart |= (shown[1:] != shown[:-1]) & (wide[1:] | wide[:-1])
+    starts = np.flatnonzero(np.r_[True, apart])
+    largest = np.maximum.reduceat(em, starts)
+    is_largest = em == np.repeat(largest, np.diff(starts, append=len(em)))
+    columns = (
+        np.minimum.reduceat(left, starts),
+        np.minimum.reduceat(np.minimum(baseline - ASCENT * em, glyphs.outline[:, 1]), starts),
+        np.maximum.reduceat(right, starts),
+        np.maximum.reduceat(np.maximum(baseline + DESCENT * em, glyphs.outline[:, 3]), starts),
+        np.maximum.reduceat(np.where(is_largest, baseline, -np.inf), starts),
+        largest,
+        np.logical_and.reduceat(shown, starts),
+    )
+    members = (list(range(start, end)) for start, end in pairwise([*starts.tolist(), len(em)]))
+    return list(map(_Run, members, *(column.tolist() for column in columns)))
+
+
+def _rows(runs: list[_Run], writer: "_Writer") -> list[list[_Run]]:
+    """Chains from left to right, whatever the order in which the page paints them."""
+    band = max(float(np.median([run.em for run in runs] or [1])), 1)
+    open_rows: defaultdict[int, list[list[_Run]]] = defaultdict(list)
+    rows = []
+    for run in sorted(runs, key=lambda run: run.left):
+        level = int(run.baseline // band)
+        near = [
+            (abs(run.baseline - last.baseline), id(row), row)
+            for row in (*open_rows[level - 1], *open_rows[level], *open_rows[level + 1])
+            if abs(run.baseline - (last := row[-1]).baseline) < SAME_LINE * max(run.em, last.em)
+            and run.left - last.right < WIDEST_SPACE * min(run.em, last.em)
+            and max(run.em, last.em) < WIDEST_SPACE * min(run.em, last.em)
+        ]
+        if not near:
+            rows.append([run])
+            open_rows[level].append(rows[-1])
+        elif not writer.is_overprint(run, (row := min(near)[2])[-1]):
+            row.append(run)
+    return rows
+
+
+def _parted(rows: list[list[_Run]], grey: np.ndarray) -> list[list[_Run]]:
+    """The rows, cut between cells and columns."""
+    runs = sorted((run for row in rows for run in row), key=lambda run: run.baseline)
+    baselines = [run.baseline for run in runs]
+    parts = []
+    for row in rows:
+        gaps = [after.left - before.right for before, after in pairwise(row)]
+        parts.append([row[0]])
+        for index, (before, after) in enumerate(pairwise(row)):
+            em, gap = min(before.em, after.em), gaps[index]
+            cut = gap > WIDE_GAP / 2 * em and _holds_ink(grey, before, after)
+            if gap > WIDE_GAP * em and not cut:
+                beside = (*gaps[max(index - 1, 0) : index], *gaps[index + 1 : index + 2])
+                even = any(abs(gap - other) < SPACE * em for other in beside)
+                steps = (-2, -SAME_LINE, SAME_LINE, 2)
+                a, b, c, d = (bisect_left(baselines, before.baseline + s * em) for s in steps)
+                sides = (runs[a:b], runs[c:d])
+                clear = sum(_is_clear(side, before.right, after.left, em) for side in sides)
+                cut = clear > even
+            if cut:
+                parts.append([])
+            parts[-1].append(after)
+    return parts
+
+
+def _is_clear(runs: list[_Run], start: float, end: float, em: float) -> bool:
+    """Whether these leave a wide gap somewhere between `start` and `end`."""
+    for left, right in sorted((r.left, r.right) for r in runs if r.right > start and r.left < end):
+        if left - start > WIDE_GAP * em:
+            return True
+        start = max(start, right)
+    return end - start > WIDE_GAP * em
+
+
+def _holds_ink(grey: np.ndarray, before: _Run, after: _Run) -> bool:
+    """A table's rule, a black bar, or a word that was left out."""
+    margin = SPACE * min(before.em, after.em)
+    row = min(max(int(before.baseline - DESCENT * before.em), 0), len(grey) - 1)
+    gap = grey[row, max(int(before.right + margin), 0) : max(int(after.left - margin), 0)].tobytes()
+    return bool(gap) and max(gap) - min(gap) > CLEAR_CONTRAST
+
+
+class _Writer:
+    """Spells out runs of one page's glyphs."""
+
+    def __init__(self, glyphs: Glyphs, maths: np.ndarray, shape: tuple[int, ...]) -> None:
+        self._text: list[str] = glyphs.text.tolist()
+        self._lefts: list[float] = glyphs.cell[:, 0].tolist()
+        self._rights: list[float] = glyphs.cell[:, 2].tolist()
+        self._centres: list[float] = glyphs.outline[:, ::2].mean(axis=1).tolist()
+        self._order: list[int] = glyphs.order.tolist()
+        self._bold = glyphs.outlined | np.array([font.bold for font in glyphs.font.tolist()])
+        self._maths = maths
+        self._height, self._width = shape
+
+    def is_overprint(self, run: _Run, last: _Run) -> bool:
+        """Whether `run` only prints `last` again, which makes that bold."""
+        again = run.left - last.left < SPACE * run.em and self._raw(run) == self._raw(last)
+        if again:
+            self._bold[last.members] = True
+        return again
+
+    def line(self, runs: list[_Run], members: list[int]) -> Line | None:
+        groups = [runs[:1]]
+        for before, after in pairwise(runs):
+            if after.left - before.right > SPACE * min(before.em, after.em) or self._spaced(
+                before, after
+            ):
+                groups.append([])
+            groups[-1].append(after)
+        reverse = RIGHT_TO_LEFT.search("".join([self._text[index] for index in members]))
+        clusters = [self._clusters(group, bool(reverse)) for group in groups]
+        texts = ["".join([text for text, _, _ in group]) for group in clusters]
+        spellings, words = [], []
+        for index, text in in_logical_order(texts) if reverse else enumerate(texts):
+            spellings.append(spelt(text))
+            words += self._words(spellings[-1], clusters[index], groups[index])
+        if not words:
+            return None
+        return Line(
+            " ".join(filter(None, spellings)),
+            tuple(words),
+            self._box(runs[0].left, max([run.right for run in runs]), runs),
+            Origin.TEXT_LAYER,
+            maths=bool(self._maths[members].any()),
+            bold=2 * np.count_nonzero(~self._bold[members]) < len(members) / 2,
+        )
+
+    def _raw(self, run: _Run) -> list[str]:
+        return [self._text[index] for index in run.members]
+
+    def _spaced(self, before: _Run, after: _Run) -> bool:
+        """Italics and tight setting can close the gap of a space that PDFium knows of."""
+        return self._order[after.members[0]] - self._order[before.members[-1]] == 2
+
+    def _clusters(self, runs: list[_Run], reverse: bool) -> list[tuple[str, float, float]]:
+        """Each glyph's text with its accents, and its left and right, from left to right."""
+        members = [index for run in runs for index in run.members]
+        text, lefts, rights = self._text, self._lefts, self._rights
+        marks = [
+            i for i in members if text[i] in ACCENTS or (reverse and any(map(combining, text[i])))
+        ]
+        accents: dict[int, str] = {}
+        for mark in marks:
+            centre = self._centres[mark]
+            under = (i for i in members if lefts[i] < centre < rights[i] and i not in marks)
+            if (base := next((i for i in under if text[i].isalpha()), None)) is not None:
+                accents[base] = accents.get(base, "") + ACCENTS.get(text[mark], text[mark])
+                members.remove(mark)
+        if not reverse:
+            return [(text[i] + accents.get(i, ""), lefts[i], rights[i]) for i in members]
+        members.sort(key=lambda i: (lefts[i] + rights[i], -i))
+        return [(accents.get(i, "") + text[i], lefts[i], rights[i]) for i in members]
+
+    def _words(
+        self, text: str, clusters: list[tuple[str, float, float]], runs: list[_Run]
+    ) -> list[Word]:
+        parts = split_words(text)
+        whole = runs[0].left, max([run.right for run in runs])
+        spans = [] if len(parts) == 1 else [c[1:] for c in clusters for _ in spelt(c[0])]
+        if len(spans) != len(text):
+            return [Word(part, self._box(*whole, runs)) for part in parts]
+        ends = np.cumsum([0, *map(len, parts)]).tolist()
+        return [
+            Word(part, self._box(spans[start][0], spans[end - 1][1], runs))
+            for part, (start, end) in zip(parts, pairwise(ends), strict=True)
+        ]
+
+    def _box(self, left: float, right: float, runs: list[_Run]) -> Box:
+        top, bottom = min([run.top for run in runs]), max([run.bottom for run in runs])
+        return (
+            max(left / self._width, 0.0),
+            max(top / self._height, 0.0),
+            min(right / self._width, 1.0),
+            min(bottom / self._height, 1.0),
+        )

@@ -1,0 +1,57 @@
+"""The writing on a page that its text layer does not explain."""
+
+import cv2
+import numpy as np
+
+from ocrserve.ingest.ink import FAINT_CONTRAST, MIN_GLYPH, Ink, Shapes
+
+RULE_LENGTH = 25
+"""In the ink's pixels. A straight edge this long belongs to a rule, a border or a shaded area."""
+
+
+def has_writing(ink: Ink, boxes: np.ndarray) -> bool:
+    """Whether there is anything like a character outside these boxes, given in pixels."""
+    # Only edges count, so that a shaded area is an outline, and print on it still shows.
+    edges = cv2.morphologyEx(ink.contrast, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+    mask = (edges > ink.threshold()).view(np.uint8)
+    for area in _areas(boxes / ink.step, margin=2):
+        mask[area] = 0
+    if not mask.any():
+        return False
+    kernels = (np.ones(shape, np.uint8) for shape in ((1, RULE_LENGTH), (RULE_LENGTH, 1)))
+    across, down = (cv2.morphologyEx(mask, cv2.MORPH_OPEN, kernel) for kernel in kernels)
+    mask &= ~cv2.dilate(across | down, np.ones((3, 3), np.uint8))
+    shapes = Shapes.of(mask)
+    for index in np.flatnonzero((shapes.breadth >= MIN_GLYPH) & ~shapes.specks):
+        # Tick boxes, bullets and rounded corners have no edge near their middle.
+        left, top, right, bottom = shapes.box(index)
+        inset = (right - left) // 3 + 1, (bottom - top) // 3 + 1
+        if mask[top + inset[1] : bottom - inset[1], left + inset[0] : right - inset[0]].any():
+            return True
+    return False
+
+
+def painted_out(grey: np.ndarray, explained: np.ndarray, ignored: np.ndarray) -> np.ndarray:
+    """A copy with bare ground in the `explained` boxes, and without the `ignored` glyphs.
+
+    Each of those has its grey level after its box: darker print that crosses it stays.
+    """
+    result = grey.copy()
+    for area in _areas(explained, margin=2):
+        if (patch := grey[area]).size:
+            result[area] = _ground(patch)
+    for area, level in zip(_areas(ignored[:, :4], margin=2), ignored[:, 4].tolist(), strict=True):
+        if (patch := grey[area]).size:
+            ground = _ground(patch)
+            darkest, lightest = sorted((level, ground))
+            result[area][(patch > darkest - FAINT_CONTRAST) & (patch <= lightest)] = ground
+    return result
+
+
+def _ground(patch: np.ndarray) -> int:
+    return int(np.median(patch[[0, -1]]))
+
+
+def _areas(boxes: np.ndarray, margin: int) -> list[tuple[slice, slice]]:
+    grown = np.maximum(boxes.round() + np.array([-margin, -margin, margin, margin]), 0).astype(int)
+    return [(slice(top, bottom), slice(left, right)) for left, top, right, bottom in grown.tolist()]

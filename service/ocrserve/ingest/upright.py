@@ -1,0 +1,96 @@
+"""A page drawn, checked for being blank, and turned upright."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image
+
+from ocrserve.errors import PageError
+from ocrserve.ingest import files
+from ocrserve.ingest.blank import is_blank
+from ocrserve.ingest.drawing import to_grey, turned
+from ocrserve.ingest.geometry import Turn
+from ocrserve.ingest.glyphs import DIAGONAL
+from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.orientation import find_rotation
+from ocrserve.ingest.picture import DAMAGED_PAGE, Picture
+from ocrserve.ingest.raster import Source, Target
+from ocrserve.ingest.text_layer import TextLayer
+from ocrserve.ingest.unread import has_writing, painted_out
+
+SPARSE_SHARE = 0.002
+"""A page with less ink than this is searched for damage."""
+FADED_RANGE = 48
+LEVELS = 256
+
+
+@dataclass(frozen=True)
+class UprightPage:
+    picture: Picture
+    """As the file shows it."""
+    rotation: Turn
+    pixels: np.ndarray
+    ink: Ink
+    blank: bool
+    typeset: bool
+    """The PDF's own text is the body of the page, and not a stamp on a scan."""
+
+
+def draw(
+    source: Source, number: int, target: Target, rotation: int | None, witness: bool
+) -> UprightPage:
+    with files.with_page(source, number) as file:
+        picture = file.picture(number, target.side, witness)
+    image, layer = picture.image, picture.layer
+    pixels = np.asarray(image)
+    ink = Ink(to_grey(pixels))
+    has_text = layer is not None and bool(layer.shown.any())
+    blank = not has_text and is_blank(image, ink)
+    if blank or np.count_nonzero(ink.mask) < SPARSE_SHARE * ink.mask.size:
+        picture = _checked_for_damage(source, number, picture, blank)
+    typeset = layer is not None and has_text and _is_typeset(layer, ink)
+    if rotation is None:
+        rotation = 0 if blank else _rotation(layer if has_text else None, ink, typeset)
+    faded = not blank and np.ptp(ink.grey) < FADED_RANGE
+    if rotation or faded:
+        image = turned(_at_full_contrast(image) if faded and not has_text else image, rotation)
+        pixels = np.asarray(image)
+        ink = Ink(to_grey(pixels))
+    return UprightPage(picture, Turn(picture.image.size, rotation), pixels, ink, blank, typeset)
+
+
+def _checked_for_damage(source: Source, number: int, picture: Picture, blank: bool) -> Picture:
+    damage = files.opened(source).damage(number)
+    if damage and damage not in picture.warnings:
+        picture = replace(picture, warnings=(*picture.warnings, damage))
+    for warning in picture.warnings:
+        if blank and warning.code == DAMAGED_PAGE:
+            raise PageError("unreadable_page", warning.message)
+    return picture
+
+
+def _is_typeset(layer: TextLayer, ink: Ink) -> bool:
+    glyphs = layer.glyphs[layer.shown]
+    if (glyphs.turn == DIAGONAL).all():
+        return False
+    return not (layer.on_scan and has_writing(ink, glyphs.outline))
+
+
+def _rotation(layer: TextLayer | None, ink: Ink, typeset: bool) -> int:
+    """Typeset text is taken at its word that a page is upright; to turn it, the pixels go first."""
+    if layer is None:
+        return find_rotation(ink) or 0
+    glyphs = layer.glyphs[layer.shown]
+    if not typeset:
+        stamps = glyphs.cell[glyphs.turn != DIAGONAL]
+        return find_rotation(Ink(painted_out(ink.full, stamps, np.zeros((0, 5))))) or 0
+    stated = int(np.bincount(glyphs.turn[glyphs.turn != DIAGONAL]).argmax())
+    found = find_rotation(ink) if stated else 0
+    return stated if found is None else found
+
+
+def _at_full_contrast(image: Image.Image) -> Image.Image:
+    """One stretch for all channels, so that ink which differs only in hue is kept."""
+    used = np.flatnonzero(np.reshape(image.histogram(), (-1, LEVELS)).any(axis=0))
+    table = np.interp(np.arange(LEVELS), used[[0, -1]], (0, LEVELS - 1)).round().astype(int)
+    return image.point(table.tolist() * len(image.getbands()))

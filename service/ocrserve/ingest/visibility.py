@@ -1,0 +1,171 @@
+"""Which of a PDF's characters a reader can see.
+
+Text can be hidden by its colour, a clip, a layer that is off, or anything painted over it. Rather
+than model each, PDFium paints a small mask of the text, with each object in a colour of its own.
+"""
+
+import contextlib
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as pdfium_c
+
+from ocrserve.ingest.glyphs import DIAGONAL, Glyphs, address, by_address
+from ocrserve.ingest.ink import FAINT_CONTRAST
+
+MASK_EM = 12
+"""The size in pixels at which the page's small print is painted."""
+MAX_MASK_PIXELS = 16_000_000
+SAMPLES = 8
+"""Across and down each glyph."""
+UNBLENDED = (
+    pdfium_c.FPDF_RENDER_NO_SMOOTHTEXT
+    | pdfium_c.FPDF_RENDER_NO_SMOOTHPATH
+    | pdfium_c.FPDF_RENDER_NO_SMOOTHIMAGE
+)
+RGB_BITS = 0xFFFFFF
+SCATTER = 0x9E3779
+"""An odd multiplier: numbers become distinct colours that a page is unlikely to use."""
+
+
+def on_page(glyphs: Glyphs, size: tuple[int, int]) -> np.ndarray:
+    centres = (glyphs.cell[:, :2] + glyphs.cell[:, 2:]) / 2
+    return ((centres > 0) & (centres < size)).all(axis=1) & (glyphs.colour[:, 3] > 0)
+
+
+def inked(glyphs: Glyphs, pixels: np.ndarray) -> np.ndarray:
+    """Whether the page's picture has any ink where each glyph should be. Quick, but credulous."""
+    samples = _sample(pixels, glyphs.outline, margin=1)
+    spread = np.ptp(samples.transpose(0, *range(3, samples.ndim), 1, 2).copy(), axis=(-2, -1))
+    return (spread if spread.ndim == 1 else spread.max(axis=1)) >= FAINT_CONTRAST / 2
+
+
+def visible(
+    page: pdfium.PdfPage, glyphs: Glyphs, candidates: np.ndarray, size: tuple[int, int]
+) -> np.ndarray:
+    """The candidates that show in a picture of this size. The page cannot be drawn afterwards."""
+    shown = candidates.copy()
+    # A watermark is left out of the mask, so that it does not hide the text under it.
+    tested = shown & (glyphs.turn != DIAGONAL)
+    if tested.any():
+        shown[tested] = _shows(page, glyphs[tested], size)
+    return shown
+
+
+def _shows(page: pdfium.PdfPage, glyphs: Glyphs, size: tuple[int, int]) -> np.ndarray:
+    owners, which = np.unique(glyphs.owner, return_inverse=True)
+    colours = np.arange(1, len(owners) + 1) * SCATTER & RGB_BITS
+    _recolour(page, dict(zip(owners.tolist(), colours.tolist(), strict=True)))
+    mask, outline = _paint(page, glyphs, size)
+    samples = _sample(mask, outline, margin=0.5) & RGB_BITS
+    own = samples == colours[which, None, None]
+    extent = outline[:, 2:] - outline[:, :2]
+    whole = _is_whole(own, extent)
+    # Thin strokes can fall between the samples, so the glyphs that fail get a look at every pixel.
+    for index in np.flatnonzero(~whole):
+        left, top, right, bottom = np.maximum(outline[index] + (-0.5, -0.5, 1.5, 1.5), 0).astype(int)
+        if (found := mask[top:bottom, left:right] & RGB_BITS == colours[which[index]]).any():
+            whole[index] = _is_whole(found[None], extent[index])[0]
+    # A glyph that is thinner than a pixel may have none: its object speaks for it.
+    whole |= (extent.min(axis=1) < 1) & (np.bincount(which, whole) > 0)[which]
+    return whole & _stands_out(glyphs, samples, own)
+
+
+def _is_whole(own: np.ndarray, extent: np.ndarray) -> np.ndarray:
+    """A bar over most of a glyph leaves a sliver, which spans little of the glyph's box."""
+    columns, rows = own.any(axis=1), own.any(axis=2)
+    spans = np.stack([_span(columns), _span(rows)], axis=1) * (extent + 1)
+    return rows.any(axis=1) & (spans >= extent / 2).all(axis=1)
+
+
+def _span(flags: np.ndarray) -> np.ndarray:
+    """The share of each row from its first true value to its last."""
+    return 1 - (flags.argmax(axis=1) + flags[:, ::-1].argmax(axis=1)) / flags.shape[1]
+
+
+def _stands_out(glyphs: Glyphs, samples: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Whether the glyph's real colour differs from most of the ground around its strokes."""
+    difference = np.zeros(samples.shape, np.int16)
+    for channel, shift in enumerate((16, 8, 0)):
+        real = glyphs.colour[:, channel, None, None].astype(np.int16)
+        np.maximum(
+            difference, abs((samples >> shift & 255).astype(np.int16) - real), out=difference
+        )
+    least = FAINT_CONTRAST * 255 / glyphs.colour[:, 3, None, None]
+    return 2 * ((difference < least) & ~own).sum(axis=(1, 2)) <= (~own).sum(axis=(1, 2))
+
+
+def _sample(pixels: np.ndarray, boxes: np.ndarray, margin: float) -> np.ndarray:
+    """A grid of colours from each box, grown by a margin, as glyphs are rounded to pixels."""
+    steps = np.linspace(0, 1, SAMPLES)
+    columns, rows = (
+        np.clip(start - margin + steps * (end - start + 2 * margin), 0, length - 1).astype(np.int32)
+        for start, end, length in (
+            (boxes[:, 0:1], boxes[:, 2:3], pixels.shape[1]),
+            (boxes[:, 1:2], boxes[:, 3:4], pixels.shape[0]),
+        )
+    )
+    flat = pixels.reshape(-1, *pixels.shape[2:])
+    return flat.take(rows[:, :, None] * pixels.shape[1] + columns[:, None, :], axis=0)
+
+
+def _paint(
+    page: pdfium.PdfPage, glyphs: Glyphs, size: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The part of the page that has text, a number for each pixel; and the glyphs' boxes in it."""
+    start = np.maximum(glyphs.outline[:, :2].min(axis=0), 0)
+    end = np.minimum(glyphs.outline[:, 2:].max(axis=0), size)
+    wanted = MASK_EM / max(np.percentile(glyphs.em, 10), 1)
+    scale = min(wanted, math.sqrt(MAX_MASK_PIXELS / np.prod(end - start + 1)))
+    whole = np.ceil(np.multiply(size, scale)).astype(int)
+    corner = np.floor(start * whole / size).astype(int) - 1
+    width, height = (np.ceil(end * whole / size).astype(int) + 1 - corner).tolist()
+    bitmap = pdfium.PdfBitmap.new_native(width, height, pdfium_c.FPDFBitmap_BGRx)
+    mask = bitmap.to_numpy().view("<u4")[..., 0]
+    mask.fill(0xFFFFFFFF)
+    with _without_highlights(page):
+        place = (*(-corner).tolist(), *whole.tolist())
+        pdfium_c.FPDF_RenderPageBitmap(bitmap, page, *place, 0, UNBLENDED | pdfium_c.FPDF_ANNOT)
+    bitmap.close()
+    return mask, glyphs.outline * np.tile(whole / size, 2) - np.tile(corner, 2)
+
+
+def _recolour(page: pdfium.PdfPage, colours: dict[int, int]) -> None:
+    """Other text is switched off: PDFium lists only one copy of what is printed twice."""
+    for item in objects(page, pdfium_c.FPDF_PAGEOBJ_TEXT):
+        if item in colours:
+            channels = (*colours[item].to_bytes(3), 255)
+            by_address("FPDFPageObj_SetFillColor")(item, *channels)
+            by_address("FPDFPageObj_SetStrokeColor")(item, *channels)
+        else:
+            by_address("FPDFPageObj_SetIsActive")(item, False)
+
+
+def objects(page: pdfium.PdfPage, kind: int) -> Iterator[int]:
+    """The addresses of the page's objects of one kind, also within forms."""
+    type_of = by_address("FPDFPageObj_GetType")
+    holders = [(address(page.raw), "FPDFPage")]
+    while holders:
+        holder, family = holders.pop()
+        member = by_address(f"{family}_GetObject")
+        for index in range(by_address(f"{family}_CountObjects")(holder)):
+            found = type_of(item := member(holder, index))
+            if found == kind:
+                yield item
+            elif found == pdfium_c.FPDF_PAGEOBJ_FORM:
+                holders.append((item, "FPDFFormObj"))
+
+
+@contextlib.contextmanager
+def _without_highlights(page: pdfium.PdfPage) -> Iterator[None]:
+    """A highlight tints the text under it, and hides nothing."""
+    with contextlib.ExitStack() as undo:
+        for index in range(pdfium_c.FPDFPage_GetAnnotCount(page)):
+            note = pdfium_c.FPDFPage_GetAnnot(page, index)
+            undo.callback(pdfium_c.FPDFPage_CloseAnnot, note)
+            if pdfium_c.FPDFAnnot_GetSubtype(note) == pdfium_c.FPDF_ANNOT_HIGHLIGHT:
+                undo.callback(pdfium_c.FPDFAnnot_SetFlags, note, pdfium_c.FPDFAnnot_GetFlags(note))
+                pdfium_c.FPDFAnnot_SetFlags(note, pdfium_c.FPDF_ANNOT_FLAG_HIDDEN)
+        yield

@@ -12,8 +12,9 @@ import pytest_asyncio
 from prometheus_client import REGISTRY
 
 from ocrserve.errors import ImageTooLarge, NotReady, PageError, UnreadableDocument, WrongPassword
-from ocrserve.ingest import Ingestor, Source, Target, pool
+from ocrserve.ingest import Ingestor, Source, Target
 from ocrserve.settings import Settings
+from ocrserve.workers import pool
 from tests.ingest import calls, sheets
 from tests.ingest.helpers import TARGET, alike, card, document, paragraph, saved
 

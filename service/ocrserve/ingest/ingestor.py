@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,16 +11,18 @@ from ocrserve.document import Box
 from ocrserve.errors import OcrError, PageError, UnreadableDocument
 from ocrserve.host import available_cpus
 from ocrserve.ingest import files, pages, surveying, views
-from ocrserve.ingest.pool import Pool
 from ocrserve.ingest.raster import Raster, Source, SourceInfo, Target
 from ocrserve.ingest.survey import Survey, View
 from ocrserve.settings import Settings
+from ocrserve.workers.pool import Pool
 
 T = TypeVar("T")
 
 MIN_WORKERS, MAX_WORKERS = 2, 16
 CPU_SHARE = 0.75
 """The rest is for the event loop and the engine's own processes."""
+BASE_MEMORY_BYTES = 3 << 30
+MEMORY_BYTES_PER_PIXEL = 20
 
 
 class Ingestor:
@@ -35,7 +38,9 @@ class Ingestor:
         self.workers: int = settings.ingest_workers or by_cpus
         self._timeout = settings.raster_timeout
         self._temporary_file = temporary_file
-        self._pool = Pool(self.workers, settings.max_megapixels * 1_000_000)
+        max_pixels = settings.max_megapixels * 1_000_000
+        memory = BASE_MEMORY_BYTES + MEMORY_BYTES_PER_PIXEL * max_pixels
+        self._pool = Pool(self.workers, memory, partial(pages.prepare_worker, max_pixels))
 
     async def start(self) -> None:
         await self._pool.start()

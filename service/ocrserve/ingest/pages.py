@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from ocrserve.document import Box
-from ocrserve.ingest import files, slicing, surveying, upright, views
+from ocrserve.ingest import files, images, slicing, surveying, upright, views
 from ocrserve.ingest.drawing import to_grey, turned
 from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import Ink
@@ -16,6 +17,11 @@ from ocrserve.ingest.raster import Raster, Source, SourceInfo, Target
 
 LETTERS_PER_SHAPE, LETTERS_PER_SQUARE = 1.5, 4
 """In an upright shape, and in each further length of its height; both on the high side."""
+
+
+def prepare_worker(max_pixels: int) -> None:
+    images.limit_pixels(max_pixels)
+    cv2.setNumThreads(0)
 
 
 def inspect(source: Source) -> SourceInfo:

@@ -65,7 +65,9 @@ def _shows(page: pdfium.PdfPage, glyphs: Glyphs, size: tuple[int, int]) -> np.nd
     whole = _is_whole(own, extent)
     # Thin strokes can fall between the samples, so the glyphs that fail get a look at every pixel.
     for index in np.flatnonzero(~whole):
-        left, top, right, bottom = np.maximum(outline[index] + (-0.5, -0.5, 1.5, 1.5), 0).astype(int)
+        left, top, right, bottom = np.maximum(outline[index] + (-0.5, -0.5, 1.5, 1.5), 0).astype(
+            int
+        )
         if (found := mask[top:bottom, left:right] & RGB_BITS == colours[which[index]]).any():
             whole[index] = _is_whole(found[None], extent[index])[0]
     # A glyph that is thinner than a pixel may have none: its object speaks for it.

@@ -14,8 +14,8 @@ from typing import Any
 
 from ocrserve import metrics
 from ocrserve.errors import NotReady, PageError, StartupError
-from ocrserve.ingest import channel
-from ocrserve.ingest.process import NeverTaken, WorkerProcess
+from ocrserve.workers import channel
+from ocrserve.workers.process import NeverTaken, WorkerProcess
 
 logger = logging.getLogger(__name__)
 
@@ -71,8 +71,11 @@ class _Turns:
 class Pool:
     """A thread tends each process, so the event loop only queues calls and collects results."""
 
-    def __init__(self, workers: int, max_pixels: int) -> None:
-        self._max_pixels = max_pixels
+    def __init__(
+        self, workers: int, memory_bytes: int | None, prepare: Callable[[], None] | None = None
+    ) -> None:
+        """Each process may use `memory_bytes`, and calls `prepare` as it starts."""
+        self._memory_bytes, self._prepare = memory_bytes, prepare
         self._changed = threading.Condition()
         self._turns = _Turns(workers)
         self._chores: list[deque[channel.Message]] = [deque() for _ in range(workers)]
@@ -86,7 +89,7 @@ class Pool:
         for index, future in enumerate(started):
             future.set_running_or_notify_cancel()
             thread = threading.Thread(
-                target=self._tend, args=(index, future), name=f"ingest-{index}", daemon=True
+                target=self._tend, args=(index, future), name=f"worker-{index}", daemon=True
             )
             self._threads.append(thread)
             thread.start()
@@ -212,9 +215,9 @@ class Pool:
             return process
         if not self._open:
             raise EOFError
-        process = self._processes[index] = WorkerProcess(self._max_pixels)
+        process = self._processes[index] = WorkerProcess(self._memory_bytes)
         try:
-            process.wait_until_ready()
+            process.wait_until_ready(self._prepare)
         except (EOFError, OSError):
             self._retire(index)
             raise

@@ -1,4 +1,4 @@
-"""The service's handle on one rasteriser process."""
+"""The service's handle on one worker process."""
 
 import os
 import selectors
@@ -9,8 +9,8 @@ import sys
 import time
 from collections.abc import Callable
 
-from ocrserve.ingest import channel
 from ocrserve.settings import ENV_PREFIX
+from ocrserve.workers import channel
 
 START_SECONDS = 120
 TRANSFER_SECONDS = 60
@@ -34,14 +34,14 @@ class WorkerProcess:
     A method raises EOFError or OSError if the process died, and TimeoutError if it is given up.
     """
 
-    def __init__(self, max_pixels: int) -> None:
+    def __init__(self, memory_bytes: int | None) -> None:
         inherited = {k: v for k, v in os.environ.items() if not k.upper().startswith(ENV_PREFIX)}
         search_path = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         self._connection, theirs = socket.socketpair()
         with theirs:
-            arguments = map(str, (theirs.fileno(), max_pixels))
+            arguments = map(str, (theirs.fileno(), memory_bytes or 0))
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "ocrserve.ingest.worker", *arguments],
+                [sys.executable, "-P", "-m", "ocrserve.workers.worker", *arguments],
                 env=inherited | WORKER_ENVIRONMENT | search_path,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
@@ -54,7 +54,8 @@ class WorkerProcess:
             limit = struct.pack("ll", TRANSFER_SECONDS, 0)
             self._connection.setsockopt(socket.SOL_SOCKET, option, limit)
 
-    def wait_until_ready(self) -> None:
+    def wait_until_ready(self, prepare: Callable[[], None] | None) -> None:
+        channel.send(self._connection, channel.encode(prepare))
         deadline = time.monotonic() + START_SECONDS
         self._receive(lambda: deadline)
 

@@ -1,4 +1,4 @@
-"""A rasteriser process: runs the calls that arrive on its socket until that closes."""
+"""A worker process: runs the calls that arrive on its socket until that closes."""
 
 import contextlib
 import ctypes
@@ -11,25 +11,21 @@ import traceback
 import warnings
 from pathlib import Path
 
-import cv2
-
 from ocrserve.errors import OcrError, PageError
-from ocrserve.ingest import channel, images
+from ocrserve.workers import channel
 
 PR_SET_PDEATHSIG = 1
 FIRST_TO_BE_KILLED = "1000"
-BASE_MEMORY_BYTES = 3 << 30
-MEMORY_BYTES_PER_PIXEL = 20
 
 
 def main() -> None:
-    descriptor, max_pixels = map(int, sys.argv[1:])
-    _confine(max_pixels)
-    images.limit_pixels(max_pixels)
-    cv2.setNumThreads(0)
+    descriptor, memory_bytes = map(int, sys.argv[1:])
+    _confine(memory_bytes)
     warnings.simplefilter("ignore")  # Decoders remark on every odd file.
     logging.disable()
     with socket.socket(fileno=descriptor) as connection, contextlib.suppress(EOFError, OSError):
+        if prepare := channel.decode(channel.receive(connection)):
+            prepare()
         channel.send(connection, [])  # Ready.
         while True:
             call = channel.receive(connection)
@@ -37,7 +33,7 @@ def main() -> None:
             channel.send(connection, _answer(call))
 
 
-def _confine(max_pixels: int) -> None:
+def _confine(memory_bytes: int) -> None:
     """Outlive a drain but never the service, and run out of memory alone."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
@@ -47,9 +43,9 @@ def _confine(max_pixels: int) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text(FIRST_TO_BE_KILLED)
-    with contextlib.suppress(ValueError):  # The limit is lower already.
-        limit = BASE_MEMORY_BYTES + MEMORY_BYTES_PER_PIXEL * max_pixels
-        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+    if memory_bytes:
+        with contextlib.suppress(ValueError):  # The limit is lower already.
+            resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
 
 
 def _answer(call: channel.Message) -> channel.Message:

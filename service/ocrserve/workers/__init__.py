@@ -1,0 +1,1 @@
+"""A pool of isolated processes that run importable functions."""

@@ -34,7 +34,7 @@ class TextLayer:
 
 
 def read_text_layer(page: pdfium.PdfPage, pixels: np.ndarray, exact: bool) -> TextLayer:
-    """`pixels` is the drawn page. Unless `exact`, a glyph with any ink in its box counts as shown."""
+    """`pixels` is the drawn page. Unless `exact`, any ink in its box makes a glyph shown."""
     size = pixels.shape[1], pixels.shape[0]
     matrix = to_pixels(page, size)
     with contextlib.closing(page.get_textpage()) as characters:

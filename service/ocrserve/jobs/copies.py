@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from ocrserve.errors import NotFound
 from ocrserve.ingest import Source
-from ocrserve.jobs.blobs import Blobs
 from ocrserve.jobs.records import Job, upload_key
 from ocrserve.jobs.sealing import unseal
 from ocrserve.pipeline import Lane, Pipeline
+from ocrserve.storage.blobs import Blobs
 
 MAX_IDLE = 4
 """Copies kept for jobs that are waiting for their next turn."""

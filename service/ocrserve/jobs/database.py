@@ -12,9 +12,9 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 import sqlalchemy as sa
 
 from ocrserve.errors import StorageFull
-from ocrserve.jobs.folder_store import PRIVATE_FILE, make_folder
 from ocrserve.jobs.location import database_unavailable, postgres_url, reason_of, sqlite_path
 from ocrserve.settings import Settings
+from ocrserve.storage.folder_store import PRIVATE_FILE, make_folder
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -11,12 +11,12 @@ from ocrserve.document import Page, PageStatus, PageWarning
 from ocrserve.errors import EngineFailed, NotReady, OcrError, StorageFull, StorageUnavailable
 from ocrserve.ingest import Source
 from ocrserve.jobs.blame import DISAPPEARANCE, ENGINE_DEATH, Blame
-from ocrserve.jobs.blobs import Blobs
 from ocrserve.jobs.copies import Copies
 from ocrserve.jobs.ledger import Ledger
 from ocrserve.jobs.queue import PageId
 from ocrserve.jobs.records import Job
 from ocrserve.pipeline import Lane, Pipeline
+from ocrserve.storage.blobs import Blobs
 
 T = TypeVar("T")
 

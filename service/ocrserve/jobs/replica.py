@@ -7,11 +7,11 @@ import uuid
 from contextlib import suppress
 
 from ocrserve.jobs.blame import DISAPPEARANCE
-from ocrserve.jobs.blobs import Blobs
 from ocrserve.jobs.ledger import Ledger
 from ocrserve.jobs.queue import Consumer, PageId
 from ocrserve.jobs.reader import LAST_WRITES_SECONDS, PASSING_FAULTS, Reader
 from ocrserve.pipeline import Pipeline
+from ocrserve.storage.blobs import Blobs
 
 BEATS_PER_TIMEOUT = 6
 BEATS_BEFORE_TAKEOVER = 3

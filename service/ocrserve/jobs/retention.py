@@ -3,15 +3,13 @@
 import time
 from typing import TYPE_CHECKING
 
-from ocrserve.jobs.blobs import Blobs
-from ocrserve.jobs.folder_store import UNFINISHED_PREFIX
 from ocrserve.jobs.records import UPLOADS_PREFIX, Job, upload_key
+from ocrserve.storage import FILES_PREFIX, Blobs
+from ocrserve.storage.folder_store import UNFINISHED_PREFIX
 
 if TYPE_CHECKING:
     from ocrserve.jobs.ledger import Ledger
 
-FILES_PREFIX = "files/"
-"""Blobs below it are erased once they are older than the retention."""
 DAY_SECONDS = 24 * 3600
 LONGEST_PUT_SECONDS = 3600
 """A blob this old that has no name, or no job, was left by a crash."""

@@ -21,7 +21,6 @@ from ocrserve.errors import (
 )
 from ocrserve.ingest import Source
 from ocrserve.jobs import records, retention
-from ocrserve.jobs.blobs import Blobs
 from ocrserve.jobs.copies import local_copy
 from ocrserve.jobs.records import Job, JobStatus, upload_key
 from ocrserve.jobs.sealing import seal
@@ -29,6 +28,7 @@ from ocrserve.jobs.upkeep import Upkeep
 from ocrserve.options import Options
 from ocrserve.pipeline import Pipeline
 from ocrserve.settings import Settings
+from ocrserve.storage.blobs import Blobs
 
 _NO_SUCH_JOB = (
     "There is no such job. It may have expired, been deleted, or been made with another API key."

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 from ocrserve import metrics
 from ocrserve.errors import StorageFull, StorageUnavailable
 from ocrserve.jobs import retention
-from ocrserve.jobs.blobs import Blobs
 from ocrserve.jobs.location import database_unavailable, postgres_url, reason_of, sqlite_path
 from ocrserve.pipeline import Pipeline
 from ocrserve.settings import Settings
+from ocrserve.storage.blobs import Blobs
 
 if TYPE_CHECKING:
     from ocrserve.jobs.ledger import Ledger

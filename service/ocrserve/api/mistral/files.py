@@ -204,7 +204,7 @@ class _WholeFile(FileResponse):
 async def _content(
     pipeline: Pipeline, store: FileStore, file: StoredFile, until_replied: AsyncExitStack
 ) -> FileResponse:
-    until_replied.enter_context(pipeline.admission.request())
+    until_replied.enter_context(pipeline.admission.request(file.owner))
     path = until_replied.enter_context(pipeline.spool.file())
     await store.copy(file, path)
     headers = {

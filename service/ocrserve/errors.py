@@ -19,6 +19,8 @@ class OcrError(Exception):
     status: ClassVar[int] = 500
     code: ClassVar[str] = "internal_error"
     retry_after: ClassVar[int | None] = None
+    headers: Mapping[str, str] = {}
+    """For the HTTP reply."""
 
     @property
     def detail(self) -> str:
@@ -68,6 +70,10 @@ class ImageTooLarge(OcrError):
 
 class UnsupportedType(OcrError):
     status, code = 415, "unsupported_type"
+
+
+class RangeNotSatisfiable(OcrError):
+    status, code = 416, "range_not_satisfiable"
 
 
 class InvalidOption(OcrError):

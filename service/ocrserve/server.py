@@ -2,14 +2,17 @@
 
 import logging
 import socket
+import sys
 import time
 from contextlib import suppress
+from functools import partial
 from types import FrameType
 
 import psutil
 import uvicorn
 from fastapi import FastAPI
 
+from ocrserve.api.connection import HttpConnection
 from ocrserve.app import create_app
 from ocrserve.engine.base import Engine
 from ocrserve.errors import StartupError
@@ -21,6 +24,12 @@ LAST_REPLIES_SECONDS = 5
 KEEP_ALIVE_SECONDS = 75
 """Longer than the 60 s of common proxies, so that they, not we, close an idle connection."""
 CHILD_EXIT_SECONDS = 5
+MAX_HEADER_BYTES = 128 * 1024
+"""With the URL, which can hold a long prompt, percent-encoded."""
+UNSENT_BYTES = 128 * 1024
+"""The kernel would take megabytes of a reply, which hides a slow reader's progress from us."""
+THREAD_SWITCH_SECONDS = 0.001
+"""While a thread writes a reply, the event loop waits this long after each of its system calls."""
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +40,8 @@ class _Server(uvicorn.Server):
     def __init__(self, app: FastAPI, settings: Settings) -> None:
         config = uvicorn.Config(
             app,
+            http=partial(HttpConnection, client_timeout=settings.client_timeout),  # type: ignore[arg-type]
+            h11_max_incomplete_event_size=MAX_HEADER_BYTES,
             lifespan="on",
             log_config=None,
             access_log=False,  # Ours leaves out the query, which can hold a password.
@@ -58,9 +69,13 @@ class _Server(uvicorn.Server):
                 log.info("Draining %d requests", pipeline.admission.requests)
             if time.monotonic() >= self._drain_until:
                 pipeline.abandon()
-            if not pipeline.admission.requests:
+            if not (pipeline.admission.requests or self._sending()):
                 return True
         return pipeline.failure is not None or await super().on_tick(counter)
+
+    def _sending(self) -> bool:
+        connections = self.server_state.connections
+        return any(isinstance(each, HttpConnection) and each.sending for each in connections)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -72,6 +87,8 @@ def _listen(host: str, port: int) -> socket.socket:
             f"Cannot listen on {host}:{port} ({error.strerror}): choose another --port or --host."
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    with suppress(OSError):  # Sandboxed kernels lack it.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES)
     return listener
 
 
@@ -86,6 +103,7 @@ def _kill_children() -> None:
 
 def serve(settings: Settings, engine: Engine | None = None) -> None:
     """Serve until a signal. Raises StartupError if the engine does not start, dies or stalls."""
+    sys.setswitchinterval(THREAD_SWITCH_SECONDS)
     server = _Server(create_app(settings, engine), settings)
     with _listen(settings.host, settings.port) as listener:
         log.info("Listening on http://%s:%d", *listener.getsockname()[:2])

@@ -36,3 +36,17 @@ async def test_waiter_cancelled_just_as_its_turn_comes_gives_the_slot_back():
     await asyncio.gather(waiter, return_exceptions=True)
     await use()
     assert lane.running == 0
+
+
+async def test_owners_take_turns_however_many_documents_they_have():
+    window, order = PageWindow(1), []
+
+    async def use(lane):
+        async with window.slot(lane):
+            order.append(lane.owner)
+            await asyncio.sleep(0)
+
+    requests = [Lane(owner="busy") for _ in range(6)]
+    job = Lane(background=True, owner="new")
+    await asyncio.gather(*map(use, [*requests, job, job]))
+    assert order == ["busy", "busy", "new", "busy", "new", "busy", "busy", "busy"]

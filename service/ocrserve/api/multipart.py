@@ -1,7 +1,7 @@
 """Splits a form, as it arrives, into its one file and its small fields."""
 
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
@@ -11,9 +11,11 @@ from ocrserve.errors import BadRequest, InvalidOption
 FILE_FIELD = "file"
 MAX_FIELD_BYTES = 16 * 1024
 MAX_FIELDS = 32
-_MAX_ECHOED = 40
+MAX_ECHOED = 40
 _MALFORMED = "The multipart body is malformed or cut off. Send it as `curl -F file=@PATH` does."
 _ENCODED_NAME = re.compile(rb"filename\*=utf-8'[^']*'([^;\s]+)", re.IGNORECASE)
+_FIRST_BOUNDARY = re.compile(rb"--([ -~]{1,200})\r\ncontent-", re.IGNORECASE)
+_FILE_PART = re.compile(rb'form-data; *name="?file\b', re.IGNORECASE)
 # Browsers and curl write these three characters of a name as percent escapes.
 _ESCAPED_IN_NAME = re.compile(r"%22|%0[AD]")
 
@@ -26,12 +28,38 @@ def decode(value: bytes) -> str:
 
 
 def add_field(fields: dict[str, str], name: str, value: str) -> None:
-    if fields.setdefault(name, value) != value:
-        raise InvalidOption(f"Option {name[:_MAX_ECHOED]!r} is given twice: give it once.")
+    """An empty value means the default, so it never contradicts another."""
+    if not fields.get(name):
+        fields[name] = value
+    elif value not in ("", fields[name]):
+        raise InvalidOption(f"Option {name[:MAX_ECHOED]!r} is given twice: give it once.")
+
+
+def boundary_of(content_type: str, opening: bytes) -> bytes | None:
+    """The form's boundary, or None if the body is the document itself.
+
+    A Content-Type that is set by hand replaces the one with the boundary, which is then taken
+    from the body's first line.
+    """
+    media_type, parameters = parse_options_header(content_type)
+    declared = media_type.lower() == b"multipart/form-data"
+    if declared and parameters.get(b"boundary"):
+        return parameters[b"boundary"]
+    first_line = _FIRST_BOUNDARY.match(opening)
+    return first_line[1] if first_line and (declared or _FILE_PART.search(opening)) else None
+
+
+def _file_name(sent: str, user_agent: str) -> str:
+    """aiohttp percent-encodes the whole name, while `50%20off.pdf` from curl is a real name."""
+    plain = unquote(sent)
+    if quote(plain, safe="") == sent and ("aiohttp" in user_agent or not plain.isascii()):
+        return plain
+    return _ESCAPED_IN_NAME.sub(lambda escape: unquote(escape[0]), sent)
 
 
 class FormSplitter:
-    def __init__(self, boundary: bytes) -> None:
+    def __init__(self, boundary: bytes, user_agent: str = "") -> None:
+        self._user_agent = user_agent
         self.fields: dict[str, str] = {}
         self.filename: str | None = None
         self._has_file = self._ended = False
@@ -82,7 +110,7 @@ class FormSplitter:
     def _on_headers_finished(self) -> None:
         disposition, self._disposition = self._disposition, b""
         _, parameters = parse_options_header(disposition)
-        self._name = decode(parameters.get(b"name", b""))
+        self._name = decode(parameters.get(b"name", b"")).lower()
         self._parts += 1
         if self._parts > MAX_FIELDS:
             raise InvalidOption(f"The form has over {MAX_FIELDS} fields: send each option once.")
@@ -91,8 +119,7 @@ class FormSplitter:
         if self._has_file:
             raise InvalidOption("The field 'file' is given twice: send one document a request.")
         self._has_file = True
-        name = decode(parameters.get(b"filename", b""))
-        self.filename = _ESCAPED_IN_NAME.sub(lambda escape: unquote(escape[0]), name)
+        self.filename = _file_name(decode(parameters.get(b"filename", b"")), self._user_agent)
         if encoded := _ENCODED_NAME.search(disposition):
             self.filename = unquote(decode(encoded[1]))
 
@@ -103,7 +130,7 @@ class FormSplitter:
         self._value += data[start:end]
         if len(self._value) > MAX_FIELD_BYTES:
             raise InvalidOption(
-                f"The field {self._name[:_MAX_ECHOED]!r} is too long for an option. "
+                f"The field {self._name[:MAX_ECHOED]!r} is too long for an option. "
                 f"If it is the document, name the field {FILE_FIELD!r}."
             )
 

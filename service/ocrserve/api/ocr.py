@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 
 from ocrserve import logs
 from ocrserve.api import stream
-from ocrserve.api.access import READS, ThePipeline
+from ocrserve.api.access import READS, Owner, ThePipeline
 from ocrserve.api.disconnect import while_connected
 from ocrserve.api.problems import documented
 from ocrserve.api.replies import document_openapi, document_response
@@ -30,6 +31,15 @@ async def _until_replied() -> AsyncIterator[AsyncExitStack]:
 UntilReplied = Annotated[AsyncExitStack, Depends(_until_replied)]
 """Holds what a streamed reply needs after its route has returned."""
 
+
+async def _spill(pipeline: ThePipeline) -> AsyncIterator[Path]:
+    with pipeline.spool.file() as path:
+        yield path
+
+
+Spill = Annotated[Path, Depends(_spill)]
+"""Where a long document's pages are kept until its reply has been sent."""
+
 _SUCCESS = document_openapi()
 _SUCCESS["content"][stream.MEDIA_TYPE] = {"schema": {}}
 
@@ -42,7 +52,12 @@ _SUCCESS["content"][stream.MEDIA_TYPE] = {"schema": {}}
     responses={200: _SUCCESS, **documented(*READING_ERRORS)},
 )
 async def ocr(
-    request: Request, pipeline: ThePipeline, upload: TheUpload, until_replied: UntilReplied
+    request: Request,
+    pipeline: ThePipeline,
+    owner: Owner,
+    upload: TheUpload,
+    spill: Spill,
+    until_replied: UntilReplied,
 ) -> Response:
     """The document is the multipart field `file`, or else the raw body, and is known by its bytes.
 
@@ -56,13 +71,15 @@ async def ocr(
                 "Invalid option 'stream': a stream is JSON lines, each with its page's Markdown. "
                 "Leave out 'format' or 'stream'."
             )
-        reading = await until_replied.enter_async_context(pipeline.open(source, options))
-        lines = stream.reading_lines(reading, request_id, upload.filename)
+        reading = await until_replied.enter_async_context(pipeline.open(source, options, owner))
+        lines = stream.reading_lines(
+            reading, request_id, upload.filename, stream.page_lines(options)
+        )
         return stream.NdjsonResponse(lines, len(reading.numbers))
 
     async def read() -> Response:
-        async with pipeline.open(source, options) as reading:
-            document = await reading.document(request_id, upload.filename)
-            return await document_response(pipeline, source, document, options.format)
+        async with pipeline.open(source, options, owner) as reading:
+            document = await reading.document(request_id, upload.filename, spill)
+            return await document_response(pipeline, source, document, options.format, options)
 
     return await while_connected(request.receive, read())

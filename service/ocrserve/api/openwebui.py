@@ -1,20 +1,37 @@
 """PUT /process, which Open WebUI's external document loader calls."""
 
+from collections.abc import Iterator
+
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
-from starlette.concurrency import run_in_threadpool
 
 from ocrserve import logs
-from ocrserve.api.access import READS, ThePipeline
+from ocrserve.api.access import READS, Owner, ThePipeline
 from ocrserve.api.disconnect import while_connected
-from ocrserve.api.ocr import READING_ERRORS
-from ocrserve.api.problems import documented
+from ocrserve.api.ocr import READING_ERRORS, Spill
+from ocrserve.api.problems import documented, with_remedies
 from ocrserve.api.replies import STATUS_HEADER
+from ocrserve.api.streamed import StreamedDocument
 from ocrserve.api.upload import TheUpload
 from ocrserve.document import Document, PageStatus
+from ocrserve.errors import (
+    InvalidOption,
+    Overloaded,
+    PasswordRequired,
+    Remedies,
+    Timeout,
+    TooManyPages,
+)
 from ocrserve.ingest import Source
 from ocrserve.options import Options
 from ocrserve.render import document_markdown
+
+_REMEDIES: Remedies = {
+    TooManyPages: "Split the document, or raise OCRSERVE_MAX_PAGES.",
+    Timeout: "Split the document, or raise OCRSERVE_REQUEST_TIMEOUT.",
+    PasswordRequired: "Save a copy that has no password, and send that.",
+    Overloaded: "Try again after Retry-After seconds.",
+}
 
 router = APIRouter(tags=["Open WebUI"])
 
@@ -50,9 +67,10 @@ class LoadedPage(BaseModel):
     metadata: PageMetadata
 
 
-def _loaded(document: Document) -> list[LoadedPage]:
-    return [
-        LoadedPage(
+def _write(document: Document) -> Iterator[bytes]:
+    yield b"["
+    for index, page in enumerate(document.pages):
+        loaded = LoadedPage(
             page_content=document_markdown([page]),
             metadata=PageMetadata(
                 page=page.number - 1,
@@ -63,24 +81,28 @@ def _loaded(document: Document) -> list[LoadedPage]:
                 ocr_status=page.status,
             ),
         )
-        for page in document.pages
-    ]
+        yield (b"," if index else b"") + loaded.model_dump_json().encode()
+    yield b"]"
 
 
 @router.put(
     "/process",
     summary="Read a PDF or an image, as Open WebUI's external loader expects",
-    dependencies=READS,
+    dependencies=[with_remedies(_REMEDIES), *READS],
     openapi_extra=_OPENAPI,
+    response_model=list[LoadedPage],
     responses=documented(*READING_ERRORS),
 )
 async def process(
-    request: Request, response: Response, pipeline: ThePipeline, upload: TheUpload
-) -> list[LoadedPage]:
+    request: Request, pipeline: ThePipeline, owner: Owner, upload: TheUpload, spill: Spill
+) -> Response:
+    if upload.fields:
+        raise InvalidOption("The form has fields, and this route takes no options. Use POST /ocr.")
+
     async def read() -> Document:
-        async with pipeline.open(Source(upload.path), Options()) as reading:
-            return await reading.document(logs.request_id.get() or "", upload.filename)
+        async with pipeline.open(Source(upload.path), Options(), owner) as reading:
+            return await reading.document(logs.request_id.get() or "", upload.filename, spill)
 
     document = await while_connected(request.receive, read())
-    response.headers[STATUS_HEADER] = document.status.value
-    return await run_in_threadpool(_loaded, document)
+    headers = {STATUS_HEADER: document.status.value}
+    return StreamedDocument(_write, document, headers, "application/json")

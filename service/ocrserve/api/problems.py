@@ -1,17 +1,17 @@
 """Errors on the wire: RFC 9457 problem details, with a stable code."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from ocrserve import logs, metrics
-from ocrserve.errors import InvalidOption, OcrError, Unauthorized
+from ocrserve.errors import InvalidOption, OcrError, Remedies, Unauthorized, remedies
 
 MEDIA_TYPE = "application/problem+json"
 CLIENT_CLOSED_REQUEST = 499
@@ -52,7 +52,7 @@ def problem_response(error: OcrError) -> Response:
     headers = {"Retry-After": str(error.retry_after)} if error.retry_after else {}
     if isinstance(error, Unauthorized):
         headers["WWW-Authenticate"] = "Bearer"
-    return _response(problem_of(error), headers)
+    return _response(problem_of(error), {**headers, **error.headers})
 
 
 def documented(*errors: type[OcrError]) -> dict[int | str, dict[str, Any]]:
@@ -66,6 +66,16 @@ def documented(*errors: type[OcrError]) -> dict[int | str, dict[str, Any]]:
         if all(error.retry_after for error in alike):
             responses[status]["headers"] = {"Retry-After": {"schema": {"type": "integer"}}}
     return responses
+
+
+def with_remedies(own: Remedies) -> Any:
+    """A dependency for a route that lacks the options which these errors usually suggest."""
+
+    async def replaced() -> AsyncIterator[None]:
+        with remedies(own):
+            yield
+
+    return Depends(replaced)
 
 
 def install(app: FastAPI) -> None:
@@ -92,6 +102,8 @@ def install(app: FastAPI) -> None:
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
+        if app.openapi_schema:
+            return app.openapi_schema
         spec = generate()
         spec["components"]["schemas"]["Problem"] = Problem.model_json_schema(mode="serialization")
         return spec

@@ -1,6 +1,7 @@
 """A finished document as a reply, in the format that was asked for."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,22 @@ from urllib.parse import quote
 
 from fastapi import Response
 from fastapi.responses import FileResponse
-from starlette.concurrency import run_in_threadpool
-from starlette.types import Receive, Scope, Send
+from starlette.datastructures import Headers
+from starlette.types import Message, Receive, Scope, Send
 
 from ocrserve import metrics, render
 from ocrserve.api.schemas import DocumentReply, document_json
+from ocrserve.api.streamed import StreamedDocument
 from ocrserve.document import Document, DocumentStatus
-from ocrserve.errors import PageError, UnreadableDocument
+from ocrserve.errors import BadRequest, OcrError, PageError, RangeNotSatisfiable, UnreadableDocument
 from ocrserve.ingest import Source
-from ocrserve.options import Format
+from ocrserve.options import Format, Options
 from ocrserve.pipeline import Pipeline
 
 STATUS_HEADER = "X-OCR-Status"
+WARNINGS_HEADER = "X-OCR-Warnings"
+"""The codes of warnings about the file as a whole."""
+
 MEDIA_TYPES = {
     Format.JSON: "application/json",
     Format.MARKDOWN: "text/markdown",
@@ -33,58 +38,123 @@ RENDERERS: dict[Format, Callable[[Document], str | bytes]] = {
     Format.TEXT: lambda document: render.document_text(document.pages),
     Format.HTML: lambda document: render.document_html(document),
 }
+_BINARY = (Format.PDF, Format.XLSX)
 
 
 def document_openapi() -> dict[str, Any]:
     """The 200 entry in the `responses` of a route that answers with `document_response`."""
-    text = {"schema": {"type": "string"}}
+    text, binary = {"type": "string"}, {"type": "string", "format": "binary"}
     statuses = {"type": "string", "enum": [status.value for status in DocumentStatus]}
     return {
         "model": DocumentReply,
         "description": "The document, in the format asked for.",
-        "headers": {STATUS_HEADER: {"schema": statuses}},
-        "content": {kind: text for name, kind in MEDIA_TYPES.items() if name is not Format.JSON},
+        "headers": {
+            STATUS_HEADER: {"schema": statuses},
+            WARNINGS_HEADER: {"schema": text, "description": "Codes, separated by commas."},
+            "Content-Disposition": {"schema": text},
+        },
+        "content": {
+            kind: {"schema": binary if format in _BINARY else text}
+            for format, kind in MEDIA_TYPES.items()
+            if kind != MEDIA_TYPES[Format.JSON]
+        },
     }
 
 
+def _headers(document: Document, format: Format) -> dict[str, str]:
+    stem = (document.filename or "").rsplit(".", 1)[0] or "document"
+    name = f"{stem}.{format}"
+    # `curl -OJ` reads only the plain name, and browsers prefer the encoded one.
+    plain = re.sub(r"[^\w ().,+-]", "_", name, flags=re.ASCII)
+    how = "attachment" if format is Format.XLSX else "inline"
+    disposition = f"{how}; filename=\"{plain}\"; filename*=utf-8''{quote(name, safe='')}"
+    return {STATUS_HEADER: document.status.value, "Content-Disposition": disposition}
+
+
 class _SpooledFile(FileResponse):
-    def __init__(self, path: Path, headers: dict[str, str], cleanup: ExitStack) -> None:
+    def __init__(
+        self, path: Path, headers: dict[str, str], cleanup: ExitStack, ranges: bool
+    ) -> None:
+        headers = headers | {"Accept-Ranges": "bytes" if ranges else "none"}
         super().__init__(path, headers=headers, media_type=MEDIA_TYPES[Format.PDF])
-        self._cleanup = cleanup
+        self._cleanup, self._ranges = cleanup, ranges
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            await super().__call__(scope, receive, send)
-        finally:
-            self._cleanup.close()
+        refusal: Message = {}
+
+        async def send_unless_refused(message: Message) -> None:
+            # Starlette answers a bad range in plain text, and our errors are problem details.
+            if message.get("status", 0) >= BadRequest.status:
+                refusal.update(message)
+            if not refusal:
+                await send(message)
+
+        with self._cleanup:
+            asked = scope if self._ranges else {**scope, "headers": []}
+            await super().__call__(asked, receive, send_unless_refused)
+        if refusal:
+            raise _range_error(refusal)
 
 
-async def _pdf_response(
-    pipeline: Pipeline, source: Source, document: Document, headers: dict[str, str]
-) -> Response:
+def _range_error(refusal: Message) -> OcrError:
+    if refusal["status"] != RangeNotSatisfiable.status:
+        return BadRequest("The Range header is malformed. Write it as in bytes=1000-.")
+    error = RangeNotSatisfiable(
+        "The range starts at or past the end of the file. A resumed download is then complete."
+    )
+    error.headers = {"Content-Range": Headers(raw=refusal["headers"])["content-range"]}
+    return error
+
+
+async def write_pdf(
+    pipeline: Pipeline, source: Source, document: Document, path: Path
+) -> dict[str, str]:
+    """Writes the searchable PDF, and gives the headers that go with it."""
     from ocrserve.pipeline.searchable import searchable_pdf
 
-    with ExitStack() as cleanup:
-        path = cleanup.enter_context(pipeline.spool.file())
-        try:
-            await searchable_pdf(pipeline.ingestor, source, pipeline.target, document.pages, path)
-        except PageError as error:
-            raise UnreadableDocument(
-                f"The searchable PDF could not be written: {error.message} Try another format."
-            ) from error
-        stem = (document.filename or "document").rsplit(".", 1)[0]
-        headers["Content-Disposition"] = f"inline; filename*=utf-8''{quote(stem, safe='')}.pdf"
-        return _SpooledFile(path, headers, cleanup.pop_all())
+    try:
+        with metrics.STAGE_SECONDS.labels("render").time():
+            warnings = await searchable_pdf(
+                pipeline.ingestor, source, pipeline.target, document.pages, path
+            )
+    except PageError as error:
+        raise UnreadableDocument(
+            f"The searchable PDF could not be written: {error.message} Try another format."
+        ) from error
+    return {WARNINGS_HEADER: ",".join(each.code for each in warnings)} if warnings else {}
+
+
+def pdf_response(
+    path: Path,
+    document: Document,
+    headers: Mapping[str, str],
+    cleanup: ExitStack,
+    ranges: bool = False,
+) -> Response:
+    """Closes `cleanup` once sent. Allow `ranges` only where every fetch gives the same bytes."""
+    return _SpooledFile(path, {**_headers(document, Format.PDF), **headers}, cleanup, ranges)
 
 
 async def document_response(
-    pipeline: Pipeline, source: Source | None, document: Document, format: Format
+    pipeline: Pipeline,
+    source: Source | None,
+    document: Document,
+    format: Format,
+    options: Options | None = None,
 ) -> Response:
-    """`source` is needed only for a searchable PDF."""
-    headers = {STATUS_HEADER: document.status.value}
-    with metrics.STAGE_SECONDS.labels("render").time():
-        if format is Format.PDF:
-            assert source is not None
-            return await _pdf_response(pipeline, source, document, headers)
-        body = await run_in_threadpool(RENDERERS[format], document)
-    return Response(body, headers=headers, media_type=MEDIA_TYPES[format])
+    """`source` is needed only for a searchable PDF.
+
+    Any other format is written as it is sent, so the document's pages must last until then.
+    """
+    if format is not Format.PDF:
+
+        def write(document: Document) -> list[bytes]:
+            body = RENDERERS[format](document)
+            return [body.encode() if isinstance(body, str) else body]
+
+        return StreamedDocument(write, document, _headers(document, format), MEDIA_TYPES[format])
+    assert source is not None
+    with ExitStack() as cleanup:
+        path = cleanup.enter_context(pipeline.spool.file())
+        headers = await write_pdf(pipeline, source, document, path)
+        return pdf_response(path, document, headers, cleanup.pop_all())

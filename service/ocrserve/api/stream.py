@@ -1,11 +1,12 @@
 """A reading as NDJSON: a line for each page, keep-alives, and then a summary or an error."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
 from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -13,9 +14,10 @@ from starlette.types import Receive, Scope, Send
 from ocrserve.api.disconnect import while_connected
 from ocrserve.api.problems import problem_of
 from ocrserve.api.schemas import ErrorLine, KeepAliveLine, PageLine, SummaryLine
-from ocrserve.document import Document, Page
+from ocrserve.document import Page
 from ocrserve.errors import OcrError
-from ocrserve.pipeline import Reading, require_readable
+from ocrserve.options import Options
+from ocrserve.pipeline import Reading
 
 MEDIA_TYPE = "application/x-ndjson"
 PAGES_HEADER = "X-OCR-Pages"
@@ -24,6 +26,16 @@ KEEP_ALIVE_SECONDS = 10
 """Well under the 60 s after which proxies commonly drop a silent connection."""
 
 Lines = AsyncGenerator[BaseModel, None]
+
+
+def page_lines(options: Options) -> Callable[[Page], PageLine]:
+    """For one document's pages in order, since a margin's text depends on earlier pages."""
+    return PageLine.of
+
+
+async def _each(pages: Iterable[Page]) -> AsyncIterator[Page]:
+    for page in pages:
+        yield page
 
 
 async def reading_lines(
@@ -36,15 +48,13 @@ async def reading_lines(
     try:
         async with aclosing(reading.pages()) as pages:
             async for page in pages:
-                yield line_of(page)
+                yield await run_in_threadpool(line_of, page)
                 sent.append(replace(page, blocks=()))
-        require_readable(sent)
+        summary = await reading.document_of(_each(sent), id, filename)
     except OcrError as error:
         yield ErrorLine(error=problem_of(error))
     else:
-        yield SummaryLine.of(
-            Document(id, reading.model, filename, reading.page_count, tuple(sent), reading.seconds)
-        )
+        yield SummaryLine.of(summary)
 
 
 async def _encoded(lines: Lines) -> AsyncGenerator[str, None]:

@@ -1,7 +1,6 @@
 """Receives a document to disk, within the limits on size and time."""
 
 import asyncio
-import errno
 import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -10,28 +9,30 @@ from typing import Annotated, Any
 from urllib.parse import unquote
 
 from fastapi import Depends, Request
-from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 
 from ocrserve import metrics
 from ocrserve.api.access import Owner, ThePipeline
-from ocrserve.api.multipart import FILE_FIELD, FormSplitter, add_field
+from ocrserve.api.multipart import FILE_FIELD, FormSplitter, add_field, boundary_of, decode
 from ocrserve.errors import (
     BadRequest,
     EmptyFile,
     FileTooLarge,
     ImageTooLarge,
     InvalidOption,
+    NotReady,
     OcrError,
     Overloaded,
     PasswordRequired,
     StorageFull,
+    StorageUnavailable,
     TooManyPages,
     Unauthorized,
     UnreadableDocument,
     UnsupportedType,
     UploadTimeout,
     WrongPassword,
+    storage_errors,
 )
 from ocrserve.options import Options
 from ocrserve.settings import MEGABYTE, Settings
@@ -40,11 +41,16 @@ FORM_OVERHEAD = MEGABYTE
 """Room for a form's other fields, so that a file of exactly the limit gets in."""
 WRITE_BYTES = MEGABYTE
 MAX_FILENAME = 255
+OPENING_BYTES = 4096
+"""Enough of a body to tell a form by, and to hold any path that was sent in a file's place."""
+COMPRESSIONS = {"gzip", "x-gzip", "deflate", "br", "zstd", "compress"}
+"""Other values of Content-Encoding, such as `utf-8`, are mistakes that leave the body as it is."""
+_PATH = re.compile(r"[^\x00-\x1f]*\.[A-Za-z]\w{1,4}")
 
 UPLOAD_ERRORS: tuple[type[OcrError], ...] = (
     *(BadRequest, Unauthorized, UploadTimeout, FileTooLarge, TooManyPages, ImageTooLarge),
     *(UnsupportedType, InvalidOption, EmptyFile, UnreadableDocument, PasswordRequired),
-    *(WrongPassword, Overloaded, StorageFull),
+    *(WrongPassword, Overloaded, NotReady, StorageUnavailable, StorageFull),
 )
 
 
@@ -73,6 +79,12 @@ def clean_filename(name: str | None) -> str | None:
 
 async def body_chunks(request: Request, settings: Settings, limit: int) -> AsyncIterator[bytes]:
     """The request's body, refused as soon as it is too large or too slow."""
+    encodings = re.findall(r"[\w-]+", request.headers.get("content-encoding", "").lower())
+    if encoding := next((name for name in encodings if name in COMPRESSIONS), None):
+        raise UnsupportedType(
+            f"The body has Content-Encoding: {encoding}, which the service does not decode. "
+            "Send it uncompressed."
+        )
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
         raise file_too_large(settings)
@@ -96,42 +108,61 @@ async def body_chunks(request: Request, settings: Settings, limit: int) -> Async
 async def write_chunks(chunks: AsyncIterator[bytes], path: Path, settings: Settings) -> int:
     """Write a document off the event loop, and give its size."""
     size, pending = 0, bytearray()
-    try:
-        with path.open("wb") as file:
-            async for chunk in chunks:
-                size += len(chunk)
-                if size > settings.max_upload_bytes:
-                    raise file_too_large(settings)
-                pending += chunk
-                if len(pending) >= WRITE_BYTES:
-                    await run_in_threadpool(file.write, pending)
-                    pending = bytearray()
-            await run_in_threadpool(file.write, pending)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise StorageFull(
-            "The disk for uploads is full. Try again later, or give OCRSERVE_SPOOL_DIR more room."
-        ) from error
+    with storage_errors(), path.open("wb") as file:
+        async for chunk in chunks:
+            size += len(chunk)
+            if size > settings.max_upload_bytes:
+                raise file_too_large(settings)
+            pending += chunk
+            if len(pending) >= WRITE_BYTES:
+                await run_in_threadpool(file.write, pending)
+                pending = bytearray()
+        await run_in_threadpool(file.write, pending)
     return size
 
 
+class _Body:
+    """A request's body, which is a form or else the document itself."""
+
+    def __init__(self, request: Request, settings: Settings) -> None:
+        self.form: FormSplitter | None = None
+        self._headers = request.headers
+        overhead = FORM_OVERHEAD * ("multipart" in self._headers.get("content-type", "").lower())
+        self._chunks = body_chunks(request, settings, settings.max_upload_bytes + overhead)
+
+    async def document(self) -> AsyncIterator[bytes]:
+        opening = b""
+        async for chunk in self._chunks:
+            opening += chunk
+            if len(opening) >= OPENING_BYTES:
+                break
+        if boundary := boundary_of(self._headers.get("content-type", ""), opening):
+            self.form = FormSplitter(boundary, self._headers.get("user-agent", ""))
+        yield self.form.feed(opening) if self.form else opening
+        async for chunk in self._chunks:
+            yield self.form.feed(chunk) if self.form else chunk
+        if self.form:
+            self.form.finish()
+
+
+def _refuse_a_path(path: Path, size: int) -> None:
+    if size < OPENING_BYTES and _PATH.fullmatch(decode(path.read_bytes()).strip()):
+        raise UnsupportedType(
+            "The upload is a file's name or URL, not its content. Send the file itself: with curl, "
+            "put @ before the path, as in -F file=@scan.pdf or --data-binary @scan.pdf."
+        )
+
+
 async def _receive(request: Request, pipeline: ThePipeline, _: Owner) -> AsyncIterator[Upload]:
-    settings = pipeline.settings
-    media_type, parameters = parse_options_header(request.headers.get("content-type", ""))
-    is_form = media_type.lower() == b"multipart/form-data" and parameters.get(b"boundary")
-    form = FormSplitter(parameters[b"boundary"]) if is_form else None
-    limit = settings.max_upload_bytes + (FORM_OVERHEAD if form else 0)
-    chunks = body_chunks(request, settings, limit)
+    body = _Body(request, pipeline.settings)
     with pipeline.spool.file() as path:
         with metrics.STAGE_SECONDS.labels("upload").time():
-            document = (form.feed(chunk) async for chunk in chunks) if form else chunks
-            size = await write_chunks(document, path, settings)
+            size = await write_chunks(body.document(), path, pipeline.settings)
+        _refuse_a_path(path, size)
         fields: dict[str, str] = {}
         filename: str | None = unquote(request.headers.get("x-filename", ""))
-        if form:
-            form.finish()
-            fields, filename = form.fields, form.filename
+        if body.form:
+            fields, filename = body.form.fields, body.form.filename
         for name, value in request.query_params.multi_items():
             add_field(fields, name, value)
         yield Upload(path, size, clean_filename(filename), fields)
@@ -163,16 +194,13 @@ def upload_openapi() -> dict[str, Any]:
             field = {**choices[0], "description": field["description"]}
         options[name] = field
     document = {"type": "string", "format": "binary", "description": "A PDF or an image."}
-    # Without defaults, or the docs page would send each option in the form and in the query.
-    in_form = {
-        name: {key: value for key, value in field.items() if key != "default"}
-        for name, field in options.items()
-    }
+    # The docs page sends every field of a form, with a made-up value if it has no example. So the
+    # options are listed in the query, and the form has only the one that a URL should not hold.
     form = {
         "type": "object",
+        "description": "Any option may be a field of the form instead of a query parameter.",
         "required": [FILE_FIELD],
-        "properties": {FILE_FIELD: document, **in_form},
-        "additionalProperties": False,
+        "properties": {FILE_FIELD: document, "password": {**options["password"], "example": ""}},
     }
     return {
         "parameters": [

@@ -16,13 +16,15 @@ from ocrserve.api.mistral.files import SIGNED_PATH
 from ocrserve.api.mistral.reply import OcrResponse, response_json
 from ocrserve.api.mistral.request import FileId, OcrRequest, request_openapi, url_of
 from ocrserve.api.mistral.store import FileStore, TheStore
-from ocrserve.api.ocr import READING_ERRORS
+from ocrserve.api.ocr import READING_ERRORS, Spill
 from ocrserve.api.problems import documented
 from ocrserve.api.replies import STATUS_HEADER
+from ocrserve.api.streamed import StreamedDocument
 from ocrserve.api.upload import body_chunks, write_chunks
 from ocrserve.document import Document
 from ocrserve.errors import InvalidOption, NotFound, StorageUnavailable
 from ocrserve.ingest import Source
+from ocrserve.options import Options
 from ocrserve.pipeline import Pipeline
 from ocrserve.settings import Settings
 
@@ -35,6 +37,16 @@ _NOT_FETCHED = (
 )
 
 router = APIRouter()
+
+
+def _refuse_options_in_query(request: Request) -> None:
+    """Other parameters are a gateway's own, but to ignore one of these would mislead."""
+    for name in request.query_params:
+        if name in Options.model_fields or name in OcrRequest.model_fields:
+            raise InvalidOption(
+                f"Unknown option {name!r}: this route takes Mistral's options, in its JSON body. "
+                "Put it there, or use POST /ocr."
+            )
 
 
 async def _inline_bytes(base64: str) -> AsyncIterator[bytes]:
@@ -62,10 +74,12 @@ async def _receive(
     return body
 
 
-async def _read(pipeline: Pipeline, path: Path, body: OcrRequest) -> Document:
+async def _read(
+    pipeline: Pipeline, path: Path, body: OcrRequest, owner: str, spill: Path
+) -> Document:
     try:
-        async with pipeline.open(Source(path), body.options) as reading:
-            return await reading.document(logs.request_id.get() or "", None)
+        async with pipeline.open(Source(path), body.options, owner) as reading:
+            return await reading.document(logs.request_id.get() or "", None, spill)
     except InvalidOption:  # Its own words count pages from 1.
         raise InvalidOption(
             "Invalid option 'pages': it goes past the document's last page. Pages count from 0; "
@@ -82,14 +96,17 @@ async def _read(pipeline: Pipeline, path: Path, body: OcrRequest) -> Document:
     response_model=OcrResponse,
     responses=documented(*READING_ERRORS, NotFound, StorageUnavailable),
 )
-async def ocr(request: Request, pipeline: ThePipeline, store: TheStore, owner: Owner) -> Response:
+async def ocr(
+    request: Request, pipeline: ThePipeline, store: TheStore, owner: Owner, spill: Spill
+) -> Response:
     """A page that failed or may be incomplete begins with a notice, and has a `status`."""
+    _refuse_options_in_query(request)
     with pipeline.spool.file() as path:
         with metrics.STAGE_SECONDS.labels("upload").time():
             body = await _receive(request, pipeline.settings, store, owner, path)
         size = path.stat().st_size
-        document = await while_connected(request.receive, _read(pipeline, path, body))
-    with metrics.STAGE_SECONDS.labels("render").time():
-        reply = await run_in_threadpool(response_json, document, body, size)
+        document = await while_connected(request.receive, _read(pipeline, path, body, owner, spill))
     headers = {STATUS_HEADER: document.status.value}
-    return Response(reply, headers=headers, media_type="application/json")
+    return StreamedDocument(
+        lambda pages: [response_json(pages, body, size)], document, headers, "application/json"
+    )

@@ -12,7 +12,7 @@ import pypdfium2 as pdfium
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from ocrserve.document import Block, BlockType
+from ocrserve.document import Block, BlockType, Word
 
 SIZE = (900, 600)
 HEADING = ["Quarterly Report"]
@@ -22,19 +22,20 @@ _WORD = re.compile(r'<word xMin="(.+?)" yMin="(.+?)" xMax="(.+?)" yMax="(.+?)">(
 
 
 class Scan:
-    """A heading over two columns: `blocks` as a model would give them, `words` as they stand."""
+    """A heading over two columns: `blocks` as they would be read, `words` as they stand."""
 
     def __init__(self, paper="white", ink="black"):
         self.image = Image.new("RGB", SIZE, paper)
-        self.words = []
+        self.words, self._witnessed = [], []
         boxes = [
             self._print(HEADING, (60, 40), 44, ink),
             self._print(LEFT, (60, 200), 26, ink),
             self._print(RIGHT, (520, 200), 26, ink),
         ]
+        title, body = tuple(self._witnessed[:2]), tuple(self._witnessed[2:])
         self.blocks = (
-            Block(BlockType.TITLE, HEADING[0], (boxes[0],)),
-            Block(BlockType.TEXT, " ".join(LEFT + RIGHT), tuple(boxes[1:])),
+            Block(BlockType.TITLE, HEADING[0], (boxes[0],), words=title),
+            Block(BlockType.TEXT, " ".join(LEFT + RIGHT), tuple(boxes[1:]), words=body),
         )
 
     def _print(self, lines, corner, size, ink):
@@ -46,6 +47,14 @@ class Scan:
                 draw.text((x, y), word, ink, font)
                 boxes.append(np.divide(draw.textbbox((x, y), word, font), SIZE * 2))
                 self.words.append((word, boxes[-1]))
+                # A witness gives every word the height of its line.
+                box = (
+                    boxes[-1][0],
+                    (y + size / 8) / SIZE[1],
+                    boxes[-1][2],
+                    (y + size * 1.2) / SIZE[1],
+                )
+                self._witnessed.append(Word(word, tuple(map(float, box))))
                 x += font.getlength(f"{word}  ")
         return (*np.min(boxes, axis=0)[:2].tolist(), *np.max(boxes, axis=0)[2:].tolist())
 

@@ -1,6 +1,7 @@
 import asyncio
 import io
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pikepdf
@@ -8,17 +9,30 @@ import pypdfium2 as pdfium
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
-from ocrserve.document import Block, BlockType, Page, PageStatus, PageWarning
-from ocrserve.errors import PageError
+from ocrserve.boxes import holds
+from ocrserve.document import Block, BlockType, Origin, Page, PageStatus, PageWarning, Word
+from ocrserve.errors import PageError, StorageFull, storage_errors
 from ocrserve.ingest import Ingestor, Source, Target
 from ocrserve.pipeline.searchable import searchable_pdf
 from ocrserve.render.pdf import pictures
+from ocrserve.render.pdf.writer import write_searchable
 from ocrserve.settings import Settings
-from tests.render.scans import SIZE, Scan, found_words, pdf_of, pdftotext, shown
+from tests.render.scans import (
+    HEADING,
+    LEFT,
+    RIGHT,
+    SIZE,
+    Scan,
+    found_words,
+    pdf_of,
+    pdftotext,
+    shown,
+)
 
 SCAN = Scan()
 WORDS = [word for word, _ in SCAN.words]
 READ = Page(1, PageStatus.OK, blocks=SCAN.blocks)
+VERIFIED = replace(READ, verified_by=Origin.LINE_READER)
 FAILED = Page(2, PageStatus.FAILED, warnings=(PageWarning("timeout", "Too slow."),))
 
 
@@ -41,7 +55,8 @@ def convert(ingestor, upload):
         result = upload.with_name("result.pdf")
         try:
             source = Source(upload, password)
-            asyncio.run(searchable_pdf(ingestor, source, Target(1200), pages, result))
+            writing = searchable_pdf(ingestor, source, Target(1200), pages, result)
+            convert.warnings = [warning.code for warning in asyncio.run(writing)]
         finally:
             assert not [path for path in upload.parent.iterdir() if path.is_dir()]
         return result
@@ -60,12 +75,31 @@ def assert_words_in_place(path, turn=0):
         assert (np.abs(box - printed) * (SIZE * 2) < (5, 14, 5, 14)).all(), word
 
 
-def write_text(pdf, page, text, x, y):
+def write_text(pdf, page, text, x, y, size=40, mode=0):
     font = pikepdf.Dictionary(
         Type=pikepdf.Name.Font, Subtype=pikepdf.Name.Type1, BaseFont=pikepdf.Name.Helvetica
     )
     name = page.add_resource(font, pikepdf.Name.Font)
-    page.contents_add(pdf.make_stream(f"BT {name} 40 Tf {x} {y} Td ({text}) Tj ET".encode()))
+    shown = f"BT {name} {size} Tf {mode} Tr {x} {y} Td ({text}) Tj ET"
+    page.contents_add(pdf.make_stream(shown.encode()))
+
+
+def typed_scan(path, spell=str, mode=0):
+    """The scan, with each line also as the PDF's own text, spelt in this way."""
+    with pdf_of(SCAN.image) as pdf:
+        write_text(pdf, pdf.pages[0], spell(HEADING[0]), 60, SIZE[1] - 85, 44, mode)
+        for x, lines in ((60, LEFT), (520, RIGHT)):
+            for row, line in enumerate(lines):
+                write_text(pdf, pdf.pages[0], spell(line), x, SIZE[1] - 226 - row * 33.8, 27, mode)
+        pdf.save(path)
+
+
+def scrambled(text):
+    return "".join(chr(97 + ord(letter) * 7 % 26) for letter in text)
+
+
+def misread(text):
+    return text.replace("42", "4Z").replace("mammoth", "rnammoth")
 
 
 @pytest.mark.parametrize(("rotate", "ours"), [(0, 0), (90, 0), (0, 90), (270, 270), (180, 90)])
@@ -117,22 +151,72 @@ def test_a_jpeg_is_not_compressed_again(convert, upload, orientation):
     assert b"Photographer" not in result.read_bytes()
 
 
-def test_text_without_boxes_finds_its_columns(convert, upload):
+def test_words_need_no_box_from_the_model(convert, upload):
     SCAN.image.save(upload, "PNG")
     blocks = tuple(replace(block, boxes=()) for block in SCAN.blocks)
     assert_words_in_place(convert(replace(READ, blocks=blocks)))
 
 
-def test_lines_are_followed_on_a_skewed_scan(convert, upload):
-    SCAN.image.rotate(3, Image.Resampling.BICUBIC, fillcolor="white").save(upload, "PNG")
-    text = " ".join(WORDS[2 : WORDS.index("Meanwhile")])
-    found = found_words(convert(saying(text, box=(0.04, 0.3, 0.5, 0.64))))
-    sin, cos = np.sin(np.radians(3)), np.cos(np.radians(3))
-    assert [word for word, _ in found] == text.split()
-    for (word, box), (_, printed) in zip(found, SCAN.words[2:], strict=False):
-        x, y = ((printed[:2] + printed[2:]) / 2 - 0.5) * SIZE
-        middle = ((box[:2] + box[2:]) / 2 - 0.5) * SIZE
-        assert np.abs(middle - (x * cos + y * sin, y * cos - x * sin)).max() < 10, word
+@pytest.mark.parametrize("degrees", [3, -3, 15])
+def test_words_are_followed_on_a_tilted_scan(convert, upload, degrees):
+    SCAN.image.rotate(degrees, Image.Resampling.BICUBIC, fillcolor="white").save(upload, "PNG")
+    sin, cos = np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
+
+    def tilted(box):
+        x, y = np.meshgrid(
+            (np.array(box[::2]) - 0.5) * SIZE[0], (np.array(box[1::2]) - 0.5) * SIZE[1]
+        )
+        x, y = (x * cos + y * sin) / SIZE[0] + 0.5, (y * cos - x * sin) / SIZE[1] + 0.5
+        return tuple(map(float, (x.min(), y.min(), x.max(), y.max())))
+
+    text = " ".join(LEFT)
+    words = tuple(Word(w.text, tilted(w.box)) for w in SCAN.blocks[1].words[: len(text.split())])
+    result = convert(replace(READ, blocks=(Block(BlockType.TEXT, text, words=words),)))
+    found = found_words(result)
+    assert pdftotext(result, *["-raw"] * (degrees == 15)).split() == text.split()
+    for word in words:
+        middles = [(box[:2] + box[2:]) / 2 for text, box in found if text == word.text]
+        printed = np.add(word.box[:2], word.box[2:]) / 2
+        assert min(np.abs((middle - printed) * SIZE).max() for middle in middles) < 10, word
+
+
+@pytest.mark.parametrize("unplaced", [[0], [3, 4], [5, 6, 7, 8, 9], [6, 7, 8], [14], [22, 23]])
+def test_unplaced_words_lie_between_their_neighbours(convert, upload, unplaced):
+    SCAN.image.save(upload, "PNG")
+    title, body = SCAN.blocks
+    words = tuple(Word(w.text) if i in unplaced else w for i, w in enumerate(body.words))
+    found = found_words(convert(replace(READ, blocks=(title, replace(body, words=words)))))
+    assert [word for word, _ in found] == WORDS
+    for (text, box), word in zip(found[2:], words, strict=True):
+        assert any(holds(place, box) for place in ([word.box] if word.box else body.boxes)), text
+
+
+@pytest.mark.parametrize(
+    ("text", "step"),
+    [("שלום עולם יפה", (-0.1, 0)), ("吾輩は猫である", (0, 0.07)), ("第三季度", (0.05, 0))],
+)
+def test_placed_words_in_any_direction(convert, upload, text, step):
+    SCAN.image.save(upload, "PNG")
+    first = np.array([0.5, 0.1, 0.5 + 0.85 * (abs(step[0]) or 0.05), 0.16])
+    parts = text.split() if " " in text else text
+    words = tuple(Word(w, tuple(first + i * np.array(step * 2))) for i, w in enumerate(parts))
+    result = convert(replace(READ, blocks=(Block(BlockType.TEXT, text, words=words),)))
+    assert text in pdftotext(result)
+
+
+def test_digits_in_a_hebrew_word_are_not_reversed(convert, upload):
+    SCAN.image.save(upload, "PNG")
+    assert "2024" in pdftotext(convert(saying("נולד ב2024 בעיר")))
+
+
+def test_a_fax_stays_its_size(convert, upload):
+    fax = SCAN.image.resize((1728, 576)).convert("1", dither=Image.Dither.NONE)
+    fax.save(upload, "TIFF", compression="group4", dpi=(204, 98))
+    with pikepdf.open(convert(READ)) as pdf:
+        stored = pdf.pages[0].Resources.XObject.Scan
+        assert np.array_equal(pikepdf.PdfImage(stored).as_pil_image(), fax)
+        assert len(stored.read_raw_bytes()) <= upload.stat().st_size
+        assert list(map(float, pdf.pages[0].MediaBox[2:])) == pytest.approx((610, 423), abs=1)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +229,7 @@ def test_any_script(convert, upload, text):
     assert text in pdftotext(result)
 
 
-def test_where_no_ink_suits_the_text_it_fills_its_box(convert, upload):
+def test_text_that_no_witness_placed_fills_its_box(convert, upload):
     Image.new("L", SIZE, "white").save(upload, "PNG")
     box = (0.5, 0.5, 0.9, 0.8)
     found = found_words(convert(saying(" ".join(WORDS) + r" \(^{89}\)Zr", box=box)))
@@ -161,6 +245,100 @@ def test_only_the_text_that_a_page_lacks_is_added(convert, upload):
     assert pdftotext(convert(READ)).split() == ["Quarterly", "Rep0rt", *WORDS[2:]]
     upload.with_name("result.pdf").replace(upload)
     assert pdftotext(convert(READ)).split() == ["Quarterly", "Rep0rt", *WORDS[2:]]
+
+
+@pytest.mark.parametrize(
+    ("spell", "mode", "page"),
+    [(scrambled, 0, VERIFIED), (misread, 3, VERIFIED), (misread, 3, READ)],
+)
+def test_wrong_text_gives_way_to_the_reading(convert, upload, spell, mode, page):
+    typed_scan(upload, spell, mode)
+    result = convert(page)
+    assert pdftotext(result).split() == WORDS
+    assert " ".join(WORDS) in " ".join(own_text(result).split())
+    assert np.array_equal(shown(result), shown(upload))
+    result.replace(upload)
+    assert convert(page).read_bytes() == upload.read_bytes()
+
+
+def own_text(path):
+    return pdfium.PdfDocument(path)[0].get_textpage().get_text_range()
+
+
+@pytest.mark.parametrize("mode", [0, 3])
+def test_sound_text_never_gives_way_to_an_unchecked_reading(convert, upload, mode):
+    typed_scan(upload, mode=mode)
+    blocks = tuple(Block(b.type, scrambled(b.content), b.boxes) for b in SCAN.blocks)
+    assert set(WORDS) <= set(pdftotext(convert(replace(READ, blocks=blocks)), "-raw").split())
+
+
+def test_a_watermark_is_not_the_pages_text(convert, upload):
+    with pdf_of(SCAN.image) as pdf:
+        write_text(pdf, pdf.pages[0], "CONFIDENTIAL DRAFT COPY", 40, 300, 60)
+        pdf.save(upload)
+    text = pdftotext(convert(VERIFIED))
+    assert set(WORDS) <= set(text.split()) and "CONFIDENTIAL" in text
+
+
+@pytest.mark.parametrize(
+    ("mode", "witness"), [(0, Origin.TEXT_LAYER), (0, None), (3, Origin.LINE_READER)]
+)
+def test_with_nothing_to_add_the_file_is_the_same(convert, upload, mode, witness):
+    typed_scan(upload, mode=mode)
+    formula = Block(BlockType.FORMULA, r"\frac{\alpha}{2}", ((0.1, 0.08, 0.3, 0.14),))
+    page = replace(READ, verified_by=witness, blocks=(*READ.blocks, formula))
+    assert convert(page).read_bytes() == upload.read_bytes()
+
+
+def test_the_same_input_gives_the_same_bytes(convert, upload):
+    with pdf_of(SCAN.image) as pdf:
+        pdf.save(upload)
+    first = convert(READ).read_bytes()
+    upload.with_name("result.pdf").unlink()
+    assert convert(READ).read_bytes() == first != upload.read_bytes()
+
+
+def add_field(pdf, page, **entries):
+    widget = pikepdf.Dictionary(Subtype=pikepdf.Name.Widget, Rect=[9, 9, 99, 39], **entries)
+    page.Annots = [*page.get("/Annots", []), widget := pdf.make_indirect(widget)]
+    return widget
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_a_broken_signature_is_reported(convert, upload, signed):
+    typed_scan(upload)
+    with pikepdf.open(upload, allow_overwriting_input=True) as pdf:
+        value = {"V": pikepdf.Dictionary(ByteRange=[0, 1, 2, 3], Contents=b"0")} if signed else {}
+        field = add_field(pdf, pdf.pages[0], FT=pikepdf.Name.Sig, T="signature", **value)
+        pdf.Root.AcroForm = pikepdf.Dictionary(Fields=[field])
+        pdf.save(upload)
+    assert convert(READ).read_bytes() == upload.read_bytes() and convert.warnings == []
+    convert(saying("A stamp", box=(0.5, 0.8, 0.9, 0.9)))
+    assert convert.warnings == ["signature_broken"] * signed
+
+
+def test_no_form_value_of_another_page_is_left(convert, upload):
+    with pdf_of(SCAN.image, SCAN.image) as pdf:
+        group = pdf.make_indirect(pikepdf.Dictionary(T="person"))
+        parent = pdf.make_indirect(pikepdf.Dictionary(T="pay", V="Secret pay", Parent=group))
+        parent.Kids = [add_field(pdf, pdf.pages[1], Parent=parent)]
+        group.Kids = [add_field(pdf, pdf.pages[0], T="name", V="Ada", Parent=group), parent]
+        alone = add_field(pdf, pdf.pages[1], T="account", V="Secret account")
+        pdf.Root.AcroForm = pikepdf.Dictionary(
+            Fields=[group, alone], CO=[alone], XFA=pdf.make_stream(b"<pay>Secret pay</pay>")
+        )
+        pdf.Root.StructTreeRoot = pikepdf.Dictionary(K=pikepdf.Dictionary(Alt="Secret figure"))
+        pdf.save(upload, compress_streams=False)
+    result = convert(READ)
+    assert b"Secret" in upload.read_bytes() and b"Secret" not in result.read_bytes()
+    with pikepdf.open(result) as pdf:
+        assert [kid.V for field in pdf.Root.AcroForm.Fields for kid in field.Kids] == ["Ada"]
+        assert len(pdf.pages) == 1 and pdf.check_pdf_syntax() == []
+
+
+def test_a_full_disk_is_told_as_such():
+    with pdf_of(SCAN.image) as pdf, pytest.raises(StorageFull), storage_errors():
+        write_searchable(pdf, [], Path("/dev/full"))
 
 
 def test_pages_that_were_not_asked_for_are_gone(convert, upload):

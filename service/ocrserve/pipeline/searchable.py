@@ -4,26 +4,37 @@ Pages pass from the one step to the other through files, so no process holds the
 """
 
 import asyncio
-import math
 import shutil
 import tempfile
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PIL import Image
+
 from ocrserve.document import Page, PageStatus, PageWarning
-from ocrserve.errors import PageError
-from ocrserve.ingest import Ingestor, Source, Target, open_pdf, page_dpi, upright_page
+from ocrserve.errors import PageError, storage_errors
+from ocrserve.ingest import Ingestor, Source, Target, open_pdf, page_dpi, tiff, upright_page
 from ocrserve.ingest.sniff import sniff
 from ocrserve.render import page_notice
 
 if TYPE_CHECKING:
     from pikepdf import Pdf
 
+    from ocrserve.render.pdf.writer import Addition
+
+SIGNATURE_BROKEN = PageWarning(
+    "signature_broken",
+    "The PDF was digitally signed, and its searchable copy no longer verifies. Keep the original.",
+)
+
 _UNSHRUNK = Target(side=1_000_000)
+_PDF_PAGES_PER_CALL = 16
+"""Each call opens the PDF, which for a long one takes more time than a page does."""
 _WRITE_SECONDS, _WRITE_SECONDS_PER_PAGE = 120, 0.5
 _RESULT = "searchable.pdf"
 
@@ -33,49 +44,62 @@ async def searchable_pdf(
 ) -> tuple[PageWarning, ...]:
     """Writes these pages of the source, with their text laid invisibly over them.
 
-    Raises PageError if a page that was read cannot be given its text.
+    Gives the warnings about the file as a whole. Raises StorageFull, or PageError if a page that
+    was read cannot be given its text. `target` has no effect, since no page is drawn for a model.
     """
-    folder = Path(tempfile.mkdtemp(prefix=f"{destination.name}-", dir=destination.parent))
+    with storage_errors():
+        folder = Path(tempfile.mkdtemp(prefix=f"{destination.name}-", dir=destination.parent))
     try:
-        is_pdf = (await ingestor.inspect(source)).kind == "pdf"
-        await _prepare_all(ingestor, source, target, pages, folder, is_pdf)
-        notices = {page.number: page_notice(page) for page in pages}
+        info = await ingestor.inspect(source)
+        notices = await _prepare_all(ingestor, source, pages, folder, info.kind == "pdf")
         timeout = _WRITE_SECONDS + _WRITE_SECONDS_PER_PAGE * len(pages)
-        await ingestor.run(_write, source, notices, folder, timeout=timeout)
+        warnings = await ingestor.run(_write, source, notices, folder, timeout=timeout)
         # Moved here, so that a worker that outlives a cancelled call leaves nothing behind.
         (folder / _RESULT).replace(destination)
-        return ()
+        return warnings
     finally:
         await ingestor.release(source)
         await asyncio.shield(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
 
 
 async def _prepare_all(
-    ingestor: Ingestor,
-    source: Source,
-    target: Target,
-    pages: Sequence[Page],
-    folder: Path,
-    is_pdf: bool,
-) -> None:
-    prepare = _prepare_pdf_page if is_pdf else _prepare_frame
+    ingestor: Ingestor, source: Source, pages: Sequence[Page], folder: Path, is_pdf: bool
+) -> dict[int, str]:
+    """Gives each page's notice, by number and in order."""
+    notices: dict[int, str] = {}
+    free = asyncio.Semaphore(ingestor.workers)
 
-    async def work(queue: Iterator[Page]) -> None:
-        for page in queue:
-            try:
-                await ingestor.run(prepare, source, target, page, folder)
-            except PageError as error:
-                if page.status is not PageStatus.FAILED:
-                    raise PageError(error.code, f"Page {page.number}: {error.message}") from None
-                _picture_path(folder, page.number).unlink(missing_ok=True)
+    async def prepare(batch: list[Page]) -> None:
+        first = batch[0]
+        try:
+            await ingestor.run(_prepare_pdf if is_pdf else _prepare_frames, source, batch, folder)
+        except PageError as error:
+            if is_pdf or first.status is not PageStatus.FAILED:
+                which = f"Page {first.number}{'' if len(batch) == 1 else ' or one after it'}"
+                raise PageError(error.code, f"{which}: {error.message}") from None
+            _picture_path(folder, first.number).unlink(missing_ok=True)
+        finally:
+            free.release()
 
-    queue = (page for page in pages if page.blocks or not is_pdf)
-    tasks = [asyncio.create_task(work(queue)) for _ in range(ingestor.workers)]
+    remaining, size = iter(pages), _PDF_PAGES_PER_CALL if is_pdf else 1
     try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
+        async with asyncio.TaskGroup() as group:
+            # In a thread, since the pages may be loaded from a disk or a database.
+            while batch := await asyncio.to_thread(_next_pages, remaining, size):
+                notices |= {page.number: page_notice(page) for page in batch}
+                await free.acquire()
+                group.create_task(prepare(batch))
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return notices
+
+
+def _next_pages(pages: Iterator[Page], count: int) -> list[Page]:
+    """Without their figures, which are large and not needed."""
+    return [
+        replace(page, blocks=tuple(replace(block, image=None) for block in page.blocks))
+        for page in islice(pages, count)
+    ]
 
 
 def _layer_path(folder: Path, number: int) -> Path:
@@ -89,69 +113,108 @@ def _picture_path(folder: Path, number: int) -> Path:
 # What follows runs in the workers, which alone import the PDF writer and its libraries.
 
 
-def _prepare_pdf_page(source: Source, target: Target, page: Page, folder: Path) -> None:
-    from ocrserve.render.pdf import layer
+@storage_errors()
+def _prepare_pdf(source: Source, pages: Sequence[Page], folder: Path) -> None:
+    from ocrserve.render.pdf.layer import Layer, lay_out
+    from ocrserve.render.pdf.own_text import need_of
 
     with closing(open_pdf(source)) as document:
-        original = document[page.number - 1]
-        frame = layer.Frame(original.get_bbox(), original.get_rotation() + page.rotation)
-        text = original.get_textpage()
-        wanted = layer.missing(
-            layer.passages(page), lambda box: text.get_text_bounded(*frame.rectangle(box))
-        )
-    if wanted:
-        upright = upright_page(source, page.number, target, page.rotation)
-        layer.lay_out(wanted, page, upright, frame).save(_layer_path(folder, page.number))
+        for page in (page for page in pages if page.blocks):
+            need, frame = need_of(page, document)
+            if need.passages:
+                layer = Layer(lay_out(need.passages, page, frame), need.supersedes)
+                layer.save(_layer_path(folder, page.number))
 
 
-def _prepare_frame(source: Source, target: Target, page: Page, folder: Path) -> None:
-    from ocrserve.render.pdf import layer, pictures
+@storage_errors()
+def _prepare_frames(source: Source, pages: Sequence[Page], folder: Path) -> None:
+    from ocrserve.render.pdf import pictures
+    from ocrserve.render.pdf.layer import Frame, Layer, lay_out
+    from ocrserve.render.pdf.passages import passages
 
-    image = upright_page(source, page.number, _UNSHRUNK, 0)
-    size = pictures.page_size(image.size, page_dpi(source, page.number, _UNSHRUNK))
-    jpeg = source.path if sniff(source.path)[0] == "jpeg" else None
-    pictures.save_picture(image, size, jpeg, _picture_path(folder, page.number))
-    if wanted := layer.passages(page):
-        factor = max(math.floor(min(image.size) / target.side), 1)
-        upright = image.convert("L").reduce(factor).rotate(-page.rotation, expand=True)
-        frame = layer.Frame((0, 0, *size), page.rotation)
-        layer.lay_out(wanted, page, upright, frame).save(_layer_path(folder, page.number))
+    kind, _ = sniff(source.path)
+    for page in pages:
+        image = upright_page(source, page.number, _UNSHRUNK, 0)
+        size = pictures.page_size(image.size, page_dpi(source, page.number, _UNSHRUNK))
+        if kind == "tiff":
+            image = _bilevel_frame(source.path, page.number) or image
+        jpeg = source.path if kind == "jpeg" else None
+        pictures.save_picture(image, size, jpeg, _picture_path(folder, page.number))
+        if wanted := passages(page):
+            placed = lay_out(wanted, page, Frame((0, 0, *size), page.rotation))
+            Layer(placed).save(_layer_path(folder, page.number))
 
 
-def _write(source: Source, notices: dict[int, str], folder: Path) -> None:
+def _bilevel_frame(path: Path, number: int) -> Image.Image | None:
+    """A fax's own pixels. They are oblong, and making them square would turn them grey."""
+    with (
+        tiff.PageReader(path, tiff.page_offsets(path)[number - 1]) as file,
+        suppress(OSError, SyntaxError),  # A damaged frame is shown as it was read.
+    ):
+        frame = Image.open(file, formats=["TIFF"])
+        return frame.copy() if frame.mode == "1" else None
+    return None
+
+
+@storage_errors()
+def _write(source: Source, notices: dict[int, str], folder: Path) -> tuple[PageWarning, ...]:
     from pikepdf import Pdf
 
     from ocrserve.render.pdf import pictures
     from ocrserve.render.pdf.writer import Addition, write_searchable
 
-    kind, offset = sniff(source.path)
-    base, password = folder / "base.pdf", None
-    if kind != "pdf":
-        pictures.join([_picture_path(folder, number) for number in notices], base)
-    elif offset:
-        with source.path.open("rb") as original, base.open("wb") as copy:
-            original.seek(offset)
-            shutil.copyfileobj(original, copy)
-        source = replace(source, path=base)
-    pdf = _open_original(source) if kind == "pdf" else None
-    indices = [number - 1 for number in notices] if pdf is not None else range(len(notices))
-    if pdf is None and kind == "pdf":
-        base = folder / "rebuilt.pdf"
-        password = _rebuild(source, list(notices), base)
     additions = [
         Addition(index, _layer_path(folder, number), notice)
-        for index, (number, notice) in zip(indices, notices.items(), strict=True)
+        for index, (number, notice) in enumerate(notices.items())
     ]
-    with Pdf.open(base) if pdf is None else pdf as document:
-        write_searchable(document, additions, folder / _RESULT, password)
+    if sniff(source.path)[0] == "pdf":
+        return _write_from_pdf(source, list(notices), additions, folder)
+    pictures.join([_picture_path(folder, number) for number in notices], folder / "base.pdf")
+    with Pdf.open(folder / "base.pdf") as pdf:
+        write_searchable(pdf, additions, folder / _RESULT)
+    return ()
 
 
-def _open_original(source: Source) -> "Pdf | None":
+def _write_from_pdf(
+    source: Source, numbers: Sequence[int], additions: "Sequence[Addition]", folder: Path
+) -> tuple[PageWarning, ...]:
+    from pikepdf import Pdf
+    from pypdfium2.raw import FPDF_GetSignatureCount
+
+    from ocrserve.render.pdf.selection import is_signed
+    from ocrserve.render.pdf.writer import write_searchable
+
+    with closing(open_pdf(source)) as document:
+        page_count, signed = len(document), FPDF_GetSignatureCount(document) > 0
+    if len(numbers) == page_count and not any(a.notice or a.layer.exists() for a in additions):
+        shutil.copyfile(source.path, folder / _RESULT)
+        return ()
+    source, password = _without_junk(source, folder / "base.pdf"), None
+    if (pdf := _open_original(source, page_count)) is not None:
+        signed = is_signed(pdf)  # PDFium also counts fields that nobody has signed yet.
+        additions = [a._replace(page=n - 1) for a, n in zip(additions, numbers, strict=True)]
+    else:
+        password = _rebuild(source, numbers, folder / "rebuilt.pdf")
+        pdf = Pdf.open(folder / "rebuilt.pdf")
+    with pdf:
+        write_searchable(pdf, additions, folder / _RESULT, password)
+    return (SIGNATURE_BROKEN,) if signed else ()
+
+
+def _without_junk(source: Source, copy: Path) -> Source:
+    """From the PDF's header on."""
+    if not (offset := sniff(source.path)[1]):
+        return source
+    with source.path.open("rb") as original, copy.open("wb") as file:
+        original.seek(offset)
+        shutil.copyfileobj(original, file)
+    return replace(source, path=copy)
+
+
+def _open_original(source: Source, page_count: int) -> "Pdf | None":
     """None if the file is damaged, and qpdf does not find in it the pages that PDFium does."""
     from pikepdf import PasswordError, Pdf, PdfError
 
-    with closing(open_pdf(source)) as document:
-        page_count = len(document)
     given = source.password or ""
     for password in (given, unicodedata.normalize("NFKC", given), ""):
         with suppress(PasswordError, PdfError, UnicodeError, RuntimeError):

@@ -2,6 +2,7 @@
 
 import struct
 import unicodedata
+from collections import Counter
 from itertools import islice
 
 from pikepdf import Dictionary, Name, Object, Pdf
@@ -18,6 +19,13 @@ _SYMBOLIC = 4
 
 def is_wide(character: str) -> bool:
     return unicodedata.east_asian_width(character) in "WF"
+
+
+def is_right_to_left(text: str, otherwise: bool = False) -> bool:
+    """By most of its letters; `otherwise` if that does not decide."""
+    kinds = Counter(map(unicodedata.bidirectional, text))
+    leftwards, rightwards = kinds["R"] + kinds["AL"], kinds["L"]
+    return otherwise if leftwards == rightwards else leftwards > rightwards
 
 
 def advance(text: str) -> float:

@@ -1,6 +1,7 @@
 """A PDF made of image frames, with no loss of quality.
 
-It is written here, a frame at a time, because PDF libraries hold every new image until they save.
+It is written here, a frame at a time, because PDF libraries, img2pdf too, hold every new image
+until they save.
 """
 
 import io
@@ -10,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
 A4_POINTS = (595, 842)
@@ -18,7 +19,7 @@ _POINTS_PER_INCH = 72
 _SCREEN_DPI = 96
 """Cameras and editors write this, or less, whatever the subject's size."""
 _MIN_POINTS, _MAX_POINTS = 3, 14_400
-_PNG_SIGNATURE_BYTES = 8
+_PNG_SIGNATURE_BYTES = _TIFF_HEADER_BYTES = 8
 _PNG_PREDICTOR = 15
 _SPACES = {1: "/DeviceGray", 3: "/DeviceRGB"}
 _ORIENTATIONS = {
@@ -92,10 +93,9 @@ def page_size(pixels: tuple[int, int], dpi: float | None) -> tuple[float, float]
 def save_picture(
     image: Image.Image, size: tuple[float, float], jpeg: Path | None, destination: Path
 ) -> None:
-    """Encodes an RGB image for `join`. If it came from `jpeg`, that file's data is reused."""
-    data, entries, channels, orientation, profile = (jpeg and _copied(jpeg, image)) or _deflated(
-        image
-    )
+    """Encodes an RGB or bilevel image for `join`. If it came from `jpeg`, that data is reused."""
+    encoded = (jpeg and _copied(jpeg, image)) or _lossless(image)
+    data, entries, channels, orientation, profile = encoded
     header = json.dumps([size, entries, channels, orientation, len(profile)])
     with destination.open("wb") as file:
         file.writelines([f"{header}\n".encode(), profile, data])
@@ -160,9 +160,29 @@ def _bare_jpeg(data: bytes) -> bytes | None:
     return None
 
 
+def _lossless(image: Image.Image) -> _Encoded:
+    image = image if image.mode == "1" else _fewest_bits(image)
+    if image.mode != "1":
+        return _deflated(image)
+    # The fax coding is the smaller for print, and the larger for dithered pictures.
+    return min(_fax_coded(image), _deflated(image), key=lambda encoded: len(encoded.data))
+
+
+def _fax_coded(image: Image.Image) -> _Encoded:
+    """CCITT Group 4, as the one strip of a TIFF. It codes runs of 0, the paper, most tightly."""
+    inverted, tiff = ImageChops.logical_xor(image, Image.new("1", image.size, 1)), io.BytesIO()
+    inverted.save(tiff, "TIFF", compression="group4", strip_size=image.width * image.height)
+    tags = TiffImagePlugin.ImageFileDirectory_v2(tiff.getvalue()[:_TIFF_HEADER_BYTES])
+    tiff.seek(tags.next)
+    tags.load(tiff)
+    (start,), (length,) = tags[Tag.StripOffsets], tags[Tag.StripByteCounts]
+    entries = f"/Width {image.width} /Height {image.height} /BitsPerComponent 1"
+    coding = f"/Filter /CCITTFaxDecode /DecodeParms <</K -1 /Columns {image.width}>>"
+    return _Encoded(tiff.getvalue()[start : start + length], f"{entries} {coding}", 1)
+
+
 def _deflated(image: Image.Image) -> _Encoded:
     """PDF can hold a PNG's compressed rows as they are."""
-    image = _fewest_bits(image)
     png = io.BytesIO()
     image.save(png, "PNG", compress_level=3)
     channels, depth = len(image.getbands()), f"/BitsPerComponent {1 if image.mode == '1' else 8}"

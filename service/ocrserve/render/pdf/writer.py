@@ -1,17 +1,22 @@
 """Adds text layers to a PDF. What the pages draw is copied byte for byte."""
 
+import io
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pikepdf import Array, Dictionary, Encryption, Name, Page, Pdf, StreamDecodeLevel
 
 from ocrserve.render.pdf.font import InvisibleFont, advance
-from ocrserve.render.pdf.layer import Layer
+from ocrserve.render.pdf.layer import Layer, Placed
+from ocrserve.render.pdf.selection import keep_only, listed
 
 _INVISIBLE = 3
 _NOTE_SIZE = 20
+_READ_AS_A_SPACE = b"/Span <</ActualText ( )>> BDC\n", b"\nEMC\n"
+"""Around a page's content, this leaves its look alone and tells extractors to skip its text."""
 
 
 class Addition(NamedTuple):
@@ -20,6 +25,19 @@ class Addition(NamedTuple):
     layer: Path
     """Its saved `Layer`; there is no such file if it needs none."""
     notice: str
+
+
+class _Output(io.FileIO):
+    """Keeps a failure to write for later, since qpdf aborts the process if one is raised at it."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return len(data) if self.failure else super().write(data)
+        except OSError as error:
+            self.failure = error
+            return len(data)
 
 
 def write_searchable(
@@ -35,33 +53,55 @@ def write_searchable(
             _add_note(pdf, pages[index], notice)
     font.finish()
     if len(additions) < len(pages):
-        _keep_only(pdf, {addition.page for addition in additions})
-    fresh = Encryption(user=password, owner=password) if password else None
-    pdf.save(
-        destination,
-        encryption=pdf.is_encrypted or fresh,
-        compress_streams=False,
-        stream_decode_level=None if pdf.is_encrypted or fresh else StreamDecodeLevel.none,
-        fix_metadata_version=False,
+        keep_only(pdf, pages, [pages[addition.page] for addition in additions])
+    encryption = pdf.is_encrypted or (
+        Encryption(user=password, owner=password) if password else None
     )
+    with _Output(destination, "w") as output, io.BufferedWriter(output) as file:
+        pdf.save(
+            file,
+            encryption=encryption,
+            deterministic_id=not encryption,
+            compress_streams=False,
+            stream_decode_level=None if encryption else StreamDecodeLevel.none,
+            fix_metadata_version=False,
+        )
+    if output.failure:
+        raise output.failure
 
 
 def _add_layer(pdf: Pdf, page: Page, layer: Layer, font: InvisibleFont) -> None:
-    name = page.add_resource(font.reference, Name.Font, prefix="Ocr", replace_existing=False)
-    lines = [f"q {' '.join(f'{value:.7f}' for value in layer.matrix)} cm BT {_INVISIBLE} Tr"]
-    size = None
-    for word in layer.words:
-        if word.size != size:
-            size = word.size
-            lines.append(f"{name} {size:.4f} Tf")
-        stretch = 100 * word.width / (advance(word.text) * size)
-        # The layer's y points down, so each word is flipped back.
-        place = f"1 0 0 -1 {word.x:.1f} {word.baseline:.1f} Tm"
-        lines.append(f"{stretch:.1f} Tz {place} {font.encode(f'{word.text} ')} Tj")
-    lines.append("ET Q\n")
-    stream = pdf.make_stream(zlib.compress("\n".join(lines).encode()), Filter=Name.FlateDecode)
+    name = _font_name(page, font)
+    text = "\n".join(line for each in layer.passages for line in _operators(each, name, font))
+    ours = pdf.make_stream(zlib.compress(f"{text}\n".encode()), Filter=Name.FlateDecode)
+    own = listed(page.obj, "/Contents")
+    if layer.supersedes:
+        opening, closing = map(pdf.make_stream, _READ_AS_A_SPACE)
+        own = [opening, *own, closing]
     # First, where the graphics state is known: a page's own content need not restore it.
-    page.obj.Contents = Array([stream, *_listed(page, Name.Contents)])
+    page.obj.Contents = Array([ours, *own])
+
+
+def _font_name(page: Page, font: InvisibleFont) -> Name:
+    """The same each time. Pages may share their fonts, and may have one from an earlier run."""
+    fonts = page.resources.get("/Font") or Dictionary()
+    names = (Name(f"/Ocr{number}") for number in count())
+    name = next(n for n in names if n not in fonts or fonts[n].objgen == font.reference.objgen)
+    return page.add_resource(font.reference, Name.Font, name)
+
+
+def _operators(passage: Placed, name: Name, font: InvisibleFont) -> Iterator[str]:
+    yield f"q {' '.join(f'{value:.4f}' for value in passage.matrix)} cm BT {_INVISIBLE} Tr"
+    size = None
+    for run in passage.runs:
+        if run.size != size:
+            size = run.size
+            yield f"{name} {size:.4f} Tf"
+        stretch = 100 * run.width / (advance(run.text) * size)
+        # The layer's y points down, so each word is flipped back.
+        place = f"1 0 0 -1 {run.x:.2f} {run.baseline:.2f} Tm"
+        yield f"{stretch:.1f} Tz {place} {font.encode(run.text + ' ' * run.spaced)} Tj"
+    yield "ET Q"
 
 
 def _add_note(pdf: Pdf, page: Page, notice: str) -> None:
@@ -75,23 +115,4 @@ def _add_note(pdf: Pdf, page: Page, notice: str) -> None:
         Contents=notice,
         C=[1, 0.6, 0],
     )
-    page.obj.Annots = Array([*_listed(page, Name.Annots), pdf.make_indirect(note)])
-
-
-def _listed(page: Page, key: Name) -> list[object]:
-    """A copy, since pages may share their arrays."""
-    value = page.obj.get(key)
-    return [] if value is None else list(value) if isinstance(value, Array) else [value]
-
-
-def _keep_only(pdf: Pdf, kept: set[int]) -> None:
-    for index in reversed(range(len(pdf.pages))):
-        if index not in kept:
-            page = pdf.pages[index].obj
-            del pdf.pages[index]
-            # Bookmarks and links still refer to the page, and would carry its content along.
-            for key in set(page.keys()) - {"/Type"}:
-                del page[key]
-    if Name.PageLabels in pdf.Root:
-        del pdf.Root[Name.PageLabels]
-    pdf.remove_unreferenced_resources()
+    page.obj.Annots = Array([*listed(page.obj, "/Annots"), pdf.make_indirect(note)])

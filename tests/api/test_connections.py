@@ -9,6 +9,7 @@ import time
 import psutil
 import pytest
 
+from ocrserve.server import LAST_REPLIES_SECONDS
 from tests.support.articles import articles_pdf
 from tests.support.documents import numbered_pdf
 from tests.support.raw_http import begin_post, connect, json_reply
@@ -71,12 +72,24 @@ def test_clients_that_never_finish_a_request_are_dropped(server):
 
 def test_clients_that_stop_reading_are_dropped(server, spooled):
     stalled = [begin_download(server, LONG_REPLY + more) for more in ("", "&stream=true")]
-    assert all(is_held(server, connection) for connection, _ in stalled[-1:])
+    assert is_held(server, stalled[-1][0])
     wait_until(lambda: not any(is_held(server, connection) for connection, _ in stalled))
     assert spooled() == []
     for _, reply in stalled:
         with pytest.raises((ConnectionError, http.client.IncompleteRead)):
             reply.read()
+
+
+def test_reply_that_breaks_off_is_an_error_on_http_1_0_too(server, spooled):
+    with connect(server.client, SMALL_BUFFER) as connection:
+        head = f"POST {LONG_REPLY} HTTP/1.0\r\nContent-Length: {len(LONG)}\r\n\r\n"
+        connection.sendall(head.encode() + LONG)
+        assert b"200 OK" in connection.recv(SMALL_BUFFER)
+        for file in spooled():
+            file.unlink()
+        with pytest.raises(ConnectionResetError):
+            while connection.recv(SMALL_BUFFER):
+                pass
 
 
 def test_slow_reader_is_not_dropped(server):
@@ -99,8 +112,6 @@ def test_longest_prompt_fits_in_a_url(server):
 
 
 def test_drain_waits_for_a_slow_download_and_refuses_jobs(tmp_path):
-    from ocrserve.server import LAST_REPLIES_SECONDS
-
     with ServerProcess(tmp_path, **CHEAP_ARTICLES) as server:
         _, reply = begin_download(server.wait_ready())
         server.process.terminate()

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import struct
+from contextlib import suppress
 from typing import Any
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -28,8 +29,11 @@ class HttpConnection(H11Protocol):
     @property
     def sending(self) -> bool:
         """A reply has begun, and some of it is still to be handed to the kernel."""
-        begun = self.cycle and self.cycle.response_started and not self.cycle.response_complete
-        return bool(begun or self.transport.get_write_buffer_size())
+        return self._mid_reply or self.transport.get_write_buffer_size() > 0
+
+    @property
+    def _mid_reply(self) -> bool:
+        return bool(self.cycle and self.cycle.response_started and not self.cycle.response_complete)
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -37,6 +41,8 @@ class HttpConnection(H11Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
+        if self._mid_reply:
+            self._reset_on_close()
         super().connection_lost(exc)
 
     def resume_writing(self) -> None:
@@ -50,6 +56,12 @@ class HttpConnection(H11Protocol):
     def _should_upgrade(self) -> bool:
         return False  # uvicorn would log advice to install a WebSocket library.
 
+    def _reset_on_close(self) -> None:
+        """To a proxy on HTTP/1.0, as nginx is by default, a plain close means a whole reply."""
+        with suppress(OSError):
+            connection = self.transport.get_extra_info("socket")
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+
     def _check(self) -> None:
         before, self._unsent = self._unsent, self.transport.get_write_buffer_size()
         stalled = 0 < before <= self._unsent
@@ -61,9 +73,7 @@ class HttpConnection(H11Protocol):
         self._checks_without_request = self._checks_without_request + 1 if waiting else 0
 
         if self._checks_without_reading >= CHECKS_PER_TIMEOUT:
-            # A plain close would leave the kernel holding the unread bytes.
-            connection = self.transport.get_extra_info("socket")
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+            self._reset_on_close()
             self.transport.abort()
         elif self._checks_without_request > CHECKS_PER_TIMEOUT:
             self.transport.close()

@@ -1,6 +1,7 @@
 """The one place where pages become a Document. A long one keeps its pages on disk."""
 
 import asyncio
+import os
 import pickle
 from collections.abc import AsyncIterable, Callable, Sequence
 from dataclasses import dataclass
@@ -22,7 +23,9 @@ class SpooledPages(Sequence[Page]):
         self._offsets: list[int] = []
 
     def extend(self, pages: Sequence[Page]) -> None:
-        with storage_errors(), self._path.open("ab") as file:
+        # Append mode would hide the loss of the file, and old offsets would find other pages.
+        with storage_errors(), self._path.open("r+b" if self._offsets else "wb") as file:
+            file.seek(0, os.SEEK_END)
             for page in pages:
                 self._offsets.append(file.tell())
                 pickle.dump(page, file)

@@ -1,7 +1,9 @@
-"""Blocks to Markdown, text and HTML. Whatever was read from a page stays text in each."""
+"""A document in every format. Whatever was read from a page stays text in each."""
 
 from ocrserve.render.content import page_notice
+from ocrserve.render.formats import MEDIA_TYPES, SUFFIXES, write
 from ocrserve.render.html import document_html, page_html
+from ocrserve.render.margins import MarginFilter
 from ocrserve.render.markdown import (
     block_markdown,
     document_markdown,
@@ -12,6 +14,9 @@ from ocrserve.render.markdown import (
 from ocrserve.render.text import document_text, page_text
 
 __all__ = [
+    "MEDIA_TYPES",
+    "SUFFIXES",
+    "MarginFilter",
     "block_markdown",
     "document_html",
     "document_markdown",
@@ -22,4 +27,5 @@ __all__ = [
     "page_notice",
     "page_text",
     "table_html",
+    "write",
 ]

@@ -1,17 +1,18 @@
-"""What all the formats agree on: which blocks show, and how their content is read."""
+"""What all the formats agree on: how a block's content is read, and what a notice says."""
 
 import re
+import unicodedata
 
 from ocrserve.document import Block, BlockType, Page, PageStatus
 
 DATA_URI = re.compile(r"data:image/(?:png|jpeg|webp|gif);base64,[A-Za-z0-9+/]*={0,2}")
-_MAX_HEADING_LEVEL = 6
+MAX_HEADING_LEVEL = 6
+HEADINGS = (BlockType.TITLE, BlockType.HEADING)
 _MAX_LIST_DEPTH = 8
-_FURNITURE = (BlockType.HEADER, BlockType.FOOTER)
 _LINE_BREAK = re.compile("\r\n?|[\v\f\x85\u2028\u2029]")
 _UNPRINTABLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # Stops at the next opening delimiter, which keeps unclosed ones linear.
-_MATHS = re.compile(r"(?<!\\)\\\(((?:[^\\]|\\[^()])*+)\\\)")
+MATHS = re.compile(r"(?<!\\)\\\(((?:[^\\]|\\[^()])*+)\\\)")
 _BLANK_LINES = re.compile(r"\n\s*\n")
 
 
@@ -22,24 +23,21 @@ def printable(text: str) -> str:
 
 def split_maths(text: str) -> list[str]:
     """Text at the even places and LaTeX at the odd ones."""
-    return _MATHS.split(printable(text))
+    return MATHS.split(printable(text))
 
 
 def paragraphs(text: str) -> list[str]:
     return [part for part in _BLANK_LINES.split(printable(text).strip()) if part]
 
 
-def shown_blocks(page: Page) -> list[tuple[int, Block]]:
-    """The blocks with their indices, without headers and footers unless there is nothing else."""
-    body = [(i, block) for i, block in enumerate(page.blocks) if block.type not in _FURNITURE]
-    if any(block.content.strip() for _, block in body):
-        return body
-    return list(enumerate(page.blocks))
+def folded(text: str) -> str:
+    """Without case and spaces, for telling a repeat. Signs count: `+5` does not repeat `-5`."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def heading_level(block: Block) -> int:
     default = 1 if block.type is BlockType.TITLE else 2
-    return min(max(block.level or default, 1), _MAX_HEADING_LEVEL)
+    return min(max(block.level or default, 1), MAX_HEADING_LEVEL)
 
 
 def list_depth(block: Block, open_lists: int = _MAX_LIST_DEPTH) -> int:
@@ -51,6 +49,7 @@ def page_notice(page: Page) -> str:
     """One line of plain text that says what is wrong with a flagged page; empty for any other."""
     if not page.flagged:
         return ""
-    problem = "could not be read" if page.status is PageStatus.FAILED else "may be incomplete"
+    failed = page.status is PageStatus.FAILED
+    problem = "could not be read" if failed else "may be incomplete or wrong"
     reasons = " ".join(printable(" ".join(w.message for w in page.warnings)).split())
     return f"Page {page.number} {problem}" + (f": {reasons}" if reasons else ".")

@@ -7,9 +7,10 @@ from ocrserve.render.maths import safe_latex
 
 _MATHS = "\0"
 """Holds the place of a formula while the text around it is escaped."""
+# A backslash is escaped before the marks of `links.mark` too, which become brackets.
 _INLINE = re.compile(
     r"""(?=[\\`<&\]*_~$])(?:
-      \\(?=[!-/:-@\[-`{-~\0\n]|\Z)
+      \\(?=[!-/:-@\[-`{-~\0\n\ufdd0\ufdd1]|\Z)
     | `
     | <(?=[A-Za-z/!?]|[^\s<>@\0]*+[@\0])
     | &(?=\#?\w{1,32};)

@@ -2,58 +2,101 @@
 
 import html
 import re
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
-from ocrserve.document import Block, BlockType, Page
-from ocrserve.render import content, escape
+from ocrserve.document import Block, BlockType, Cell, Page
+from ocrserve.options import Margins
+from ocrserve.render import content, escape, links
+from ocrserve.render.flow import Passage, flow
+from ocrserve.render.grid import has_spans, html_rows, text_rows
+from ocrserve.render.margins import MarginFilter, shown_blocks
 from ocrserve.render.maths import safe_latex
-from ocrserve.render.table import Cell, has_spans, read_table, write_table
+from ocrserve.render.outline import Outline, read_outline
+from ocrserve.table import cells_of, column_count, write_html
 
 _NUMBER = re.compile(r"[0-9]{1,9}[.)]")
 _LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
 _BACKTICKS = re.compile(r"`{3,}")
 # Viewers run these as diagrams or maths instead of showing the code.
 _EXECUTED = frozenset({"mermaid", "math", "geojson", "topojson", "stl"})
+_LIST_BREAK = "<!-- -->"
+"""CommonMark's way to end a list. Viewers number a list from its first item, whatever follows."""
 
 
-def document_markdown(pages: Sequence[Page]) -> str:
-    """All the pages, with a notice before each that failed or is partial."""
-    return join_markdown(pages, [page_markdown(page) for page in pages])
+class OpenList(NamedTuple):
+    indent: int
+    """Of its items' text."""
+    number: int | None
+    """Of its last item."""
+
+
+def document_markdown(pages: Sequence[Page], margins: Margins = Margins.AUTO) -> str:
+    """The pages as one document, with a notice for each that failed or is partial."""
+    return "".join(stream_markdown(pages, margins, read_outline(pages)))
+
+
+def stream_markdown(pages: Iterable[Page], margins: Margins, outline: Outline) -> Iterator[str]:
+    writer = _Writer()
+    for entry in flow(pages, margins, outline):
+        if isinstance(entry, Page):
+            yield writer.add_text(_notice(entry))
+        elif entry.first.block.type is BlockType.TABLE:
+            pieces = _joined_table(entry)
+            yield writer.add_text(next(pieces))
+            yield from pieces
+        else:
+            yield writer.add(entry.joined())
 
 
 def join_markdown(pages: Sequence[Page], rendered: Sequence[str]) -> str:
-    """`document_markdown`, for a caller that has each page's Markdown already."""
-    parts = []
-    for page, markdown in zip(pages, rendered, strict=True):
-        if notice := content.page_notice(page):
-            parts.append(f"> ⚠ {escape.one_line(notice)}")
-        parts.append(markdown)
-    return _join(parts)
+    """Each page's own Markdown in turn, after its notice if it has one."""
+    pairs = zip(pages, rendered, strict=True)
+    return _join(part for page, markdown in pairs for part in (_notice(page), markdown))
 
 
-def page_markdown(page: Page) -> str:
-    blocks = (block for _, block in content.shown_blocks(page))
-    parts: list[str] = []
-    for is_list, group in groupby(blocks, lambda block: block.type is BlockType.LIST_ITEM):
-        if is_list:
-            parts.append(_list(group))
-        else:
-            parts += map(block_markdown, group)
-    return _join(parts)
+def page_markdown(page: Page, margins: MarginFilter | None = None) -> str:
+    """Without `margins`, headers and footers are left out."""
+    writer = _Writer()
+    return "".join(writer.add(block) for _, block in shown_blocks(page, margins))
+
+
+class _Writer:
+    """Gives each block's Markdown together with what parts it from the block before."""
+
+    def __init__(self) -> None:
+        self._started = False
+        self._lists: tuple[OpenList, ...] = ()
+
+    def add(self, block: Block) -> str:
+        if block.type is not BlockType.LIST_ITEM:
+            return self.add_text(block_markdown(block))
+        text, lists = item_markdown(block, self._lists)
+        if not text:
+            return ""
+        text = f"\n{text}" if self._lists else self.add_text(text)
+        self._lists = lists
+        return text
+
+    def add_text(self, text: str) -> str:
+        if not text:
+            return ""
+        gap = "\n\n" if self._started else ""
+        self._started, self._lists = True, ()
+        return gap + text
 
 
 def block_markdown(block: Block) -> str:
     """A figure's `image` may also be a relative path, for a caller that saves it as a file."""
     match block.type:
         case BlockType.TITLE | BlockType.HEADING:
-            text = escape.one_line(block.content)
+            text = _linked(block, escape.one_line)
             return text and f"{'#' * content.heading_level(block)} {text}"
         case BlockType.LIST_ITEM:
-            return _list([block])
+            return item_markdown(block, ())[0]
         case BlockType.TABLE:
-            return _table(block.content)
+            return _table(block)
         case BlockType.FORMULA:
             latex = safe_latex(content.printable(block.content))
             return latex and f"$${latex}$$"
@@ -63,12 +106,60 @@ def block_markdown(block: Block) -> str:
             source = block.image if content.DATA_URI.fullmatch(block.image) else _path(block.image)
             return _join([f"![Figure]({source})", _paragraphs(block.content)])
         case _:
-            return _paragraphs(block.content)
+            return _linked(block, _paragraphs)
 
 
 def table_html(block: Block) -> str:
     """A table as Markdown holds one whose cells span: escaped HTML, with `$` maths."""
-    return write_table(read_table(block.content), _html_cell)
+    cells, urls = links.mark_cells(block)
+    return links.to_html(write_html(cells, _html_cell), urls)
+
+
+def item_markdown(item: Block, lists: tuple[OpenList, ...]) -> tuple[str, tuple[OpenList, ...]]:
+    """A list item's lines within these open lists, and the lists that are open after it."""
+    marker = item.marker or ""
+    number = int(marker[:-1]) if _NUMBER.fullmatch(marker) else None
+    own = marker if number is None else ""
+    text = _linked(item, lambda text: _paragraphs(f"{own} {text}"))
+    if not text and number is None:
+        return "", lists
+    depth = content.list_depth(item, len(lists))
+    outer = lists[: depth - 1]
+    margin = " " * (outer[-1].indent if outer else 0)
+    lines = []
+    if number is not None and depth <= len(lists):
+        if lists[depth - 1].number not in (None, number - 1):
+            lines += ["", margin + _LIST_BREAK, ""]
+    elif number is not None and lists and (marker != "1." or not text):
+        lines.append("")  # Only a list that starts at 1 may interrupt a paragraph.
+    opening = f"{margin}{'-' if number is None else marker} "
+    first, *rest = text.split("\n")
+    lines += [opening + first, *(line and " " * len(opening) + line for line in rest)]
+    return "\n".join(lines), (*outer, OpenList(len(opening), number))
+
+
+def pipe_rows(block: Block, *, fill_spans: bool = False) -> list[str]:
+    """A line for each of the table's rows."""
+    cells, urls = links.mark_cells(block)
+    rows = text_rows(cells, fill_spans=fill_spans)
+    if rows:  # The header sets the width, and parsers drop the cells beyond it.
+        rows[0] += [""] * (column_count(cells) - len(rows[0]))
+    lines = (f"| {' | '.join(map(escape.table_cell, row))} |" for row in rows)
+    return [links.to_markdown(line, urls) for line in lines]
+
+
+def pipe_rule(block: Block) -> str:
+    return "|" + " --- |" * column_count(cells_of(block))
+
+
+def _notice(page: Page) -> str:
+    notice = content.page_notice(page)
+    return notice and f"> ⚠ {escape.one_line(notice)}"
+
+
+def _linked(block: Block, write: Callable[[str], str]) -> str:
+    text, urls = links.mark(block)
+    return links.to_markdown(write(text), urls)
 
 
 def _join(parts: Iterable[str]) -> str:
@@ -84,26 +175,6 @@ def _paragraphs(text: str) -> str:
     return _join(map(escape.paragraph, content.paragraphs(text)))
 
 
-def _list(items: Iterable[Block]) -> str:
-    lines: list[str] = []
-    indents: list[int] = []
-    for item in items:
-        numbered = item.marker is not None and _NUMBER.fullmatch(item.marker) is not None
-        marker = item.marker if numbered else "-"
-        text = _paragraphs(item.content if numbered else f"{item.marker or ''} {item.content}")
-        if not text:
-            continue
-        depth = content.list_depth(item, len(indents))
-        if indents and depth > len(indents) and numbered and marker != "1.":
-            lines.append("")  # Only a list that starts at 1 may interrupt a paragraph.
-        del indents[depth - 1 :]
-        opening = f"{' ' * (indents[-1] if indents else 0)}{marker} "
-        indents.append(len(opening))
-        first, *rest = text.split("\n")
-        lines += [opening + first, *(line and " " * len(opening) + line for line in rest)]
-    return "\n".join(lines)
-
-
 def _code(block: Block) -> str:
     code = content.printable(block.content)
     if not code.strip():
@@ -115,24 +186,26 @@ def _code(block: Block) -> str:
     return f"{fence}{language}\n{code}\n{fence}"
 
 
-def _table(source: str) -> str:
-    rows = read_table(source)
-    if not rows:
-        return ""
-    if has_spans(rows):
-        return write_table(rows, _html_cell)
-    header, *body = filter(None, rows)
-    # The header sets the width, and parsers drop the cells beyond it.
-    width = max(map(len, rows))
-    header = header + [Cell("")] * (width - len(header))
-    return "\n".join([_row(header), "|" + " --- |" * width, *map(_row, body)])
+def _table(block: Block) -> str:
+    if has_spans(cells_of(block)):
+        return table_html(block)
+    rows = pipe_rows(block)
+    return "\n".join([rows[0], pipe_rule(block), *rows[1:]]) if rows else ""
 
 
-def _row(cells: Sequence[Cell]) -> str:
-    return f"| {' | '.join(escape.table_cell(cell.text) for cell in cells)} |"
+def _joined_table(table: Passage) -> Iterator[str]:
+    """A page's rows at a time. The first page decides between pipes and HTML."""
+    first = table.first.block
+    if has_spans(cells_of(first)):
+        yield "<table>"
+        yield from (html_rows(table_html(part.block)) for part in table)
+        yield "</table>"
+    else:
+        yield _table(first)
+        yield from (f"\n{row}" for part in table.rest for row in pipe_rows(part.block))
 
 
-def _html_cell(text: str) -> str:
-    parts = content.split_maths(text)
+def _html_cell(cell: Cell) -> str:
+    parts = content.split_maths(cell.text)
     parts[1::2] = [latex and f"${latex}$" for latex in map(safe_latex, parts[1::2])]
     return html.escape("".join(parts), quote=False).replace("\n", "<br>")

@@ -1,5 +1,6 @@
 """A document in the shape of Mistral's OCR response."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, groupby
 from typing import Literal
@@ -202,10 +203,16 @@ class _PageWriter:
         return f"img-{number}.jpeg" if limit is None or number < limit else None
 
 
-def response_json(document: Document, request: OcrRequest, size: int) -> bytes:
-    """An OcrResponse, serialised a page at a time so that other threads get their turns."""
-    writer = _PageWriter(request)
-    pages = b",".join(writer.write(page).model_dump_json().encode() for page in document.pages)
+def write_response(document: Document, request: OcrRequest, size: int) -> Iterator[bytes]:
+    """An OcrResponse, a page at a time."""
     usage = UsageInfo(pages_processed=len(document.pages), doc_size_bytes=size)
-    rest = OcrResponse(model=document.model, usage_info=usage, pages=[]).model_dump_json().encode()
-    return b"".join([rest.removesuffix(b"]}"), pages, b"]}"])
+    empty = OcrResponse(model=document.model, usage_info=usage, pages=[])
+    yield empty.model_dump_json().encode().removesuffix(b"]}")
+    writer = _PageWriter(request)
+    for index, page in enumerate(document.pages):
+        yield (b"," if index else b"") + writer.write(page).model_dump_json().encode()
+    yield b"]}"
+
+
+def response_json(document: Document, request: OcrRequest, size: int) -> bytes:
+    return b"".join(write_response(document, request, size))

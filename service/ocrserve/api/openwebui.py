@@ -23,8 +23,8 @@ from ocrserve.errors import (
     TooManyPages,
 )
 from ocrserve.ingest import Source
-from ocrserve.options import Options
-from ocrserve.render import document_markdown
+from ocrserve.options import Margins, Options
+from ocrserve.render import MarginFilter, join_markdown, page_markdown
 
 _REMEDIES: Remedies = {
     TooManyPages: "Split the document, or raise OCRSERVE_MAX_PAGES.",
@@ -68,10 +68,11 @@ class LoadedPage(BaseModel):
 
 
 def _write(document: Document) -> Iterator[bytes]:
+    margins = MarginFilter(Margins.AUTO)
     yield b"["
     for index, page in enumerate(document.pages):
         loaded = LoadedPage(
-            page_content=document_markdown([page]),
+            page_content=join_markdown([page], [page_markdown(page, margins)]),
             metadata=PageMetadata(
                 page=page.number - 1,
                 page_label=page.number,

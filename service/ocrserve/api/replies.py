@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -13,25 +14,19 @@ from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
 from ocrserve import metrics, render
-from ocrserve.api.schemas import DocumentReply, document_json
+from ocrserve.api.schemas import ChunksReply, DocumentReply, document_json
 from ocrserve.api.streamed import StreamedDocument
 from ocrserve.document import Document, DocumentStatus
 from ocrserve.errors import BadRequest, OcrError, PageError, RangeNotSatisfiable, UnreadableDocument
 from ocrserve.ingest import Source
 from ocrserve.options import Format, Options
 from ocrserve.pipeline import Pipeline
+from ocrserve.render import MEDIA_TYPES as MEDIA_TYPES
 
 STATUS_HEADER = "X-OCR-Status"
 WARNINGS_HEADER = "X-OCR-Warnings"
 """The codes of warnings about the file as a whole."""
 
-MEDIA_TYPES = {
-    Format.JSON: "application/json",
-    Format.MARKDOWN: "text/markdown",
-    Format.TEXT: "text/plain",
-    Format.HTML: "text/html",
-    Format.PDF: "application/pdf",
-}
 RENDERERS: dict[Format, Callable[[Document], str | bytes]] = {
     Format.JSON: document_json,
     Format.MARKDOWN: lambda document: render.document_markdown(document.pages),
@@ -46,7 +41,7 @@ def document_openapi() -> dict[str, Any]:
     text, binary = {"type": "string"}, {"type": "string", "format": "binary"}
     statuses = {"type": "string", "enum": [status.value for status in DocumentStatus]}
     return {
-        "model": DocumentReply,
+        "model": DocumentReply | ChunksReply,
         "description": "The document, in the format asked for.",
         "headers": {
             STATUS_HEADER: {"schema": statuses},
@@ -63,7 +58,7 @@ def document_openapi() -> dict[str, Any]:
 
 def _headers(document: Document, format: Format) -> dict[str, str]:
     stem = (document.filename or "").rsplit(".", 1)[0] or "document"
-    name = f"{stem}.{format}"
+    name = stem + render.SUFFIXES[format]
     # `curl -OJ` reads only the plain name, and browsers prefer the encoded one.
     plain = re.sub(r"[^\w ().,+-]", "_", name, flags=re.ASCII)
     how = "attachment" if format is Format.XLSX else "inline"
@@ -147,11 +142,8 @@ async def document_response(
     Any other format is written as it is sent, so the document's pages must last until then.
     """
     if format is not Format.PDF:
-
-        def write(document: Document) -> list[bytes]:
-            body = RENDERERS[format](document)
-            return [body.encode() if isinstance(body, str) else body]
-
+        options = (options or Options.parse({})).model_copy(update={"format": format})
+        write = partial(render.write, options=options)
         return StreamedDocument(write, document, _headers(document, format), MEDIA_TYPES[format])
     assert source is not None
     with ExitStack() as cleanup:

@@ -18,6 +18,7 @@ from ocrserve.document import Page
 from ocrserve.errors import OcrError
 from ocrserve.options import Options
 from ocrserve.pipeline import Reading
+from ocrserve.render import MarginFilter
 
 MEDIA_TYPE = "application/x-ndjson"
 PAGES_HEADER = "X-OCR-Pages"
@@ -30,7 +31,8 @@ Lines = AsyncGenerator[BaseModel, None]
 
 def page_lines(options: Options) -> Callable[[Page], PageLine]:
     """For one document's pages in order, since a margin's text depends on earlier pages."""
-    return PageLine.of
+    margins = MarginFilter(options.margins)
+    return lambda page: PageLine.of(page, margins, words=options.words)
 
 
 async def _each(pages: Iterable[Page]) -> AsyncIterator[Page]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
@@ -13,7 +14,7 @@ from ocrserve.api.access import READS, Owner, ThePipeline
 from ocrserve.api.disconnect import while_connected
 from ocrserve.api.mistral import data_uri
 from ocrserve.api.mistral.files import SIGNED_PATH
-from ocrserve.api.mistral.reply import OcrResponse, response_json
+from ocrserve.api.mistral.reply import OcrResponse, write_response
 from ocrserve.api.mistral.request import FileId, OcrRequest, request_openapi, url_of
 from ocrserve.api.mistral.store import FileStore, TheStore
 from ocrserve.api.ocr import READING_ERRORS, Spill
@@ -107,6 +108,5 @@ async def ocr(
         size = path.stat().st_size
         document = await while_connected(request.receive, _read(pipeline, path, body, owner, spill))
     headers = {STATUS_HEADER: document.status.value}
-    return StreamedDocument(
-        lambda pages: [response_json(pages, body, size)], document, headers, "application/json"
-    )
+    write = partial(write_response, request=body, size=size)
+    return StreamedDocument(write, document, headers, "application/json")

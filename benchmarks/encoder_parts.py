@@ -10,8 +10,8 @@ from ocrserve_vllm.encoder.page import PageEncoder
 from ocrserve_vllm.encoder.passes import GLOBAL_GRID, Pass
 from ocrserve_vllm.encoder.sam import COLOURS, PATCH, PATCH_VALUES, write_patches
 from ocrserve_vllm.encoder.shape import EncoderShape
-from ocrserve_vllm.ops import reference
-from ocrserve_vllm.ops.base import FLOW_KV_HEADS, HEAD_SIZE, SAM_MLP_RATIO, WINDOW
+from ocrserve_vllm.ops import reference, windows
+from ocrserve_vllm.ops.base import FLOW_KV_HEADS, HEAD_SIZE, SAM_MLP_RATIO, WINDOW, window_size
 from ocrserve_vllm.preprocess import GLOBAL_TOKENS
 
 _PATCHES_PER_TOKEN = GLOBAL_GRID**2 // GLOBAL_TOKENS
@@ -87,6 +87,14 @@ def _patch_convolution(encoder: PageEncoder, views: int, grid: int):
     return partial(F.conv2d, pixels, weight, bias, stride=PATCH), as_matmul
 
 
+def whole_bias_attention(qkv, padding, row_table, column_table, out) -> torch.Tensor:
+    """SAM attention as its authors wrote it: one call, with the whole bias."""
+    window = window_size(row_table)
+    query, key, value = windows.partition(qkv, padding, window)
+    bias = windows.full_bias(*windows.bias_terms(query, row_table, column_table))
+    return windows.merge(F.scaled_dot_product_attention(query, key, value, bias), window, out)
+
+
 def _sam_attention(encoder: PageEncoder, views: int, grid: int, is_global: bool):
     width, window = encoder.shape.sam_width, grid if is_global else WINDOW
     arguments = (
@@ -96,7 +104,7 @@ def _sam_attention(encoder: PageEncoder, views: int, grid: int, is_global: bool)
         _random(encoder, views, grid, grid, width),
     )
     ours = encoder.ops.global_attention if is_global else encoder.ops.window_attention
-    return partial(reference.sam_attention, *arguments), partial(ours, *arguments)
+    return partial(whole_bias_attention, *arguments), partial(ours, *arguments)
 
 
 def _flow_attention(encoder: PageEncoder, views: int, grid: int):

@@ -1,4 +1,4 @@
-"""The classes that vLLM runs. What depends on vLLM's version is here and in `processor.py`."""
+"""The classes that vLLM runs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,6 +24,13 @@ from ocrserve_vllm.encoder.shape import EncoderShape
 from ocrserve_vllm.ops import OpCheck
 from ocrserve_vllm.ops.selection import logger
 from ocrserve_vllm.processor import IMAGE_TOKEN, DummyInputs, ProcessingInfo, Processor
+from ocrserve_vllm.releases import has_fused_decode
+
+
+def _fused_model_state() -> type:
+    from ocrserve_vllm.decode.state import OcrModelState
+
+    return OcrModelState
 
 
 class _OwnEncoder(nn.Module):
@@ -34,12 +41,11 @@ class _OwnEncoder(nn.Module):
     vllm_config: VllmConfig
     op_checks: Sequence[OpCheck] = ()
 
-    @staticmethod
-    def get_model_state_cls() -> type:
-        """Only vLLM's newer model runner asks."""
-        from ocrserve_vllm.decode.state import OcrModelState
-
-        return OcrModelState
+    def _adopt(self, vllm_config: VllmConfig) -> None:
+        self.vllm_config = vllm_config
+        # vLLM's newer runner prefers this hook to the platform's own model state.
+        if has_fused_decode():
+            self.get_model_state_cls = _fused_model_state
 
     def load_weights(self, weights: NamedTensors) -> set[str]:
         tower = getattr(self, self.tower_name)
@@ -55,6 +61,11 @@ class _OwnEncoder(nn.Module):
         self.op_checks = self._prepare(race=self.vllm_config.parallel_config.world_size == 1)
         chosen = ", ".join(f"{check.op}={check.backend}" for check in self.op_checks)
         logger.info("ocrserve encoder: %s", chosen)
+
+    def ensure_prepared(self) -> None:
+        """Older releases of vLLM, and a platform's own loader, do not call the hook above."""
+        if not self.op_checks:
+            self.process_weights_after_loading()
 
     def _prepare(self, race: bool) -> list[OpCheck]:
         raise NotImplementedError
@@ -81,7 +92,7 @@ class Ocr2ForCausalLM(_OwnEncoder, SupportsMultiModal, SupportsPP, SupportsLoRA)
 
     def __init__(self, *, vllm_config: VllmConfig, prefix: str = "") -> None:
         super().__init__()
-        self.vllm_config = vllm_config
+        self._adopt(vllm_config)
         self.config = config = vllm_config.model_config.hf_config
         with self._mark_tower_model(vllm_config, "image"):  # type: ignore[operator]
             shape = EncoderShape.from_config(config.vision_config)
@@ -98,8 +109,7 @@ class Ocr2ForCausalLM(_OwnEncoder, SupportsMultiModal, SupportsPP, SupportsLoRA)
         """vLLM stacks the pages of a step where their shapes agree, and lists them otherwise."""
         if "global_views" not in kwargs:
             return []
-        if not self.op_checks:  # a platform's own loader may skip the hook
-            self.process_weights_after_loading()
+        self.ensure_prepared()
         pages = self.encoder(list(kwargs["global_views"]), list(kwargs["tiles"]))
         return [page.to(self.vllm_config.model_config.dtype) for page in pages]
 
@@ -138,10 +148,14 @@ class OcrForCausalLM(_OwnEncoder, DeepseekOCRForCausalLM):
 
     def __init__(self, *, vllm_config: VllmConfig, prefix: str = "") -> None:
         DeepseekOCRForCausalLM.__init__(self, vllm_config=vllm_config, prefix=prefix)
-        self.vllm_config = vllm_config
+        self._adopt(vllm_config)
         tower = SamTower(EncoderShape.from_config(self.vision_config))
         skipped = isinstance(self.sam_model, StageMissingLayer)
         self.sam_model = StageMissingLayer("image_tower", tower.to("meta")) if skipped else tower
+
+    def embed_multimodal(self, **kwargs: Any) -> Any:
+        self.ensure_prepared()
+        return super().embed_multimodal(**kwargs)
 
     def _prepare(self, race: bool) -> list[OpCheck]:
         return self.sam_model.prepare(race=race)

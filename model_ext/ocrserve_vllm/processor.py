@@ -24,8 +24,11 @@ from vllm.multimodal.processing import (
     BaseMultiModalProcessor,
     PromptReplacement,
 )
+from vllm.platforms import current_platform
 
 from ocrserve_vllm.preprocess import MAX_TILES, TILE_SIDE, PageViews, engine_input, token_count
+from ocrserve_vllm.prompts import with_one_bos
+from ocrserve_vllm.releases import ProcessorHook
 
 IMAGE_TOKEN = "<image>"
 # vLLM's own processor takes these; ignoring them would silently give another tiling.
@@ -74,15 +77,22 @@ class DummyInputs(BaseDummyInputsBuilder):
         return {"image": [engine_input(page)] * mm_counts.get("image", 0)}
 
 
-class Processor(BaseMultiModalProcessor):
-    def _apply_hf_processor_main(
-        self, mm_items: MultiModalDataItems, hf_processor_mm_kwargs: Mapping[str, object]
+class Processor(ProcessorHook, BaseMultiModalProcessor):
+    def _postprocess_prompt(self, prompt: list[int]) -> list[int]:
+        return with_one_bos(prompt, self.info.get_tokenizer().bos_token_id)
+
+    def _tensors(
+        self, mm_items: MultiModalDataItems, options: Mapping[str, object]
     ) -> BatchFeature:
         configured = self.info.ctx.get_mm_config().mm_processor_kwargs or {}
-        if options := _TILING_OPTIONS & {*hf_processor_mm_kwargs, *configured}:
+        if refused := _TILING_OPTIONS & {*options, *configured}:
+            # On Ascend, the encoder that would take the extension's place crashes.
+            way_out = (
+                "" if current_platform.device_type == "npu" else ", or set OCRSERVE_EXTENSION=0"
+            )
             raise ValueError(
                 f"The ocrserve extension tiles pages as the model was trained and takes no "
-                f"{', '.join(sorted(options))}. Drop that, or set OCRSERVE_EXTENSION=0."
+                f"{', '.join(sorted(refused))}. Drop that{way_out}."
             )
         items = mm_items["image"].get_all() if "image" in mm_items else []
         pages = [_views(item) for item in items]

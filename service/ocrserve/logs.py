@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import sys
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -10,6 +11,9 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 # At INFO these log whole URLs, and at DEBUG pieces of uploads.
 _INDISCREET = ("httpx", "httpcore", "python_multipart", "PIL", "botocore", "urllib3")
+# Libraries' warnings about what ocrserve chose, or about what it never uses. They become DEBUG.
+_UNACTIONABLE = re.compile("|".join(("VLLM_ENABLE_V1_MULTIPROCESSING is set to False",)))
+_CLEAR_LINE = "\x1b[K"
 
 
 def _fields(record: logging.LogRecord) -> dict[str, object]:
@@ -41,11 +45,36 @@ class TextFormatter(logging.Formatter):
         return super().formatMessage(record) + fields
 
 
+def show_status(text: str) -> None:
+    """On a terminal, a line that the next status or log line replaces."""
+    if sys.stderr.isatty():
+        print(_CLEAR_LINE, text, sep="", end="\r", file=sys.stderr, flush=True)
+
+
+class _Handler(logging.StreamHandler):
+    """It holds the level itself, since vllm-ascend resets those of loggers and handlers."""
+
+    def __init__(self, level: str) -> None:
+        super().__init__()
+        self._least = logging.getLevelNamesMapping()[level]
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno == logging.WARNING and _UNACTIONABLE.search(record.getMessage()):
+            record.levelno, record.levelname = logging.DEBUG, "DEBUG"
+        return record.levelno >= self._least
+
+    def format(self, record: logging.LogRecord) -> str:
+        return (_CLEAR_LINE if self.stream.isatty() else "") + super().format(record)
+
+
 def configure(log_format: str, level: str) -> None:
     as_text = log_format == "text" or (log_format == "auto" and sys.stderr.isatty())
-    handler = logging.StreamHandler()
+    handler = _Handler(level.upper())
     handler.setFormatter(TextFormatter() if as_text else JsonFormatter())
     logging.basicConfig(level=level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
     for name in _INDISCREET:
         logging.getLogger(name).setLevel(logging.WARNING)
+    # Unless its logger has a handler already, vllm-ascend adds one with a format of its own.
+    ascend = logging.getLogger("vllm_ascend")
+    ascend.handlers, ascend.propagate = [handler], False

@@ -7,7 +7,7 @@ import pytest
 from ocrserve.cli import main
 from ocrserve.cli.flags import vllm_arguments
 from ocrserve.dialects import DIALECTS
-from ocrserve.engine import preflight
+from ocrserve.engine import preflight, releases
 from ocrserve.errors import StartupError
 from ocrserve.host import available_cpus
 from ocrserve.settings import Settings
@@ -86,3 +86,44 @@ def test_cpus_respect_the_cgroup(tmp_path, limit, limited):
     unlimited = available_cpus(tmp_path)
     (tmp_path / "cpu.max").write_text(limit)
     assert available_cpus(tmp_path) == (1 if limited else unlimited)
+
+
+@pytest.fixture
+def ascend(monkeypatch, tmp_path):
+    """A host with vllm-ascend, whose `npu-smi` shows this chip."""
+
+    def install(chip="910B3"):
+        monkeypatch.setattr(preflight, "detect_device", lambda: "ascend")
+        (tmp_path / "npu-smi").write_text(f"#!/bin/sh\necho '| 0     {chip}    | OK    | 93.6 |'\n")
+        (tmp_path / "npu-smi").chmod(0o755)
+        monkeypatch.setenv("PATH", str(tmp_path))
+
+    return install
+
+
+@pytest.mark.parametrize("release", ["0.22", "0.31", "1.0"])
+def test_another_vllm_is_told_an_image_that_works(tmp_path, ascend, monkeypatch, release):
+    ascend()
+    monkeypatch.setattr(releases, "installed", lambda: release)
+    with pytest.raises(StartupError, match=rf"0.35, not {release}: .*/vllm-ascend:v0\.30\."):
+        plan(tmp_path, OCR2)
+
+
+def test_the_extension_cannot_be_turned_off_on_ascend(tmp_path, ascend):
+    ascend()
+    assert plan(tmp_path, OCR2, fused_ops=False).extension
+    with pytest.raises(StartupError, match="--no-fused-ops"):
+        plan(tmp_path, OCR2, extension=False)
+
+
+def test_a_310p_is_refused_by_its_chip_or_by_the_build(tmp_path, ascend, monkeypatch):
+    ascend("310P3")
+    with pytest.raises(StartupError, match="310P"):
+        plan(tmp_path, OCR2)
+    ascend()
+    (tmp_path / "vllm_ascend").mkdir()
+    (tmp_path / "vllm_ascend/__init__.py").write_text("raise ImportError")
+    (tmp_path / "vllm_ascend/_build_info.py").write_text("__device_type__ = '_310P'")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(StartupError, match="310P"):
+        plan(tmp_path, OCR2)

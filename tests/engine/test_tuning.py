@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from ocrserve.engine import tuning
+from ocrserve.engine import releases, tuning
 from ocrserve.engine.tuning import GIB, tune
 
 OCR2, GRANITE = "DeepseekOCR2ForCausalLM", "Idefics3ForConditionalGeneration"
@@ -75,7 +75,7 @@ def test_cuda_never_trades_the_newer_runner_for_the_ban(machine, architecture, e
 
 def test_ascend_gets_its_recommended_settings(machine):
     tuned = tune("ascend", OCR2, True)
-    assert tuned.environment["VLLM_ASCEND_ENABLE_NZ"] == "0"
+    assert tuned.engine_args["additional_config"]["weight_nz_mode"] == 0
     assert tuned.engine_args["gpu_memory_utilization"] == 0.8
     assert tuned.engine_args["additional_config"]["multistream_overlap_shared_expert"]
 
@@ -107,3 +107,31 @@ def test_card_memory_is_the_smallest_cards_or_a_cautious_guess(tmp_path, monkeyp
 def test_tuning_imports_neither_torch_nor_vllm():
     code = "import sys, ocrserve.engine.tuning; sys.exit(len({'torch', 'vllm'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("visible", "gibibytes"), [("0", 80), ("1", 16), ("0, 2", 40), ("GPU-cc", 40), ("MIG-x", 24)]
+)
+def test_card_memory_is_that_of_the_visible_cards(tmp_path, monkeypatch, visible, gibibytes):
+    cards = ("81920, GPU-aa11", "16384, GPU-bb22", "40960, GPU-cc33")
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\n" + "".join(f"echo {c}\n" for c in cards))
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert tuning.card_memory() == gibibytes * GIB
+
+
+def test_graphs_reach_the_users_own_batch_size(machine):
+    for size in (8, 1000):
+        graphs = tune("cuda", OCR2, True, size).engine_args["compilation_config"]
+        assert graphs["cudagraph_capture_sizes"][-1] == size
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda", "ascend"])
+@pytest.mark.parametrize("release", ["0.23", "0.30", "0.35"])
+def test_bursts_run_only_where_they_were_proved(machine, monkeypatch, release, device):
+    monkeypatch.setattr(releases, "installed", lambda: release)
+    tuned = tune(device, OCR2, True)
+    bursts = (release, device) == ("0.30", "cuda")
+    assert ("worker_cls" in tuned.engine_args) is bursts
+    assert ("logits_processors" in tuned.engine_args) is not bursts

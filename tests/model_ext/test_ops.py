@@ -11,6 +11,7 @@ from unittest import mock
 import pytest
 import torch
 
+from benchmarks.encoder_parts import whole_bias_attention
 from ocrserve_vllm.encoder import passes
 from ocrserve_vllm.ops import Ops, check_ops, compute_dtype, cpu, reference, select_ops, selection
 from ocrserve_vllm.ops.samples import Samples, Workload
@@ -92,7 +93,41 @@ def test_chunked_attention_keeps_to_its_bound(limit):
     attend = mock.Mock(side_effect=torch.nn.functional.scaled_dot_product_attention)
     got = attend_in_chunks(*case, attend=attend, max_bias_elements=limit).clone()
     assert max(call.args[3].numel() for call in attend.call_args_list) <= limit
-    torch.testing.assert_close(got, reference.sam_attention(*case))
+    torch.testing.assert_close(got, whole_bias_attention(*case))
+
+
+def test_plain_attention_never_holds_the_whole_bias_of_the_largest_pass():
+    views = passes.passes_for(torch.device("cuda"))[0].tiles
+    with torch.device("meta"):
+        qkv, out = torch.empty(views, 48, 48, 3, 12, 64), torch.empty(views, 48, 48, 768)
+        padding, table = torch.empty(3, 12, 64), torch.empty(95, 64)
+    sizes = []
+    with mock.patch.object(
+        reference.F, "scaled_dot_product_attention", lambda q, k, v, b: sizes.append(b.numel()) or q
+    ):
+        reference.sam_attention(qkv, padding, table, table, out)
+    assert sum(sizes) == views * 12 * 48**4
+    assert max(sizes) * 4 <= 128 * 2**20
+
+
+def test_fused_ops_can_be_switched_off_without_counting_as_a_fallback(npu, monkeypatch):
+    double = npu("A2")
+    monkeypatch.setenv("OCRSERVE_FUSED_OPS", "0")
+    ops, checks = select(torch.bfloat16, backend="ascend")
+    assert ops == reference.OPS and not double.calls
+    assert {(c.backend, c.fallback_reason) for c in checks.values()} == {("reference", None)}
+
+
+@pytest.mark.parametrize(
+    ("capability", "triton"), [((7, 0), False), ((7, 5), False), ((8, 0), True)]
+)
+def test_cards_before_ampere_get_no_triton_attention(monkeypatch, capability, triton):
+    from ocrserve_vllm.ops import cuda
+
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    offered = cuda.forms(torch.device("cuda"), torch.float16)
+    names = {name for op, forms in offered.items() if "attention" in op for name in forms}
+    assert names == {"cuda-triton" if triton else "cuda-chunked-sdpa"}
 
 
 @pytest.mark.parametrize("chip", CHIPS)

@@ -72,3 +72,15 @@ def test_memory_is_profiled_with_six_tiles_in_colour(processor):
     (page,) = processor.dummy_inputs.get_dummy_mm_data(8192, {"image": 1}, {})["image"]
     assert page.tiles.shape == (6, 768, 768, 3)
     assert processor.info.get_mm_max_tokens_per_item(8192, {"image": 1}) == {"image": 1121}
+
+
+def test_an_unknown_vllm_keeps_its_own_models(monkeypatch):
+    monkeypatch.setattr(ocrserve_vllm.releases, "installed", lambda: "0.36")
+    with mock.patch("vllm.ModelRegistry.register_model") as register_model:
+        ocrserve_vllm.register()
+    assert not register_model.called
+
+
+def test_a_second_bos_is_dropped(processor):
+    prompt = processor("<｜begin▁of▁sentence｜>Hello", processor.info.parse_mm_data({}))
+    assert prompt["prompt_token_ids"].count(0) == 1

@@ -12,6 +12,7 @@ from vllm.v1.worker.gpu.sample.sampler import Sampler
 from vllm.v1.worker.gpu.states import RequestState
 
 from ocrserve.engine.tuning import tune
+from ocrserve_vllm.decode import device_ban
 from ocrserve_vllm.decode import sampler as our_sampler
 from ocrserve_vllm.repetition import Ban
 
@@ -85,7 +86,7 @@ def test_the_newer_runner_bans_the_slot_that_asked_until_it_is_reused(sampler):
 
 
 def test_the_newer_runner_never_looks_at_pages_without_the_ban(sampler, monkeypatch):
-    monkeypatch.setattr(our_sampler, "apply_ban", lambda *_: pytest.fail("the ban was evaluated"))
+    monkeypatch.setattr(device_ban, "apply_ban", lambda *_: pytest.fail("the ban was evaluated"))
     sampler.add_request(1, 0, BANNED)  # Finished, or not in this step.
     sampler.add_request(0, 0, PLAIN)
     assert sample(sampler, logits_of_a_loop(1), [0]) == [STUCK]

@@ -1,8 +1,10 @@
 """The n-gram ban on tokens that live on the device, without waiting for the device."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from vllm.utils.torch_utils import async_tensor_h2d
 
 from ocrserve_vllm.repetition import Ban
 
@@ -32,3 +34,34 @@ def apply_ban(
     # Adding, as one token may close several runs and only some of them hit.
     penalties = torch.where(hits, -torch.inf, 0.0).to(logits.dtype)
     logits[rows] = logits[rows].scatter_add_(1, closers, penalties)
+
+
+class SlotBans:
+    """Each request's ban, by its slot in vLLM's newer runner."""
+
+    def __init__(self, req_states: Any, slots: int) -> None:
+        self._states = req_states
+        self._bans: dict[int, Ban] = {}
+        self._has_ban = np.zeros(slots, dtype=bool)
+
+    def assign(self, slot: int, ban: Ban | None) -> bool:
+        """Whether the slot's new request has a ban that can fire."""
+        self._has_ban[slot] = False
+        if ban is not None and ban.can_fire:
+            self._bans[slot], self._has_ban[slot] = ban, True
+        return bool(self._has_ban[slot])
+
+    def any_in(self, slots: np.ndarray) -> bool:
+        return bool(self._has_ban[slots].any())
+
+    def apply(self, logits: torch.Tensor, slots: np.ndarray) -> None:
+        """`logits` has one row for each of `slots`."""
+        groups: dict[Ban, list[tuple[int, int]]] = {}
+        for row in np.flatnonzero(self._has_ban[slots]).tolist():
+            slot = int(slots[row])
+            groups.setdefault(self._bans[slot], []).append((row, slot))
+        states = self._states
+        history = History(states.all_token_ids.gpu, states.prompt_len.gpu, states.total_len.gpu)
+        for ban, members in groups.items():
+            pairs = async_tensor_h2d(members, device=logits.device, dtype=torch.int64)
+            apply_ban(ban, logits, pairs[:, 0], history, pairs[:, 1])

@@ -7,7 +7,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ocrserve_vllm.ops import windows
-from ocrserve_vllm.ops.base import FLOW_KV_HEADS, NORM_EPS, Ops, window_size
+from ocrserve_vllm.ops.base import FLOW_KV_HEADS, NORM_EPS, Ops
+
+# 128 MiB in float32, and an unfused attention holds a few such tensors. Whole, the bias of a pass
+# of four pages has 1.5 billion elements.
+MAX_BIAS_ELEMENTS = 2**25
 
 
 def sam_attention(
@@ -20,10 +24,15 @@ def sam_attention(
     tables: (2 * window - 1, 64). Global attention is one window as large as the grid.
     out: (views, grid, grid, heads * 64), filled and returned.
     """
-    window = window_size(row_table)
-    query, key, value = windows.partition(qkv, padding, window)
-    bias = windows.full_bias(*windows.bias_terms(query, row_table, column_table))
-    return windows.merge(F.scaled_dot_product_attention(query, key, value, bias), window, out)
+    return windows.attend_in_chunks(
+        qkv,
+        padding,
+        row_table,
+        column_table,
+        out,
+        attend=F.scaled_dot_product_attention,
+        max_bias_elements=MAX_BIAS_ELEMENTS,
+    )
 
 
 def flow_attention(qkv: Tensor, cos: Tensor, sin: Tensor, out: Tensor) -> Tensor:

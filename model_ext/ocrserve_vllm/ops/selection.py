@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ocrserve_vllm import uses_fused_ops
 from ocrserve_vllm.ops import reference
 from ocrserve_vllm.ops.base import Forms, Ops
 from ocrserve_vllm.ops.samples import Samples, Workload
@@ -104,7 +105,7 @@ def describe(error: Exception) -> str:
 def _load_forms(
     backend: str | None, device: torch.device, dtype: torch.dtype
 ) -> tuple[Forms, str | None]:
-    if backend is None:
+    if backend is None or not uses_fused_ops():
         return {}, None
     try:
         return importlib.import_module(f"ocrserve_vllm.ops.{backend}").forms(device, dtype), None

@@ -56,9 +56,13 @@ def shapes_of(tensors: Mapping[str, Tensor]) -> Shapes:
     return {name: tuple(tensor.shape) for name, tensor in tensors.items()}
 
 
-def write_weights(folder: Path, family: str, config: dict[str, Any]) -> None:
+def published_shapes(family: str, config: dict[str, Any]) -> Shapes:
     with torch.device("meta"):
-        shapes = {"ocr2": _ocr2, "ocr": _ocr, "vl2-tiny": _vl2}[family](config)
+        return {"ocr2": _ocr2, "ocr": _ocr, "vl2-tiny": _vl2}[family](config)
+
+
+def write_weights(folder: Path, family: str, config: dict[str, Any]) -> None:
+    shapes = published_shapes(family, config)
     save_file(seeded_weights(shapes), folder / "model.safetensors", {"format": "pt"})
 
 

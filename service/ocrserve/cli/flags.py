@@ -4,13 +4,18 @@ import argparse
 import json
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
+from ocrserve.engine.arguments import CommandSettings, merged
 from ocrserve.errors import StartupError
 from ocrserve.settings import ENV_PREFIX, Settings
+
+# Values that `--engine-args` takes, and vLLM's parser does not.
+_JSON_VALUE = re.compile(r"--[\w.-]+[= ](true|false|null|\[.*\])", re.IGNORECASE | re.DOTALL)
 
 
 def _flag(name: str) -> str:
@@ -24,12 +29,13 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         "Any other flag goes to vLLM, such as --gpu-memory-utilization 0.8.",
     )
     for name, field in Settings.model_fields.items():
-        has_default = isinstance(field.default, int | str) and field.annotation is not bool
+        is_switch = field.annotation in (bool, bool | None)
+        has_default = isinstance(field.default, int | str) and not is_switch
         text = (
             f"{field.description} Default: {field.default}." if has_default else field.description
         )
         kind: dict[str, Any] = {"metavar": "VALUE"}
-        if field.annotation is bool:
+        if is_switch:
             kind = {"action": argparse.BooleanOptionalAction}
         group.add_argument(_flag(name), default=argparse.SUPPRESS, help=text, **kind)
 
@@ -61,14 +67,25 @@ def vllm_arguments(words: Sequence[str]) -> dict[str, Any]:
     return result
 
 
+def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The flags that have a JSON list or constant as their value, and the flags for vLLM."""
+    flags: list[list[str]] = []
+    for word in words:
+        if word.startswith("-") or not flags:
+            flags.append([])
+        flags[-1].append(word)
+    ours = [flag for flag in flags if _JSON_VALUE.fullmatch(" ".join(flag))]
+    return [*chain(*ours)], [*chain(*(flag for flag in flags if flag not in ours))]
+
+
 def settings_from(arguments: argparse.Namespace, rest: Sequence[str]) -> Settings:
     """Flags win over variables. Raises StartupError, which never quotes a setting's value."""
     given = {name: v for name, v in vars(arguments).items() if name in Settings.model_fields}
-    passed_on = vllm_arguments(rest)
+    as_json, for_vllm = _split(rest)
     try:
         if "engine_args" in given:
             given["engine_args"] = _value(given["engine_args"])
-        settings = Settings(**given)
+        settings = CommandSettings(**given, vllm_flags=tuple(for_vllm))
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0])
@@ -78,4 +95,4 @@ def settings_from(arguments: argparse.Namespace, rest: Sequence[str]) -> Setting
     except SettingsError:
         raise StartupError(f"{ENV_PREFIX}ENGINE_ARGS must be a JSON object.") from None
     named = {name.replace("-", "_"): value for name, value in settings.engine_args.items()}
-    return settings.model_copy(update={"engine_args": named | passed_on})
+    return settings.model_copy(update={"engine_args": merged(named, vllm_arguments(as_json))})

@@ -62,6 +62,8 @@ class EngineInfo:
     can_ban: bool = False
     kernels: tuple[Kernel, ...] = ()
     versions: Mapping[str, str] = field(default_factory=dict)
+    tensor_parallel_size: int = 1
+    max_model_len: int | None = None
 
 
 class Engine(Protocol):

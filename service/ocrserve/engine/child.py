@@ -1,19 +1,37 @@
 """Runs inside the engine's own processes, which vLLM starts and we cannot otherwise reach."""
 
 import functools
+import logging.handlers
 import multiprocessing
 import os
+import sys
 import threading
+from importlib import import_module
+from pathlib import Path
 
 from ocrserve import logs
 from ocrserve.settings import Settings
 
 ENTRY_POINT = "ocrserve_child"
 _VARIABLE = "_OCRSERVE_PARENT"
+ASCEND_LOG_BYTES = 20 * 2**20
+ASCEND_OLD_LOGS = 2
 
 
 def environment(settings: Settings) -> dict[str, str]:
     return {_VARIABLE: f"{os.getpid()} {settings.log_format} {settings.log_level}"}
+
+
+def _bounded_log_file(folder: str) -> logging.Handler:
+    return logging.handlers.RotatingFileHandler(
+        Path(folder, "vllm_ascend.log"), "a", ASCEND_LOG_BYTES, ASCEND_OLD_LOGS, "utf-8"
+    )
+
+
+def bound_ascend_log_files() -> None:
+    """vllm-ascend opens new files for every process and every 20 MiB, and never removes one."""
+    if "vllm_ascend" in sys.modules:
+        vars(import_module("vllm_ascend.logger"))["RotatingAscendFileHandler"] = _bounded_log_file
 
 
 @functools.cache
@@ -29,6 +47,7 @@ def adopt() -> None:
     if os.getpid() == int(service_pid):
         return
     logs.configure(log_format, log_level)
+    bound_ascend_log_files()
 
     def follow_parent() -> None:
         parent.join()

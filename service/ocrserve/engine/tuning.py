@@ -1,14 +1,14 @@
 """Engine defaults for each device. The user's own arguments and variables win over them."""
 
 import os
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from ocrserve.host import CGROUP, available_cpus
+from ocrserve.engine.releases import Release, installed_release
+from ocrserve.host import CGROUP, NVIDIA_CSV, available_cpus, tool_output
 from ocrserve.settings import Device
 
 GIB = 2**30
@@ -16,7 +16,6 @@ CPUINFO = Path("/proc/cpuinfo")
 
 EXTENDED_ARCHITECTURES = frozenset({"DeepseekOCR2ForCausalLM", "DeepseekOCRForCausalLM"})
 SMALL_ARCHITECTURES = frozenset({"Idefics3ForConditionalGeneration"})
-BAN_PROCESSOR = "ocrserve_vllm.decode.ban_processor:BanProcessor"
 BURST_ARGS = {
     "scheduler_cls": "ocrserve_vllm.decode.burst_scheduler.BurstScheduler",
     "worker_cls": "ocrserve_vllm.decode.burst_worker.BurstWorker",
@@ -54,15 +53,38 @@ class Tuning:
     """To be set before vLLM is imported."""
     page_window: int
     can_ban: bool
-    """The engine honours `extra_args["ocrserve_ban"]`."""
+    """With these arguments alone, the engine honours `extra_args["ocrserve_ban"]`."""
 
 
-def tune(device: Device, architecture: str, extension: bool) -> Tuning:
+def tune(
+    device: Device, architecture: str, extension: bool, max_num_seqs: int | None = None
+) -> Tuning:
+    """`max_num_seqs` is the user's own, if any. Raises StartupError for an unsupported vLLM."""
+    release = installed_release(device)
     if device == "cpu":
-        return _tune_cpu(architecture)
+        return _tune_cpu(release, architecture)
     if device == "ascend":
-        return _tune_ascend()
-    return _tune_cuda(extension and architecture in EXTENDED_ARCHITECTURES)
+        return _tune_ascend(release)
+    return _tune_cuda(release, extension and architecture in EXTENDED_ARCHITECTURES, max_num_seqs)
+
+
+def device_environment(device: Device) -> dict[str, str]:
+    """Whatever the model, so that vLLM can be imported before the model is known."""
+    environment = {"TOKENIZERS_PARALLELISM": "false"}
+    if device == "ascend":
+        environment |= {
+            "TASK_QUEUE_ENABLE": "1",
+            "PYTORCH_NPU_ALLOC_CONF": "expandable_segments:True",
+            **installed_release(device).ascend_environment,
+        }
+    if device == "cpu":
+        environment["GOMP_SPINCOUNT"] = str(SPINS)
+        # vLLM pins a thread to every core that it can see but one, whatever the container's quota,
+        # and its scheduler spins on that one. With the worker inside the scheduler's process there
+        # is no spinning and no pinning, and one process fewer to start.
+        if (cpus := available_cpus()) <= FEW_CPUS or cpus < _visible_cpus():
+            environment |= {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "OMP_NUM_THREADS": str(cpus)}
+    return environment
 
 
 def _common_args(window: int) -> dict[str, Any]:
@@ -76,15 +98,19 @@ def _common_args(window: int) -> dict[str, Any]:
     }
 
 
-def _tune_cuda(extended: bool) -> Tuning:
-    window = _fit_host((card_memory() * 9 // 10 - MODEL_DEVICE_BYTES) // PAGE_DEVICE_BYTES)
+def _tune_cuda(release: Release, extended: bool, max_num_seqs: int | None) -> Tuning:
+    room = (card_memory() * 9 // 10 - MODEL_DEVICE_BYTES) // PAGE_DEVICE_BYTES
+    window = max_num_seqs or _fit_host(room)
     args = _common_args(window) | {
         "max_num_batched_tokens": 10240,
         # FlashAttention reads the cache 13% faster than in pages of 16.
         "block_size": 64,
-        # It compiles for three minutes, mostly kernels that greedy decoding never calls.
-        "kernel_config": {"enable_jit_warmup": False},
+        **release.cuda_args,
     }
+    environment = device_environment("cuda")
+    if not release.has_fused_decode:
+        args["logits_processors"] = [release.ban_processor]
+        return Tuning(args, environment, window, can_ban=True)
     if extended:
         args |= BURST_ARGS
         # The plugin brings its own fused kernels, so torch.compile would only slow the start.
@@ -93,35 +119,28 @@ def _tune_cuda(extended: bool) -> Tuning:
             "cudagraph_mode": "FULL_DECODE_ONLY",
             "cudagraph_capture_sizes": _graph_sizes(window),
         }
-    # A logits processor would force vLLM's older, slower runner on every page, so on this device
+    # In this release a logits processor would force the older, slower runner on every page, so
     # the ban comes only through the plugin's sampler.
-    return Tuning(args, {"TOKENIZERS_PARALLELISM": "false"}, window, can_ban=extended)
+    return Tuning(args, environment, window, can_ban=extended)
 
 
-def _tune_ascend() -> Tuning:
+def _tune_ascend(release: Release) -> Tuning:
     window = _fit_host(ASCEND_WINDOW)
     args = _common_args(window) | {
         "max_num_batched_tokens": 8192,
         "gpu_memory_utilization": 0.8,
-        "logits_processors": [BAN_PROCESSOR],
+        "logits_processors": [release.ban_processor],
         "additional_config": {
+            "weight_nz_mode": 0,
             "enable_cpu_binding": True,
             "multistream_overlap_shared_expert": True,
             "ascend_compilation_config": {"fuse_qknorm_rope": False},
         },
     }
-    environment = {
-        "VLLM_ASCEND_ENABLE_NZ": "0",
-        "TASK_QUEUE_ENABLE": "1",
-        "TOKENIZERS_PARALLELISM": "false",
-        "PYTORCH_NPU_ALLOC_CONF": "expandable_segments:True",
-        # vllm-ascend's default, and the only runner that calls a logits processor.
-        "VLLM_USE_V2_MODEL_RUNNER": "0",
-    }
-    return Tuning(args, environment, window, can_ban=True)
+    return Tuning(args, device_environment("ascend"), window, can_ban=True)
 
 
-def _tune_cpu(architecture: str) -> Tuning:
+def _tune_cpu(release: Release, architecture: str) -> Tuning:
     cpus, small = available_cpus(), architecture in SMALL_ARCHITECTURES
     fewest, most = CPU_WINDOWS
     window = max(fewest, min(2 * cpus, most))
@@ -130,18 +149,12 @@ def _tune_cpu(architecture: str) -> Tuning:
         "kv_cache_memory_bytes": window * GIB // (4 if small else 2),
         "enforce_eager": True,
         "skip_mm_profiling": True,
-        "logits_processors": [BAN_PROCESSOR],
+        "logits_processors": [release.ban_processor],
     }
     # Emulated bf16 matrix products run at about a sixth of fp32's rate.
     if not has_native_bf16() and (small or host_memory() >= FP32_HOST_BYTES):
         args["dtype"] = "float32"
-    environment = {"TOKENIZERS_PARALLELISM": "false", "GOMP_SPINCOUNT": str(SPINS)}
-    # vLLM pins a thread to every core that it can see but one, whatever the container's quota,
-    # and its scheduler spins on that one. With the worker inside the scheduler's process there
-    # is no spinning and no pinning, and one process fewer to start.
-    if cpus <= FEW_CPUS or cpus < _visible_cpus():
-        environment |= {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "OMP_NUM_THREADS": str(cpus)}
-    return Tuning(args, environment, window, can_ban=True)
+    return Tuning(args, device_environment("cpu"), window, can_ban=True)
 
 
 def _fit_host(window: int) -> int:
@@ -179,10 +192,18 @@ def host_memory(cgroup: Path = CGROUP) -> int:
 
 
 def card_memory() -> int:
-    """Bytes on the smallest NVIDIA card, found without starting CUDA in this process."""
-    query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
-    try:
-        listing = subprocess.run(query, capture_output=True, text=True, check=True, timeout=30)
-        return min(map(int, listing.stdout.split())) * 2**20
-    except (OSError, subprocess.SubprocessError, ValueError):
-        return SMALLEST_LIKELY_CARD_BYTES
+    """Bytes on the smallest visible NVIDIA card, found without starting CUDA in this process."""
+    listing = tool_output("nvidia-smi", "--query-gpu=memory.total,uuid", NVIDIA_CSV)
+    cards = [line.partition(", ") for line in listing.splitlines()]
+    sizes = [
+        int(size) * 2**20
+        for index, (size, _, uuid) in enumerate(cards)
+        if size.isdigit() and _is_visible(index, uuid)
+    ]
+    return min(sizes, default=SMALLEST_LIKELY_CARD_BYTES)
+
+
+def _is_visible(index: int, uuid: str) -> bool:
+    """CUDA_VISIBLE_DEVICES names a card by its index, or by the start of its UUID."""
+    names = [name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", str(index)).split(",")]
+    return any(name == str(index) or (name and uuid.startswith(name)) for name in names)

@@ -1,6 +1,7 @@
 """The engine protocol on vLLM's AsyncLLMEngine."""
 
 import asyncio
+import contextvars
 import logging
 import threading
 import uuid
@@ -9,13 +10,15 @@ from concurrent.futures import Future
 from contextlib import aclosing
 from typing import Any, TypeVar
 
-from ocrserve.engine import preflight
+from ocrserve.engine import preflight, progress
 from ocrserve.engine.base import Chunk, EngineInfo, Generation, Kernel
-from ocrserve.engine.launch import launch
+from ocrserve.engine.launch import launch, with_flags
+from ocrserve.engine.releases import installed_release
 from ocrserve.engine.tuning import tune
 from ocrserve.errors import EngineFailed, PageError
 from ocrserve.host import versions
 from ocrserve.settings import Settings
+from ocrserve_vllm.prompts import with_one_bos
 
 SAMPLING_SEED = 0
 """A retry that samples gives the same text each time."""
@@ -35,7 +38,8 @@ async def _in_daemon_thread(function: Callable[..., T], *args: Any) -> T:
         except Exception as error:
             result.set_exception(error)
 
-    threading.Thread(target=run, name=function.__name__, daemon=True).start()
+    context = contextvars.copy_context()
+    threading.Thread(target=context.run, args=[run], name=function.__name__, daemon=True).start()
     return await asyncio.wrap_future(result)
 
 
@@ -56,6 +60,18 @@ def _chunk(output: Any) -> Chunk:
     )
 
 
+def prompt_tokens(tokenizer: Any, generation: Generation) -> list[int]:
+    """With exactly one BOS, whether or not the tokenizer's post-processor would add one."""
+    if generation.chat:  # The template writes all the special tokens that its model expects.
+        content = [{"type": "image"}, {"type": "text", "text": generation.prompt}]
+        text = tokenizer.apply_chat_template(
+            [{"role": "user", "content": content}], tokenize=False, add_generation_prompt=True
+        )
+        return tokenizer.encode(text, add_special_tokens=False)
+    tokens = tokenizer.encode(generation.prompt, add_special_tokens=False)
+    return with_one_bos(tokens, tokenizer.bos_token_id)
+
+
 class VllmEngine:
     def __init__(self, settings: Settings, architectures: Collection[str]) -> None:
         self._settings = settings
@@ -63,26 +79,40 @@ class VllmEngine:
         self._llm: Any = None
 
     async def start(self) -> EngineInfo:
-        plan = await _in_daemon_thread(preflight.plan, self._settings, self._architectures)
-        tuning = tune(plan.device, plan.architecture, plan.extension)
+        settings = await _in_daemon_thread(with_flags, self._settings)
+        progress.enter(progress.Stage.PREFLIGHT)
+        plan = await _in_daemon_thread(preflight.plan, settings, self._architectures)
+        max_num_seqs = settings.engine_args.get("max_num_seqs")
+        tuning = tune(plan.device, plan.architecture, plan.extension, max_num_seqs)
         log.info("Loading %s on %s; this takes a minute or more", plan.model, plan.device)
-        self._llm = await _in_daemon_thread(
-            launch, self._settings, plan, tuning, self._architectures
-        )
+        self._llm = await _in_daemon_thread(launch, settings, plan, tuning, self._architectures)
+        info = await self._describe(plan)
+        if tuning.can_ban and not info.can_ban:
+            log.warning("These engine arguments rule out the n-gram ban, which ends short loops")
+        return info
+
+    async def _describe(self, plan: preflight.Plan) -> EngineInfo:
+        """From the engine as it started: the user's arguments and vLLM itself overrule tuning."""
+        config = self._llm.vllm_config
+        model, parallel = config.model_config, config.parallel_config
         reports = await self._llm.collective_rpc("ocrserve_kernels") if plan.extension else []
         kernels = tuple(dict.fromkeys(Kernel(**kernel) for report in reports for kernel in report))
-        config = self._llm.model_config
+        can_ban = installed_release(plan.device).ban_processor in (model.logits_processors or ())
+        if plan.extension and not can_ban:
+            can_ban = any(await self._llm.collective_rpc("ocrserve_sampler_bans"))
         return EngineInfo(
             model=plan.model,
-            architecture=config.architecture,
+            architecture=model.architecture,
             device=plan.device,
-            dtype=str(config.dtype).removeprefix("torch."),
-            page_window=tuning.page_window,
+            dtype=str(model.dtype).removeprefix("torch."),
+            page_window=config.scheduler_config.max_num_seqs * parallel.data_parallel_size,
             extension=bool(kernels),
-            takes_views=bool(kernels) and config.architecture == preflight.OCR2,
-            can_ban=tuning.can_ban,
+            takes_views=bool(kernels) and model.architecture == preflight.OCR2,
+            can_ban=can_ban,
             kernels=kernels,
             versions=versions(),
+            tensor_parallel_size=parallel.tensor_parallel_size,
+            max_model_len=model.max_model_len,
         )
 
     @property
@@ -119,14 +149,8 @@ class VllmEngine:
             await _in_daemon_thread(self._llm.shutdown)
 
     def _prompt(self, generation: Generation, request_id: str) -> dict[str, Any]:
-        text = generation.prompt
-        if generation.chat:
-            content = [{"type": "image"}, {"type": "text", "text": text}]
-            text = self._llm.renderer.tokenizer.apply_chat_template(
-                [{"role": "user", "content": content}], tokenize=False, add_generation_prompt=True
-            )
         return {
-            "prompt": text,
+            "prompt_token_ids": prompt_tokens(self._llm.renderer.tokenizer, generation),
             "multi_modal_data": {"image": generation.image},
             "multi_modal_uuids": {"image": [request_id]},  # Or vLLM would hash the pixels.
             "mm_processor_kwargs": dict(generation.processor_args),

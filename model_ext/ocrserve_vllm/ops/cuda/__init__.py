@@ -2,10 +2,11 @@
 
 import torch
 
+from ocrserve_vllm.ops import reference
 from ocrserve_vllm.ops.base import Forms
 from ocrserve_vllm.ops.cuda import attention, mlp, norms
 
-_HOPPER = 9
+_AMPERE, _HOPPER = 8, 9
 
 
 def forms(device: torch.device, dtype: torch.dtype) -> Forms:
@@ -18,12 +19,14 @@ def forms(device: torch.device, dtype: torch.dtype) -> Forms:
         "linear_gelu": {"cuda-triton": mlp.linear_gelu},
         "linear_swiglu": {"cuda-triton": mlp.linear_swiglu},
     }
+    generation = torch.cuda.get_device_capability(device)[0] if device.type == "cuda" else None
+    # Before Ampere, Triton emits no tensor-core code, and torch's attention does.
+    if generation is not None and generation < _AMPERE:
+        for op in ("window_attention", "global_attention"):
+            offered[op] = {"cuda-chunked-sdpa": reference.sam_attention}
+        del offered["flow_attention"]
     # Its tiles are sized for 16-bit values in Hopper's shared memory.
-    if dtype.itemsize == 2 and _is_hopper(device):
+    if dtype.itemsize == 2 and generation == _HOPPER:
         for op in ("linear_gelu", "linear_swiglu"):
             offered[op] = {"cuda-triton-matmul": mlp.fused_projection}
     return offered
-
-
-def _is_hopper(device: torch.device) -> bool:
-    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] == _HOPPER

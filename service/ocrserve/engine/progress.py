@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from enum import StrEnum
 from itertools import count
@@ -19,6 +21,7 @@ class Stage(StrEnum):
     IMPORT = "importing vLLM"
     CONFIGURE = "configuring the engine"
     LOAD = "loading the model"
+    LINE_READER = "starting the line reader"
     KNOWN_IMAGE = "reading the known image"
 
 
@@ -38,8 +41,17 @@ class StartProgress:
             self._entered.add(stage)
             self._log("Starting: %s")
 
-    async def show(self) -> None:
-        """Until cancelled, keep a terminal's status line and the log from falling silent."""
+    @asynccontextmanager
+    async def shown(self) -> AsyncIterator[None]:
+        """Follow the stages of the body, on a terminal's status line and in the log."""
+        token, ticking = _current.set(self), asyncio.create_task(self._tick())
+        try:
+            yield
+        finally:
+            ticking.cancel()
+            _current.reset(token)
+
+    async def _tick(self) -> None:
         try:
             for tick in count(1):
                 logs.show_status(f"Starting: {self.stage} ({self.seconds} s)")
@@ -54,10 +66,10 @@ class StartProgress:
         log.info(message, self.stage, extra={"fields": fields})
 
 
-current: ContextVar[StartProgress | None] = ContextVar("progress", default=None)
+_current: ContextVar[StartProgress | None] = ContextVar("progress", default=None)
 """Set by whoever starts an engine, so that the engine protocol needs no word about stages."""
 
 
 def enter(stage: Stage) -> None:
-    if progress := current.get():
+    if progress := _current.get():
         progress.enter(stage)

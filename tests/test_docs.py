@@ -3,8 +3,9 @@
 import re
 
 from ocrserve.errors import OcrError
+from ocrserve.judge import Finding
 from ocrserve.options import Options
-from ocrserve.pipeline.judge import Fault
+from ocrserve.pipeline.faults import Fault
 from ocrserve.settings import Settings
 from tests.support.servers import ROOT
 
@@ -19,7 +20,7 @@ def test_every_setting_option_and_error_is_documented():
     codes = [error.code for error in OcrError.__subclasses__()]
     assert missing("settings.md", flags) == []
     assert missing("api.md", Options.model_fields) == []
-    assert missing("errors.md", [*codes, *Fault]) == []
+    assert missing("errors.md", [*codes, *Fault, *Finding]) == []
 
 
 def test_links_between_pages():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from ocrserve.errors import InvalidOption
 
@@ -118,6 +118,13 @@ class Options(BaseModel):
     def _check_pages(cls, value: str | None) -> str | None:
         if value is not None:
             parse_ranges(value)
+        return value
+
+    @field_validator("prompt")
+    @classmethod
+    def _check_prompt(cls, value: str | None, info: ValidationInfo) -> str | None:
+        if value and info.data.get("mode") is Mode.FAST:
+            raise ValueError("mode=fast asks no model; leave out the prompt, or choose mode=layout")
         return value
 
     @classmethod

@@ -5,7 +5,7 @@ Boxes are fractions of the upright, straightened page, which is what the model s
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 from ocrserve.boxes import WHOLE_PAGE
 from ocrserve.document import Box, Origin, Word
@@ -29,6 +29,11 @@ class Line:
     bold: bool = False
     scores: tuple[float, ...] = ()
     """From the line reader: for each word, the probability of its least certain character."""
+
+    @classmethod
+    def unread(cls, box: Box) -> Self:
+        """An area with ink that no reader has looked at."""
+        return cls("", (), box, Origin.LINE_READER, trusted=False)
 
 
 class InkCounter(Protocol):

@@ -10,14 +10,16 @@ from ocrserve import metrics
 from ocrserve.dialects import DIALECTS
 from ocrserve.document import Page
 from ocrserve.engine.base import Engine, EngineInfo
-from ocrserve.errors import EngineFailed, NotReady, StartupError, TooManyPages
+from ocrserve.errors import EngineFailed, InvalidOption, NotReady, StartupError, TooManyPages
 from ocrserve.ingest import Ingestor, Source, Target
-from ocrserve.options import Options, Rotate
+from ocrserve.judge import visible_text
+from ocrserve.lines import LineReader
+from ocrserve.office import Office
+from ocrserve.options import Mode, Options, Rotate
 from ocrserve.pipeline import known_image
 from ocrserve.pipeline.admission import Admission
-from ocrserve.pipeline.judge import visible_text
 from ocrserve.pipeline.keys import ANONYMOUS, Keys
-from ocrserve.pipeline.page import Model, PageReader
+from ocrserve.pipeline.page import Model, Readers, read_page
 from ocrserve.pipeline.reading import Reading
 from ocrserve.pipeline.spool import Spool
 from ocrserve.pipeline.supervisor import Supervisor
@@ -30,15 +32,22 @@ STALL_SECONDS = 120
 CPU_STALL_SECONDS = 1800
 """A CPU can spend many minutes in the encoder before a window's first token."""
 KNOWN_IMAGE_TOKENS = 128
+WITNESS_SIDE = 2048
+"""The longest side of a page that no model will see."""
+WITNESS_ONLY = "witness"
+"""Stands for the model's name where there is none."""
 _QUOTED_CHARACTERS = 80
 
 log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    def __init__(self, settings: Settings, engine: Engine) -> None:
+    def __init__(self, settings: Settings, engine: Engine | None) -> None:
+        """Without an engine, it reads only `mode=fast`."""
         self.settings = settings
-        self.ingestor = Ingestor(settings)
+        self.ingestor = Ingestor(settings, lambda: self.spool.file())
+        self.line_reader = LineReader(settings, self.ingestor.run)
+        self.office = Office(settings, self.ingestor.run)
         self.keys = Keys(settings)
         self.admission = Admission(settings.max_requests)
         self.spool = Spool(settings.spool_dir)
@@ -48,7 +57,8 @@ class Pipeline:
         self._supervisor = Supervisor(engine)
         self._startup_failure: str | None = None
         self._started = asyncio.Event()
-        self._model: Model
+        self._model: Model | None = None
+        self._target = Target(settings.render_side or WITNESS_SIDE)
         self._window: PageWindow
 
     @property
@@ -63,7 +73,7 @@ class Pipeline:
     @property
     def target(self) -> Target:
         self.require_started()
-        return self._model.target
+        return self._target
 
     @property
     def page_window(self) -> int:
@@ -73,7 +83,7 @@ class Pipeline:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """The model loads in the background, so that probes are answered meanwhile."""
-        metrics.READY.set_function(lambda: self.ready)
+        metrics.READY.set_function(lambda: self.ready and self.spool.usable)
         await self.ingestor.start()
         life = asyncio.create_task(self._live())
         try:
@@ -81,7 +91,9 @@ class Pipeline:
         finally:
             life.cancel()
             await asyncio.gather(life, return_exceptions=True)
-            await self._engine.close()
+            if self._engine:
+                await self._engine.close()
+            await self.line_reader.close()
             await self.ingestor.close()
             self.spool.close()
 
@@ -106,9 +118,12 @@ class Pipeline:
         self.require_started()
         if self.draining:
             raise NotReady("The service is shutting down. Try again, or use another replica.")
+        self.spool.require_usable()
 
     async def select(self, source: Source, options: Options) -> tuple[int, list[int]]:
         """The document's page count and the pages asked for. Needs no model."""
+        if source.path.parent == self.spool.folder:  # Only our own copy may be replaced.
+            await self.office.convert(source.path)
         with metrics.STAGE_SECONDS.labels("inspect").time():
             page_count = (await self.ingestor.inspect(source)).page_count
         numbers = options.select_pages(page_count)
@@ -125,13 +140,14 @@ class Pipeline:
     ) -> AsyncIterator[Reading]:
         """Admit a document for a client that is waiting. Raises the error that refuses it."""
         self.require_started()
-        assert self.info is not None
+        if self._model is None and options.mode is not Mode.FAST:
+            raise InvalidOption("No model is loaded. Ask for mode=fast.")
         with self.admission.reading(owner):
             try:
                 page_count, numbers = await self.select(source, options)
                 yield Reading(
                     partial(self.read_page, source, options, Lane(owner=owner)),
-                    model=self.info.model,
+                    model=self.info.model if self.info else WITNESS_ONLY,
                     page_count=page_count,
                     numbers=numbers,
                     lookahead=self._window.size * LOOKAHEAD_WINDOWS,
@@ -161,20 +177,30 @@ class Pipeline:
                 await prepare()
             on_start()
             metrics.STAGE_SECONDS.labels("queue").observe(clock() - queued_at)
-            reader = PageReader(self._model, self.ingestor, self.settings, source, options, number)
-            page = await reader.read()
+            page = await read_page(self._readers(self.settings), source, options, number)
         metrics.PAGES.labels(page.status.value).inc()
         metrics.KEY_PAGES.labels(self.keys.name(lane.owner)).inc()
         if page.rotation:
             metrics.ROTATIONS.labels(str(page.rotation)).inc()
         for warning in page.warnings:
             metrics.WARNINGS.labels(warning.code).inc()
+        if page.blocks:
+            metrics.VERIFIED.labels(str(page.verified_by or "none")).inc()
+            metrics.DOUBTS.inc(sum(len(block.doubts) for block in page.blocks))
         return page
+
+    def _readers(self, settings: Settings) -> Readers:
+        return Readers(self._model, self._target, self.ingestor, self.line_reader, settings)
 
     async def _live(self) -> None:
         try:
+            if self._engine is None:
+                self._window = PageWindow(self.settings.page_window or 2 * self.ingestor.workers)
+                await self.line_reader.start(None)
+                return
             info = await self._engine.start()
             self._adopt(info)
+            await self.line_reader.start(info.device)
             usual = CPU_STALL_SECONDS if info.device == "cpu" else STALL_SECONDS
             watch = asyncio.create_task(
                 self._supervisor.watch(self.settings.stall_timeout or usual)
@@ -197,7 +223,7 @@ class Pipeline:
     def _adopt(self, info: EngineInfo) -> None:
         dialect = DIALECTS[info.architecture]
         target = Target(self.settings.render_side or dialect.render_side, info.takes_views)
-        self.info = info
+        self.info, self._target = info, target
         self._model = Model(self._supervisor, dialect, target, info.can_ban)
         self._window = PageWindow(self.settings.page_window or info.page_window)
         for kernel in info.kernels:
@@ -211,14 +237,13 @@ class Pipeline:
             log.warning("The weights are declared a stand-in: what is read will be gibberish")
             return
         once = {"max_retries": 0, "max_output_tokens": KNOWN_IMAGE_TOKENS, "benchmark_tokens": None}
-        settings, options = self.settings.model_copy(update=once), Options(rotate=Rotate.NONE)
+        settings = self.settings.model_copy(update=once)
+        options = Options(rotate=Rotate.NONE, verify=False)
         with self.spool.file() as path:
             known_image.draw().save(path, "PNG")
             source = Source(path)
             async with self._supervisor.guard():
-                page = await PageReader(
-                    self._model, self.ingestor, settings, source, options, number=1
-                ).read()
+                page = await read_page(self._readers(settings), source, options, number=1)
             await self.ingestor.release(source)
         text = visible_text(page.blocks)
         if not known_image.is_read_in(text):

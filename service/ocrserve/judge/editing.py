@@ -1,0 +1,110 @@
+"""Writes the witness's words into a passage, and passages back into their blocks."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from ocrserve.document import Block, Cell
+from ocrserve.judge.alignment import Alignment, Difference
+from ocrserve.judge.grid import LostRow
+from ocrserve.judge.layout import join_lines
+from ocrserve.judge.passages import Passage, printed_text, with_signs
+from ocrserve.similarity import UNSPACED
+from ocrserve.table import column_count, with_cells
+
+_NEEDS_NO_SPACE = re.compile(rf"[\s{UNSPACED}]")
+_MARKER = re.compile(r"(\S*\w\S*)\s+(.*)", re.S)
+
+
+def edited(passage: Passage, differences: Iterable[Difference], alignment: Alignment) -> str:
+    """The passage's text, with the witness's side of these differences."""
+    spans = sorted(((_span(each, alignment), each) for each in differences), key=lambda s: s[0])
+    text, done = "", 0
+    for (start, end), difference in spans:
+        text = _joined(text, passage.text[done : max(start, done)])
+        text = _joined(text, printed_text(difference.words) if difference.words else "")
+        done = max(end, done)
+    return _joined(text, passage.text[done:]).strip()
+
+
+def _span(difference: Difference, alignment: Alignment) -> tuple[int, int]:
+    """The model's text that gives way, with the signs for which the witness brings its own."""
+    pieces, tokens, words = difference.passage.pieces, difference.tokens, difference.words
+    if tokens:
+        first, stop = tokens[0].index, tokens[-1].index + 1
+    elif difference.before:
+        last = alignment.matches[difference.before].words[-1]
+        first = difference.before.index + 1
+        for _ in range(last.index + 1, with_signs([last]).stop):
+            first += first < len(pieces) and not pieces[first].key
+        stop = first
+    else:
+        first = stop = 0
+    if not words or with_signs(words[-1:]).stop > words[-1].index + 1:
+        while stop < len(pieces) and not pieces[stop].key and (tokens or difference.before):
+            stop += 1
+    if (not words and not difference.before) or (
+        words and with_signs(words[:1])[0] < words[0].index
+    ):
+        while first and not pieces[first - 1].key and tokens:
+            first -= 1
+    if first == stop:
+        return (pieces[first - 1].end,) * 2 if first else (0, 0)
+    return pieces[first].start, pieces[stop - 1].end
+
+
+def _joined(one: str, other: str) -> str:
+    if one[-1:].isspace() and other[:1].isspace():
+        return one.rstrip(" ") + other if other[0] == "\n" else one + other.lstrip(" ")
+    bare = one and other and not _NEEDS_NO_SPACE.search(one[-1] + other[0])
+    return f"{one} {other}" if bare else one + other
+
+
+def with_text(block: Block, text: str) -> Block:
+    if block.marker and not text.startswith(f"{block.marker} "):
+        match = _MARKER.fullmatch(text)
+        # The number was corrected, or else text was put in front of it.
+        if match and len(match[1]) <= len(block.marker) + 1:
+            return replace(block, marker=match[1], content=match[2])
+        return replace(block, marker=None, content=text)
+    return replace(block, content=text.removeprefix(f"{block.marker} ") if block.marker else text)
+
+
+def with_rows(
+    block: Block,
+    texts: Mapping[Passage, str],
+    cells: Sequence[Passage],
+    added: Sequence[LostRow],
+    removed: set[int],
+) -> Block:
+    """The table with these cells' new texts, and with rows put in and taken out."""
+    old = [replace(p.cell, text=texts.get(p, p.text)) for p in cells if p.cell]
+    width = column_count(old)
+
+    def shifted(row: int, inclusive: bool = True) -> int:
+        above = sum(lost.before < row + inclusive for lost in added)
+        return row + above - sum(gone < row for gone in removed)
+
+    new = [
+        replace(
+            cell,
+            row=shifted(cell.row),
+            row_span=shifted(cell.row + cell.row_span, inclusive=False) - shifted(cell.row),
+        )
+        for cell in old
+        if cell.row not in removed
+    ]
+    for count, lost in enumerate(added):
+        row = lost.before + count - sum(gone < lost.before for gone in removed)
+        spanned = {
+            column
+            for cell in new
+            if cell.row < row < cell.row + cell.row_span
+            for column in range(cell.column, cell.column + cell.column_span)
+        }
+        free = [column for column in range(width) if column not in spanned] or [width]
+        lines = {column: [] for column in free}  # type: ignore[var-annotated]
+        for column, own in lost.lines.items():
+            lines[min(free, key=lambda each: abs(each - column))] += own
+        new += (Cell(row, column, text=join_lines(own)) for column, own in lines.items())
+    return with_cells(block, new)

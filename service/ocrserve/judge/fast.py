@@ -1,0 +1,42 @@
+"""A page from its witness alone."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ocrserve.boxes import area, holds
+from ocrserve.document import Block, Link, Origin
+from ocrserve.judge import kinds
+from ocrserve.judge.annotating import with_boxes
+from ocrserve.judge.layout import blocks_from
+from ocrserve.judge.omissions import report_unread
+from ocrserve.judge.verdict import Finding, Verdict
+from ocrserve.witness import Witness
+
+
+def transcribe(witness: Witness, links: Sequence[Link] = ()) -> Verdict:
+    unread = [line for line in witness.lines if not line.trusted]
+    lines = [line for line in witness.lines if line.trusted]
+    verdict = Verdict()
+    if sum(area(line.box) for line in unread) > sum(area(line.box) for line in lines):
+        # Among writing that it cannot read, the line reader's numbers and scraps would mislead.
+        lines = [line for line in lines if line.source is Origin.TEXT_LAYER or kinds.is_prose(line)]
+        verdict.findings.add(Finding.UNREAD)
+    formulas = [line for line in lines if line.maths and not kinds.is_prose(line)]
+    report_unread([*unread, *formulas], witness, verdict)
+    verdict.blocks = with_boxes(_with_links(b, links) for b in blocks_from(lines, witness.aspect))
+    sources: Counter[Origin] = Counter()
+    for line in lines:
+        sources[line.source] += len(line.text)
+    verdict.verified_by = max(sources, key=sources.__getitem__, default=None)
+    return verdict
+
+
+def _with_links(block: Block, links: Sequence[Link]) -> Block:
+    found = []
+    for link in links:
+        under = [word.text for word in block.words if word.box and holds(link.box, word.box)]
+        text = next((t for t in (" ".join(under), "".join(under)) if t in block.content), "")
+        if text:
+            found.append(replace(link, text=text))
+    return replace(block, links=tuple(found)) if found else block

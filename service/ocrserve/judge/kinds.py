@@ -1,0 +1,88 @@
+"""What kind of text a difference lies in, which decides who may be believed about it."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from ocrserve.judge.passages import Printed, Token, key_of
+from ocrserve.similarity import UNSPACED, letters
+from ocrserve.witness import Line
+
+PROSE_WORDS = 4
+"""A line with so many plain words is a sentence, whatever symbols it has too."""
+FOREIGN_SHARE = 0.1
+"""Below this, foreign letters are symbols in a text that the line reader knows."""
+
+_PLAIN_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{4,}}|[{UNSPACED}]{{2}}")
+_FOREIGN = re.compile(rf"[^\W\d\0-\u017f{UNSPACED}]")
+_SHAPED = re.compile(r"(?!\d)[\u0590-\u109f\u1780-\u17ff]")
+_CODE = re.compile(r"\d|\w[@_]\w|://")
+_NUMBER = re.compile(r"\d+(?:[.,:/]\d+)*")
+_DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
+_MINUS = re.compile(r"(?<![\w-])-(?=[$€£¥]?\d)")
+_UNITS = re.compile(r"[%$€£¥]")
+_LOOK_ALIKES = str.maketrans("01iı", "olll")
+
+
+def is_prose(line: Line) -> bool:
+    return len(_PLAIN_WORD.findall(line.text)) >= PROSE_WORDS
+
+
+def is_foreign(text: str) -> bool:
+    """In a script that the line reader lacks. It would read look-alikes, or leave letters out."""
+    key = letters(text)
+    return len(_FOREIGN.findall(key)) > FOREIGN_SHARE * len(key)
+
+
+def is_shaped(text: str) -> bool:
+    """In a script whose letters join or reorder, which PDFs often map back to the wrong text."""
+    return _SHAPED.search(text) is not None
+
+
+def is_code(text: str) -> bool:
+    """A number, an identifier or an address: one wrong character changes what it means."""
+    return _CODE.search(text) is not None
+
+
+def look_alike(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
+    """They differ only in accents, or in characters that many typefaces draw alike."""
+    return _outline(key_of(tokens)) == _outline(key_of(words))
+
+
+def _outline(key: str) -> str:
+    bare = "".join(unicodedata.normalize("NFD", letter)[0] for letter in key)
+    return bare.translate(_LOOK_ALIKES)
+
+
+def _plain(text: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", text).translate(_DASHES).split())
+
+
+def numbers_differ(tokens: Sequence[Token], words: Sequence[Printed], exact: bool) -> bool:
+    """The same digits can be another number: 1.250 and 12.50, or 45 and -45.
+
+    Unless `exact`, commas count as points and units are not compared: in a scan both are specks.
+    """
+    passage, line = tokens[0].passage, words[0].line
+    ours = _plain(passage.text[tokens[0].start : tokens[-1].end])
+    theirs = _plain("".join(word.text for word in line.words[words[0].index : words[-1].index + 1]))
+    if words[-1].line is not line:
+        theirs = _plain("".join(word.text for word in words))
+    if ours == theirs or not _NUMBER.search(ours):
+        return False
+    if not exact:
+        ours, theirs = ours.replace(",", "."), theirs.replace(",", ".")
+    if _NUMBER.findall(ours) != _NUMBER.findall(theirs):
+        return True
+    # A sign may be set close in one reading and stand apart in the other.
+    first, last = tokens[0].index, words[-1].index
+    pieces = passage.pieces[max(first - 1, 0) : first + len(tokens) + 1]
+    around_ours = _plain("".join(piece.text for piece in pieces))
+    around_theirs = _plain(
+        "".join(w.text for w in line.words[max(words[0].index - 1, 0) : last + 2])
+    )
+    return any(
+        sign not in around
+        for text, around in ((ours, around_theirs), (theirs, around_ours))
+        for sign in (*_MINUS.findall(text), *(_UNITS.findall(text) if exact else ()))
+    )

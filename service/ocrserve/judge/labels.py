@@ -1,0 +1,89 @@
+"""Keeps a label with the value that is printed on its line, as in `Total  5,436.02`."""
+
+import itertools
+from dataclasses import replace
+
+from ocrserve.boxes import union
+from ocrserve.document import Block, BlockType
+from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.grid import is_value
+from ocrserve.judge.passages import Passage
+from ocrserve.judge.rows import printed_rows
+from ocrserve.similarity import letters
+from ocrserve.witness import Line
+
+LONGEST_LABEL = 40
+"""In letters. A longer line is prose, and what is beside it is another column."""
+
+
+def join_labels(alignment: Alignment) -> list[Block]:
+    """Models write a column of labels and then a column of values, in one block each or many."""
+    blocks = alignment.blocks
+    owner = {
+        id(line): passage
+        for passage, lines in alignment.lines.items()
+        if passage.cell is None and blocks[passage.block].type is BlockType.TEXT
+        for line in lines
+    }
+    values: dict[int, Line] = {}
+    for row in printed_rows(line for line in alignment.witness.lines if line.trusted):
+        for label, value in itertools.pairwise(row):
+            apart = owner.get(id(label)) is not owner.get(id(value))
+            if apart and id(label) in owner and id(value) in owner and _is_pair(label, value):
+                values[id(label)] = value
+    texts = {
+        key: text
+        for passage in {owner[key] for label, v in values.items() for key in (label, id(v))}
+        for key, text in _by_line(passage, alignment).items()
+    }
+    values = {label: v for label, v in values.items() if label in texts and id(v) in texts}
+    moving = set(map(id, values.values()))
+    # A block of values moves whole or not at all, and a value is never also a label.
+    values = {
+        label: value
+        for label, value in values.items()
+        if label not in moving
+        and all(id(line) in moving for line in alignment.lines[owner[id(value)]])
+    }
+    joined: list[Block | None] = list(blocks)
+    for passage in dict.fromkeys(owner[label] for label in values):
+        own = [id(line) for line in alignment.lines[passage]]
+        others = list(dict.fromkeys(owner[id(values[key])].block for key in own if key in values))
+        rows = (f"{texts[k]} {texts[id(values[k])]}" if k in values else texts[k] for k in own)
+        parts = [blocks[index] for index in (passage.block, *others) if joined[index]]
+        lines = [*alignment.lines[passage], *(values[key] for key in own if key in values)]
+        joined[passage.block] = replace(
+            parts[0],
+            content="\n".join(rows),
+            boxes=(union(line.box for line in lines),) if parts[0].boxes else (),
+            doubts=tuple(doubt for part in parts for doubt in part.doubts),
+        )
+        for index in others:
+            joined[index] = None
+    return list(filter(None, joined))
+
+
+def _is_pair(label: Line, value: Line) -> bool:
+    one, other = letters(label.text), letters(value.text)
+    if max(len(one), len(other)) > LONGEST_LABEL or is_value(one):
+        return False
+    return label.text.endswith((":", "：")) or is_value(other)
+
+
+def _by_line(passage: Passage, alignment: Alignment) -> dict[int, str]:
+    """The passage's text on each of its lines; nothing unless it parts cleanly between them."""
+    lines, starts = [], []
+    for token in passage.tokens:
+        match = alignment.matches.get(token)
+        if match and not any(match.words[0].line is line for line in lines[-1:]):
+            first = token.index
+            signs = passage.pieces[max(first - match.words[0].index, 0) : first]
+            lines.append(match.words[0].line)
+            starts.append(signs[0].start if signs else token.start)
+    own = alignment.lines[passage]
+    if len(own) == 1:
+        return {id(own[0]): passage.text}
+    if list(map(id, lines)) != list(map(id, own)):
+        return {}
+    spans = zip([0, *starts[1:]], [*starts[1:], None], strict=True)
+    return {id(line): passage.text[a:b].strip() for line, (a, b) in zip(lines, spans, strict=True)}

@@ -1,0 +1,125 @@
+"""Puts back the printed lines that lie outside all of the model's blocks."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ocrserve.boxes import area, height, holds, union, width
+from ocrserve.document import Block, BlockType, Box, Origin
+from ocrserve.judge import kinds
+from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.layout import blocks_from
+from ocrserve.judge.passages import Passage, printed_words
+from ocrserve.judge.placing import DISTINCT
+from ocrserve.judge.regions import with_margin
+from ocrserve.judge.rulings import is_sure
+from ocrserve.judge.verdict import Finding, Verdict
+from ocrserve.similarity import letters
+from ocrserve.witness import Line, Witness
+
+TEXT_COVER = 0.25
+"""Lines that cover this share of a figure are text, not a drawing's labels."""
+LONGEST_SCRAWL = 12
+"""In line heights. Signatures, stamps and logos are shorter in all than this."""
+MARGIN = 0.08
+"""The share of the page's height, at its top and bottom, in which models skip running heads."""
+
+
+def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -> list[Block]:
+    """`mended` has what stands for each of the model's blocks."""
+    witness = alignment.witness
+    lost = _outside_figures(alignment)
+    foreign = kinds.is_foreign(" ".join(passage.text for passage in alignment.passages))
+    readable = [line for line in lost if _is_readable(line, foreign)]
+    taken = set(map(id, readable))
+    unread = [line for line in lost if id(line) not in taken and not _in_margin(line.box)]
+    if not any(
+        p.tokens and not p.boxes and not _is_found(p, alignment) for p in alignment.passages
+    ):
+        report_unread(unread, witness, verdict)
+    verdict.lost = [line.box for line in lost]
+    added = blocks_from(readable, witness.aspect)
+    verdict.errors += sum(len(letters(line.text)) for line in readable)
+    if any(
+        not letters(block.content).isdigit() or not _in_margin(union(block.boxes))
+        for block in added
+    ):
+        verdict.findings.add(Finding.RECOVERED)
+    return _merged(mended, added, alignment)
+
+
+def report_unread(lines: Sequence[Line], witness: Witness, verdict: Verdict) -> None:
+    length = sum(_length(line.box, witness.aspect) for line in lines)
+    if length > LONGEST_SCRAWL:
+        verdict.findings.add(Finding.UNREAD)
+        verdict.failed += [line.box for line in lines]
+        verdict.errors += round(2 * length)  # A letter is about half as wide as its line is high.
+
+
+def _length(box: Box, aspect: float) -> float:
+    short, long = sorted((width(box) * aspect, height(box)))
+    return long / short if short else 0
+
+
+def _is_found(passage: Passage, alignment: Alignment) -> bool:
+    return all(token in alignment.matches for token in passage.tokens)
+
+
+def _in_margin(box: Box) -> bool:
+    return box[3] < MARGIN or box[1] > 1 - MARGIN
+
+
+def _is_readable(line: Line, foreign_page: bool) -> bool:
+    if not line.trusted or (line.maths and not kinds.is_prose(line)):
+        return False
+    if line.source is Origin.TEXT_LAYER:
+        return True
+    key = letters(line.text)
+    if foreign_page and not key.isdigit():
+        return False
+    # Specks and bullets read as short words.
+    return len(key) >= DISTINCT or (
+        all(map(is_sure, printed_words(line))) and (len(key) > 1 or not key.isascii())
+    )
+
+
+def _outside_figures(alignment: Alignment) -> list[Line]:
+    """A figure's labels are no omission, unless the model has called text a picture."""
+    lost = alignment.lost_lines
+    written = sum(len(passage.text) for passage in alignment.passages)
+    for block in alignment.blocks:
+        for box in block.boxes if block.type is BlockType.FIGURE else ():
+            wider = with_margin(box, alignment.witness)
+            inside = [line for line in lost if holds(wider, line.box)]
+            is_the_page = sum(len(line.text) for line in inside) > written
+            is_text = sum(area(line.box) for line in inside) > TEXT_COVER * area(box)
+            if not is_the_page and not (is_text and any(map(kinds.is_prose, inside))):
+                lost = [line for line in lost if not holds(wider, line.box)]
+    return lost
+
+
+def _merged(mended: list[list[Block]], added: list[Block], alignment: Alignment) -> list[Block]:
+    """Each added block follows the block that has the line before it in the witness's order."""
+    lines = alignment.witness.lines
+    rank = {id(line): index for index, line in enumerate(lines)}
+    owners = {
+        rank[id(line)]: passage.block for passage, own in alignment.lines.items() for line in own
+    }
+    for index, block in enumerate(alignment.blocks):
+        for box in block.boxes if block.type is BlockType.FIGURE else ():
+            below = (rank[id(line)] for line in lines if line.box[1] > box[1])
+            owners.setdefault(next(below, len(lines)) - 0.5, index)
+    ranks = sorted(owners)
+    following: dict[int, list[Block]] = defaultdict(list)
+    for block in added:
+        own = (rank[id(line)] for line in alignment.lost_lines if holds(block.boxes[0], line.box))
+        at = bisect_left(ranks, next(own, len(lines)))
+        if block.type is BlockType.FOOTER:
+            following[len(mended) - 1].append(block)
+        else:
+            first = block.type is BlockType.HEADER or not at
+            following[-1 if first else owners[ranks[at - 1]]].append(block)
+    merged = list(following.pop(-1, ()))
+    for index, blocks in enumerate(mended):
+        merged += [*blocks, *following[index]]
+    return merged

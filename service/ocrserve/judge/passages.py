@@ -1,0 +1,148 @@
+"""Both readers' texts, cut into the units that are aligned: tokens and printed words."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from ocrserve.boxes import union
+from ocrserve.document import Block, BlockType, Box, Cell
+from ocrserve.judge.layout import join_lines
+from ocrserve.similarity import WORD, letters
+from ocrserve.table import cells_of
+from ocrserve.witness import Line
+
+_MATHS = re.compile(r"(?<!\\)\\\((?:[^\\]|\\[^()])*+\\\)")
+_COMMAND = re.compile(r"\\(?:begin|end)\{[a-z*]+\}|\\([a-zA-Z]+)")
+_NO_LETTERS = "?"
+"""The key of a formula that has only signs. It matches nothing."""
+
+
+@dataclass(eq=False)
+class Passage:
+    """A block's text, or one cell's."""
+
+    block: int
+    cell: Cell | None
+    text: str
+    boxes: tuple[Box, ...]
+    pieces: list["Token"] = field(default_factory=list)
+    """All of the text."""
+    tokens: list["Token"] = field(default_factory=list)
+    """The pieces that are aligned: those with a letter or a digit, and formulas."""
+
+
+@dataclass(eq=False, slots=True)
+class Token:
+    """A word or a formula of the model's, from `start` to `end` in its passage."""
+
+    passage: Passage
+    start: int
+    end: int
+    key: str
+    maths: bool = False
+    index: int = 0
+    """Among its passage's pieces."""
+    offset: int = 0
+    """Where its key starts among the keys of the whole reading."""
+
+    @property
+    def text(self) -> str:
+        return self.passage.text[self.start : self.end]
+
+
+@dataclass(eq=False, slots=True)
+class Printed:
+    """A word of the witness."""
+
+    line: Line
+    index: int
+    key: str
+    box: Box
+
+    @property
+    def text(self) -> str:
+        return self.line.words[self.index].text
+
+
+def visible_text(blocks: Iterable[Block]) -> str:
+    return " ".join(
+        " ".join(cell.text for cell in cells_of(block)) or block.content for block in blocks
+    ).strip()
+
+
+def passages_of(blocks: Sequence[Block]) -> list[Passage]:
+    """A list item's number is part of its passage, as it is part of the print."""
+    passages = []
+    for index, block in enumerate(blocks):
+        if block.type is BlockType.TABLE:
+            passages += [Passage(index, cell, cell.text, block.boxes) for cell in cells_of(block)]
+        elif block.type is not BlockType.FIGURE:
+            text = f"{block.marker} {block.content}" if block.marker else block.content
+            passages.append(Passage(index, None, text, block.boxes))
+    offset = 0
+    for passage in passages:
+        passage.pieces = list(_pieces(passage, blocks[passage.block].type is BlockType.FORMULA))
+        for index, piece in enumerate(passage.pieces):
+            piece.index = index
+        passage.tokens = [piece for piece in passage.pieces if piece.key]
+        for token in passage.tokens:
+            token.offset, offset = offset, offset + len(token.key)
+    return passages
+
+
+def _pieces(passage: Passage, is_formula: bool) -> Iterator[Token]:
+    text, start = passage.text, 0
+    formulas = [(0, len(text))] if is_formula else [m.span() for m in _MATHS.finditer(text)]
+    for opening, closing in [*formulas, (len(text), len(text))]:
+        for word in WORD.finditer(text, start, opening):
+            yield Token(passage, *word.span(), letters(word[0]))
+        if closing > opening:
+            key = letters(_COMMAND.sub(_as_printed, text[opening:closing]))
+            yield Token(passage, opening, closing, key or _NO_LETTERS, maths=True)
+        start = closing
+
+
+def _as_printed(command: re.Match[str]) -> str:
+    with suppress(KeyError):
+        return unicodedata.lookup(f"GREEK SMALL LETTER {command[1]}")
+    return ""
+
+
+def printed_words(line: Line) -> list[Printed]:
+    """The words that have a letter or a digit."""
+    return [
+        Printed(line, index, key, word.box or line.box)
+        for index, word in enumerate(line.words)
+        if (key := letters(word.text))
+    ]
+
+
+def key_of(words: Iterable[Token | Printed]) -> str:
+    return "".join(word.key for word in words)
+
+
+def box_of(words: Iterable[Printed]) -> Box:
+    return union(word.box for word in words)
+
+
+def with_signs(words: Sequence[Printed]) -> range:
+    """The indices of these words of one line, and of the signs that follow or open it."""
+    texts = [word.text for word in words[0].line.words]
+    first, stop = words[0].index, words[-1].index + 1
+    while stop < len(texts) and not letters(texts[stop]):
+        stop += 1
+    return range(first if any(map(letters, texts[:first])) else 0, stop)
+
+
+def printed_text(words: Sequence[Printed]) -> str:
+    parts = []
+    for _, group in groupby(words, key=lambda word: id(word.line)):
+        run = list(group)
+        line, span = run[0].line, with_signs(run)
+        found = list(WORD.finditer(line.text))
+        text = line.text[found[span[0]].start() : found[span[-1]].end()]
+        parts.append(replace(line, text=text, words=line.words[span.start : span.stop], scores=()))
+    return join_lines(parts)

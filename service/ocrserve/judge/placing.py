@@ -1,0 +1,161 @@
+"""Finds each printed line in the reading. No letter of the reading serves two lines.
+
+The surest evidence goes first, so that a lost line cannot take the place of one that looks like it.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from rapidfuzz.distance import Levenshtein
+
+from ocrserve.judge.passages import Passage, Printed, Token, box_of, key_of
+from ocrserve.judge.regions import Distance, Regions
+
+DISTINCT = 12
+"""Letters from which a text is unlikely to occur in another place by chance."""
+SEEDS, PLACES_PER_SEED = 3, 24
+"""These bound the search for a line that was misread."""
+
+Run = list[Printed]
+Spots = dict[Printed, int]
+
+
+class Placer:
+    def __init__(self, passages: Sequence[Passage], regions: Regions) -> None:
+        self.tokens = [token for passage in passages for token in passage.tokens]
+        self.spots: Spots = {}
+        """Where each word that was found starts among the reading's keys."""
+        self._regions = regions
+        self._keys = key_of(self.tokens)
+        self._offsets = [token.offset for token in self.tokens]
+        self.edges = {*self._offsets, len(self._keys)}
+        self._taken = bytearray(len(self._keys))
+
+    def token_at(self, offset: int) -> Token:
+        return self.tokens[bisect_right(self._offsets, offset) - 1]
+
+    def place(self, lines: Sequence[Run]) -> None:
+        long = [line for line in lines if len(key_of(line)) >= DISTINCT]
+        short = [line for line in lines if len(key_of(line)) < DISTINCT]
+        long = self._anywhere(self._nearby(long), in_tables=False)
+        remainders = self._alike(long)
+        remainders = self._alike(self._nearby([*short, *remainders]))
+        self._anywhere(remainders, in_tables=True)
+
+    def _nearby(self, runs: list[Run]) -> list[Run]:
+        """Places the runs that were read exactly, where their boxes say. Returns the others."""
+        for distance in (Distance.INSIDE, Distance.NEAR):
+            runs = [run for run in runs if not self._take_first(run, self._near(run, distance))]
+        return runs
+
+    def _near(self, run: Run, distance: Distance) -> Iterator[int]:
+        for region in self._regions.around(box_of(run), distance):
+            yield from self._occurrences(key_of(run), region.start, region.end)
+
+    def _anywhere(self, runs: list[Run], in_tables: bool) -> list[Run]:
+        """Boxes can be wrong. A short text must then be a passage by itself to be believed."""
+
+        def believable(key: str) -> Iterator[int]:
+            for offset in self._occurrences(key, 0, len(self._keys)):
+                passage = self.token_at(offset).passage
+                whole = len(key) >= DISTINCT or key_of(passage.tokens) in key
+                if whole and (in_tables or passage.cell is None):
+                    yield offset
+
+        return [run for run in runs if not self._take_first(run, believable(key_of(run)))]
+
+    def _occurrences(self, key: str, start: int, end: int) -> Iterator[int]:
+        while (start := self._taken.find(0, start, end)) >= 0:
+            if (start := self._keys.find(key, start, end)) < 0:
+                return
+            stop = start + len(key)
+            # A word may be broken at a line's end, but a short text must stand apart.
+            apart = (start in self.edges or self._taken[start - 1]) and (
+                stop in self.edges or self._taken[stop]
+            )
+            if (apart or len(key) >= DISTINCT) and self._is_free(start, stop):
+                yield start
+            start += 1
+
+    def _is_free(self, start: int, stop: int) -> bool:
+        return self._taken.find(1, start, stop) < 0
+
+    def _take_first(self, run: Run, offsets: Iterable[int]) -> bool:
+        for offset in offsets:
+            spots = {}
+            for word in run:
+                spots[word], offset = offset, offset + len(word.key)
+            return self._take(spots)
+        return False
+
+    def _take(self, spots: Spots) -> bool:
+        first, *_, last = *spots, *list(spots)[-1:]
+        start, stop = spots[first], spots[last] + len(last.key)
+        if free := self._is_free(start, stop):
+            self._taken[start:stop] = b"\1" * (stop - start)
+            self.spots.update(spots)
+        return free
+
+    def _alike(self, runs: list[Run]) -> list[Run]:
+        """Places runs by the words that were read right, best first. Returns what is left over."""
+        free: dict[str, list[int]] = defaultdict(list)
+        for index, token in enumerate(self.tokens if runs else ()):
+            if not self._taken[token.offset]:
+                free[token.key].append(index)
+        rest: list[Run] = []
+        found = [(run, self._best(run, free)) for run in runs]
+        for run, spots in sorted(found, key=lambda f: -len(key_of(f[1])) / len(key_of(f[0]))):
+            if spots and (self._take(spots) or self._take_again(run, free)):
+                placed = [index for index, word in enumerate(run) if word in self.spots]
+                rest += filter(None, (run[: placed[0]], run[placed[-1] + 1 :]))
+            else:
+                rest.append(run)
+        return rest
+
+    def _take_again(self, run: Run, free: dict[str, list[int]]) -> bool:
+        spots = self._best(run, free)
+        return bool(spots) and self._take(spots)
+
+    def _best(self, run: Run, free: dict[str, list[int]]) -> Spots:
+        box, length = box_of(run), len(key_of(run))
+        seeds = [index for index, word in enumerate(run) if word.key in free]
+        seeds.sort(key=lambda index: (len(free[run[index].key]), -len(run[index].key)))
+        best: Spots = {}
+        record = (False, 0, 0)
+        for seed in seeds[:SEEDS]:
+            for index in free[run[seed].key][:PLACES_PER_SEED]:
+                region = self._regions.of[self.tokens[index].passage]
+                distance = region.distance(box)
+                if distance is Distance.FAR and region.is_row:
+                    continue
+                spots = self._common(run, self._window(index, seed, len(run) - seed))
+                common, near = len(key_of(spots)), distance is not Distance.FAR
+                most, distinct = 2 * common >= length, common >= DISTINCT
+                merit = (near, common, -distance)
+                if most + distinct + near >= 2 and merit > record:  # Any two of the three.
+                    best, record = spots, merit
+        return best
+
+    def _window(self, index: int, before: int, after: int) -> list[Token]:
+        """The free tokens side by side with this one, so many before it and from it on."""
+
+        def is_free(at: int) -> bool:
+            token = self.tokens[at]
+            return self._is_free(token.offset, token.offset + len(token.key))
+
+        start = stop = index
+        while stop < min(index + after, len(self.tokens)) and is_free(stop):
+            stop += 1
+        while stop > index and start > max(index - before, 0) and is_free(start - 1):
+            start -= 1
+        return self.tokens[start:stop]
+
+    @staticmethod
+    def _common(run: Run, window: list[Token]) -> Spots:
+        steps = Levenshtein.opcodes([word.key for word in run], [token.key for token in window])
+        return {
+            run[block.a + step]: window[block.b + step].offset
+            for block in steps.as_matching_blocks()
+            for step in range(block.size)
+        }

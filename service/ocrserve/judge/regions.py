@@ -1,0 +1,92 @@
+"""Where on the page each stretch of a reading is expected."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import groupby
+
+from ocrserve.boxes import WHOLE_PAGE, grown, height, holds, union, width
+from ocrserve.document import Box
+from ocrserve.judge.passages import Passage, key_of
+from ocrserve.judge.rows import pair_rows, printed_rows
+from ocrserve.witness import Witness
+
+BOX_MARGIN = 0.015
+"""How far a model's box may miss, as a share of the image that it saw."""
+_STRIPS = 64
+
+
+class Distance(IntEnum):
+    INSIDE = 0
+    NEAR = 1
+    FAR = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A block or a table's row, from `start` to `end` among the reading's keys."""
+
+    start: int
+    end: int
+    inside: tuple[Box, ...]
+    near: tuple[Box, ...]
+    is_row: bool = False
+
+    def distance(self, box: Box) -> Distance:
+        if any(holds(own, box) for own in self.inside):
+            return Distance.INSIDE
+        return Distance.NEAR if any(holds(own, box) for own in self.near) else Distance.FAR
+
+
+def with_margin(box: Box, witness: Witness) -> Box:
+    return grown(box, BOX_MARGIN * width(witness.area), BOX_MARGIN * height(witness.area))
+
+
+class Regions:
+    def __init__(self, passages: Sequence[Passage], witness: Witness) -> None:
+        self.of: dict[Passage, Region] = {}
+        for _, group in groupby(passages, key=lambda passage: passage.block):
+            own = list(group)
+            near = tuple(with_margin(box, witness) for box in own[0].boxes) or (WHOLE_PAGE,)
+            if own[0].cell is None:
+                self.of[own[0]] = Region(*_extent(own), own[0].boxes, near)
+            else:
+                self.of.update(_rows(own, union(near), witness))
+        # Indexed by height, so that looking round a line does not visit the whole page.
+        self._strips: dict[int, list[Region]] = defaultdict(list)
+        for region in dict.fromkeys(self.of.values()):
+            _, top, _, bottom = union(region.near)
+            for strip in range(int(top * _STRIPS), int(bottom * _STRIPS) + 1):
+                self._strips[strip].append(region)
+
+    def around(self, box: Box, distance: Distance) -> list[Region]:
+        strip = self._strips[int((box[1] + box[3]) / 2 * _STRIPS)]
+        return [region for region in strip if region.distance(box) is distance]
+
+
+def _extent(passages: Sequence[Passage]) -> tuple[int, int]:
+    tokens = [token for passage in passages for token in passage.tokens]
+    return (tokens[0].offset, tokens[-1].offset + len(tokens[-1].key)) if tokens else (0, 0)
+
+
+def _rows(cells: list[Passage], table: Box, witness: Witness) -> Iterator[tuple[Passage, Region]]:
+    """A row lies on its printed row, and may reach as far as those of its neighbours."""
+    rows = [list(row) for _, row in groupby(cells, key=lambda cell: cell.cell and cell.cell.row)]
+    printed = printed_rows(line for line in witness.lines if holds(table, line.box))
+    keys = [key_of(token for cell in row for token in cell.tokens) for row in rows]
+    found = {
+        row: union(line.box for line in printed[other])
+        for row, other in pair_rows(keys, printed).items()
+    }
+    left, top, right, bottom = table
+    limits = [bottom] * (len(rows) + 1)
+    for index in reversed(range(len(rows))):
+        limits[index] = found[index][1] if index in found else limits[index + 1]
+    for index, row in enumerate(rows):
+        inside = ((left, found[index][1], right, found[index][3]),) if index in found else ()
+        span = max(cell.cell.row_span for cell in row if cell.cell)
+        reach = (left, top, right, max(top, limits[min(index + span, len(rows))]))
+        region = Region(*_extent(row), inside, (reach, *inside), is_row=True)
+        yield from ((cell, region) for cell in row)
+        top = found[index][3] if index in found else top

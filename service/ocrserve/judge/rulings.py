@@ -1,0 +1,246 @@
+"""Who wins each difference between the model and the witness."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from rapidfuzz.distance import Indel
+
+from ocrserve.boxes import gap, grown, height
+from ocrserve.document import BlockType, Box, Origin
+from ocrserve.judge import kinds
+from ocrserve.judge.alignment import Alignment, Difference
+from ocrserve.judge.passages import Passage, Printed, key_of, printed_words
+from ocrserve.judge.placing import DISTINCT
+from ocrserve.judge.regions import with_margin
+
+SURE = 0.9
+"""The line reader's score from which its word may replace or dispute the model's."""
+LEAST_LIKENESS = 0.5
+"""Below this, a passage is not a reading of the lines under it."""
+LETTERS_PER_SQUARE = 3
+"""More than the smallest legible print puts in one square of the ink map."""
+
+
+class Ruling(Enum):
+    KEEP = auto()
+    """The witness has no say: the model's text stays, unverified."""
+    DOUBT = auto()
+    """The model's text stays, with a doubt."""
+    DISPUTE = auto()
+    """The same, and the page is flagged."""
+    MEND = auto()
+    """The witness's text is taken."""
+    OVERRULE = auto()
+    """The same, but it may be wrong too, so the page is flagged."""
+
+
+@dataclass(frozen=True)
+class Case:
+    difference: Difference
+    ruling: Ruling
+
+
+def is_sure(word: Printed) -> bool:
+    return not word.line.scores or word.line.scores[word.index] >= SURE
+
+
+def is_exact(words: Sequence[Printed]) -> bool:
+    return all(word.line.source is Origin.TEXT_LAYER for word in words)
+
+
+def whole_lines(words: Sequence[Printed]) -> list[Printed]:
+    """Those of these words whose whole line is among them."""
+    lines = {id(word.line): word.line for word in words}
+    counts = dict.fromkeys(lines, 0)
+    for word in words:
+        counts[id(word.line)] += 1
+    whole = {key for key, line in lines.items() if counts[key] == len(printed_words(line))}
+    return [word for word in words if id(word.line) in whole]
+
+
+class Arbiter:
+    def __init__(self, alignment: Alignment, model_is_stronger: bool) -> None:
+        self._alignment, self._witness = alignment, alignment.witness
+        self._model_is_stronger = model_is_stronger
+        self._foreign = {p for p in alignment.passages if kinds.is_foreign(p.text)}
+
+    def vouches(self, passage: Passage, words: Sequence[Printed]) -> bool:
+        trusted = all(word.line.trusted for word in words)
+        return trusted and (passage not in self._foreign or is_exact(words))
+
+    def cases(self) -> Iterator[Case]:
+        for difference in self._alignment.differences:
+            yield Case(difference, self._rule(difference))
+        for match in dict.fromkeys(self._alignment.matches.values()):
+            tokens, words = match.tokens, match.words
+            passage = tokens[0].passage
+            plain = passage is tokens[-1].passage and not any(token.maths for token in tokens)
+            if plain and kinds.numbers_differ(tokens, words, is_exact(words)):
+                difference = Difference(passage, tokens, words, None, None)
+                if self.vouches(passage, words) and not kinds.is_shaped(words[0].line.text):
+                    yield Case(difference, self._rule_changed(difference))
+
+    def is_unlike(self, passage: Passage) -> bool:
+        """The model wrote something else than is printed in this place."""
+        lines = self._alignment.lines.get(passage, [])
+        if passage.cell or any(token.maths for token in passage.tokens) or not lines:
+            return False
+        words = [word for line in lines for word in printed_words(line)]
+        ours, theirs = key_of(passage.tokens), key_of(words)
+        found = key_of(token for token in passage.tokens if token in self._alignment.matches)
+        return (
+            min(len(ours), len(theirs)) >= DISTINCT
+            and len(found) < LEAST_LIKENESS * len(ours)
+            and all(line.trusted and not line.maths for line in lines)
+            and self.vouches(passage, words)
+            and Indel.normalized_similarity(ours, theirs) < LEAST_LIKENESS
+        )
+
+    def _rule(self, difference: Difference) -> Ruling:
+        tokens, words, moved = difference.tokens, difference.words, self._alignment.moved
+        if difference.passage.block in self._alignment.broken_tables:
+            return Ruling.KEEP
+        if (tokens or words) and moved.issuperset([*tokens, *words]):
+            return Ruling.MEND
+        if words and moved.issuperset(words):
+            return Ruling.MEND if is_exact(words) else Ruling.OVERRULE
+        if not self.vouches(difference.passage, words):
+            return Ruling.KEEP
+        if self._is_maths(difference):
+            lost = any(kinds.is_prose(word.line) for word in whole_lines(words))
+            beyond = len(key_of(words)) - len(key_of(tokens)) >= DISTINCT
+            return (
+                Ruling.KEEP if not (lost and beyond) else Ruling.DISPUTE if tokens else Ruling.MEND
+            )
+        if not tokens:
+            return self._rule_lost(difference)
+        if not words or len(key_of(tokens)) > 2 * len(key_of(words)) + DISTINCT:
+            return self._rule_extra(difference)
+        return self._rule_changed(difference)
+
+    def _is_maths(self, difference: Difference) -> bool:
+        """Formulas are the model's alone, and so are the loose symbols that are printed near."""
+        tokens, words = difference.tokens, difference.words
+        if any(token.maths for token in tokens):
+            return True
+        if tokens and words and all(len(word.key) > 3 for word in (*tokens, *words)):
+            return False
+        near = [difference.before, difference.after]
+        if whole_lines(words):
+            near += difference.passage.tokens
+        return any(word.line.maths for word in words) or (
+            not (tokens and words) and any(token and token.maths for token in near)
+        )
+
+    def _rule_lost(self, difference: Difference) -> Ruling:
+        words, key = difference.words, key_of(difference.words)
+        one_letter = len(key) == 1 and key.isascii()
+        if one_letter and key.isalpha() and words[0].index == 0 and difference.passage.tokens:
+            return Ruling.KEEP  # Bullets are often letters in a font of symbols.
+        if is_exact(words):
+            in_a_line = not whole_lines(words) and kinds.is_shaped(key)
+            return Ruling.DOUBT if in_a_line else Ruling.MEND
+        if len(key) >= DISTINCT or (
+            all(map(is_sure, words)) and not (one_letter and key.isalpha())
+        ):
+            return Ruling.MEND
+        return Ruling.DOUBT
+
+    def _rule_changed(self, difference: Difference) -> Ruling:
+        tokens, words = difference.tokens, difference.words
+        ours = " ".join(token.text for token in tokens)
+        theirs = " ".join(word.text for word in words)
+        if is_exact(words):
+            return Ruling.DOUBT if kinds.is_shaped(ours + theirs) else Ruling.MEND
+        same_letters = key_of(tokens) == key_of(words)
+        if kinds.is_foreign(ours) or (not same_letters and kinds.look_alike(tokens, words)):
+            return Ruling.KEEP
+        sure = all(map(is_sure, words))
+        lost_line = len(key_of(words)) > 2 * len(key_of(tokens)) + DISTINCT
+        if not (sure or lost_line):
+            return Ruling.DOUBT
+        grave = lost_line or kinds.is_code(ours) or kinds.is_code(theirs)
+        if self._model_is_stronger:
+            return Ruling.DISPUTE if grave else Ruling.DOUBT
+        return Ruling.OVERRULE if grave else Ruling.MEND
+
+    def _rule_extra(self, difference: Difference) -> Ruling:
+        """Text that only the model has goes if the page has no room for it."""
+        passage, tokens = difference.passage, difference.tokens
+        key = key_of(tokens)
+        lines = self._alignment.lines.get(passage, [])
+        if any(not line.trusted for line in lines):
+            return Ruling.KEEP
+        exact = bool(lines) and all(line.source is Origin.TEXT_LAYER for line in lines)
+        if lines and not exact and passage in self._foreign:
+            return Ruling.KEEP
+        if kinds.is_shaped(key) and lines:
+            return Ruling.DOUBT
+        # The line reader can skip a word, and its box then covers that word's ink.
+        noticeable = exact or len(key) >= DISTINCT or len(tokens) == len(passage.tokens)
+        if exact and self._between_neighbours(difference):
+            return Ruling.MEND
+        if passage.cell is None and noticeable:
+            doubled = len(key) >= DISTINCT and key in self._vouched_letters
+            if doubled or self._has_no_room(passage, len(key)):
+                return Ruling.MEND
+        if not lines and (passage.cell is None or not self._vouched_letters):
+            return Ruling.KEEP
+        grave = len(key) >= DISTINCT or any(kinds.is_code(token.text) for token in tokens)
+        return Ruling.DISPUTE if grave and not self._repeats_a_span(passage) else Ruling.DOUBT
+
+    def _between_neighbours(self, difference: Difference) -> bool:
+        if not (difference.before and difference.after):
+            return False
+        one = self._alignment.matches[difference.before].words[-1]
+        other = self._alignment.matches[difference.after].words[0]
+        return one.line is other.line and other.index == one.index + 1
+
+    def _repeats_a_span(self, passage: Passage) -> bool:
+        """A model may write a merged cell's label into each place that it covers."""
+        key = key_of(passage.tokens)
+        return not key.isdigit() and key in self._found_cells
+
+    @cached_property
+    def _found_cells(self) -> set[str]:
+        return {key_of(p.tokens) for p in self._alignment.lines if p.cell}
+
+    @cached_property
+    def _vouched_letters(self) -> str:
+        matches = dict.fromkeys(self._alignment.matches.values())
+        ordered = sorted(matches, key=lambda match: match.tokens[0].offset)
+        return "".join(key_of(match.words) for match in ordered if match.words[0].line.trusted)
+
+    def _has_no_room(self, passage: Passage, length: int) -> bool:
+        boxes = [with_margin(box, self._witness) for box in passage.boxes]
+        if boxes and LETTERS_PER_SQUARE * self._spare_ink(boxes, self._explained) >= length:
+            return False
+        if boxes and self._vouched_letters:
+            return True
+        # With no witness to say what is where, this may be real text in the wrong box.
+        return LETTERS_PER_SQUARE * self._spare_on_page < length
+
+    @cached_property
+    def _explained(self) -> list[Box]:
+        lines = (line for line in self._witness.lines if line.trusted)
+        figures = (b for b in self._alignment.blocks if b.type is BlockType.FIGURE)
+        return [
+            *(grown(line.box, height(line.box) / 4, height(line.box) / 4) for line in lines),
+            *(box for block in figures for box in block.boxes),
+        ]
+
+    @cached_property
+    def _spare_on_page(self) -> int:
+        inked = [
+            with_margin(box, self._witness)
+            for block in self._alignment.blocks
+            for box in block.boxes
+            if self._witness.ink.count([box])
+        ]
+        return self._spare_ink([self._witness.area], [*self._explained, *inked])
+
+    def _spare_ink(self, boxes: list[Box], explained: list[Box]) -> int:
+        near = [box for box in explained if any(gap(box, own) == 0 for own in boxes)]
+        return self._witness.ink.count([*boxes, *near]) - self._witness.ink.count(near)

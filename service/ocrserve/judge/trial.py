@@ -1,0 +1,66 @@
+"""The steps from a reading and its witness to a verdict."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ocrserve.document import Block, Link, Origin
+from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.annotating import annotate
+from ocrserve.judge.labels import join_labels
+from ocrserve.judge.layout import reading_order
+from ocrserve.judge.mending import Mender
+from ocrserve.judge.omissions import recover
+from ocrserve.judge.passages import key_of
+from ocrserve.judge.rulings import Arbiter
+from ocrserve.judge.verdict import Finding, Verdict
+from ocrserve.witness import Witness
+
+
+def judge(
+    blocks: Sequence[Block], witness: Witness, model_is_stronger: bool, links: Sequence[Link] = ()
+) -> Verdict:
+    """`model_is_stronger` than the line reader, which then never replaces its words."""
+    verdict = Verdict()
+    alignment = _align(blocks, witness)
+    verdict.confirmed = len(key_of(alignment.matches))
+    mender = Mender(alignment, Arbiter(alignment, model_is_stronger), verdict)
+    alignment = _realigned(alignment, recover(mender.mend(), alignment, verdict))
+    alignment = _realigned(alignment, join_labels(alignment))
+    verdict.blocks = annotate(alignment, links)
+    verdict.verified_by = _verifier(alignment)
+    if verdict.verified_by is None and any(passage.tokens for passage in alignment.passages):
+        verdict.findings.add(Finding.UNVERIFIED)
+        if mender.invented:
+            verdict.findings.add(Finding.INVENTED)
+    if mender.replaced > verdict.confirmed:
+        verdict.findings.add(Finding.MISMATCH)
+    return verdict
+
+
+def locate(blocks: Sequence[Block], witness: Witness, links: Sequence[Link] = ()) -> Verdict:
+    """The blocks as they were read, with only their words' places from the witness."""
+    return Verdict(annotate(_align(blocks, witness), links))
+
+
+def _align(blocks: Sequence[Block], witness: Witness) -> Alignment:
+    lines = tuple(reading_order(witness.lines, witness.aspect))
+    return Alignment(blocks, replace(witness, lines=lines))
+
+
+def _realigned(alignment: Alignment, blocks: list[Block]) -> Alignment:
+    return alignment if blocks == list(alignment.blocks) else Alignment(blocks, alignment.witness)
+
+
+def _verifier(alignment: Alignment) -> Origin | None:
+    """The witness that most of the text was held against. Formulas count for neither side."""
+    arbiter = Arbiter(alignment, model_is_stronger=True)
+    pairs = [(match.tokens, match.words) for match in dict.fromkeys(alignment.matches.values())]
+    pairs += [(difference.tokens, difference.words) for difference in alignment.differences]
+    shares: Counter[Origin | None] = Counter()
+    for tokens, words in pairs:
+        if length := sum(len(token.key) for token in tokens if not token.maths):
+            vouched = words and arbiter.vouches(tokens[0].passage, words)
+            shares[words[0].line.source if vouched else None] += length
+    unverified = shares.pop(None, 0)
+    return shares.most_common(1)[0][0] if shares.total() > unverified else None

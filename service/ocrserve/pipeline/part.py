@@ -1,0 +1,247 @@
+"""One part of a page, which is most often the whole page: ask, judge and mend, retry."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from ocrserve import metrics
+from ocrserve.boxes import holds
+from ocrserve.dialects import Dialect
+from ocrserve.document import Box
+from ocrserve.engine.base import Ban, Generation
+from ocrserve.errors import PageError
+from ocrserve.ingest import Ingestor, Slice, Survey, Target, View
+from ocrserve.judge import Finding, Verdict, judge, locate, transcribe
+from ocrserve.lines import LineReader
+from ocrserve.options import Format, Mode, Options
+from ocrserve.pipeline import remedies
+from ocrserve.pipeline.attempt import Attempt, attempt
+from ocrserve.pipeline.faults import Fault
+from ocrserve.pipeline.remedies import Outcome, Remedy
+from ocrserve.pipeline.supervisor import Supervisor
+from ocrserve.settings import Settings
+from ocrserve.witness import Line, Witness
+
+PATIENCE = 0.25
+"""The share of its deadline after which a page that one retry did not cure gets no more."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Model:
+    """The running model, and how it wants its pages."""
+
+    engine: Supervisor
+    dialect: Dialect
+    target: Target
+    can_ban: bool
+
+
+@dataclass(frozen=True)
+class Readers:
+    """All that takes part in reading a page. Without a model, only `mode=fast` can be read."""
+
+    model: Model | None
+    target: Target
+    ingestor: Ingestor
+    line_reader: LineReader
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class PageTask:
+    readers: Readers
+    options: Options
+    survey: Survey
+    started: float
+    """By the event loop's clock."""
+    attempts: list[Attempt] = field(default_factory=list)
+    """Every pass of the model so far, for its tokens."""
+
+    @property
+    def model(self) -> Model:
+        assert self.readers.model is not None
+        return self.readers.model
+
+
+def wants_witness(options: Options) -> bool:
+    """The answer to a user's own prompt need not resemble the page."""
+    needs_places = options.words or options.format in (Format.PDF, Format.HOCR)
+    return options.mode is Mode.FAST or (not options.prompt and (options.verify or needs_places))
+
+
+async def read_part(task: PageTask, box: Box) -> Outcome:
+    view = await task.readers.ingestor.view(task.survey, box)
+    if task.options.mode is Mode.FAST:
+        return await _without_the_model(task, view, box)
+    lines = asyncio.ensure_future(_lines(task, task.survey, view, box))
+    try:
+        reading = await _ask(task, view.slice, remedies.FIRST_READING, lines)
+        witness = _witness(task, await lines, box)
+    finally:
+        lines.cancel()
+    first = Outcome(reading, await _judge(task, reading, witness))
+    if task.readers.settings.benchmark_tokens:
+        return first
+    if Finding.MISMATCH in first.verdict.findings:
+        first, witness = await _second_opinion(task, first, witness)
+    return await _retry(task, first, witness)
+
+
+async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """The results in order. The first failure stops the rest, and is raised by itself."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(item) for item in work]
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+    return [task.result() for task in tasks]
+
+
+async def _lines(task: PageTask, survey: Survey, view: View, box: Box) -> tuple[Line, ...]:
+    """The PDF's own, and what the line reader makes of the ink that those do not explain."""
+    lines = [line for line in survey.lines if holds(box, line.box)]
+    if view.unread is not None:
+        with metrics.STAGE_SECONDS.labels("line_reader").time():
+            owner = survey.drawing.source.path
+            try:
+                lines += await task.readers.line_reader.read(view.unread, view.slice.box, owner)
+            except PageError:
+                # The ink is then writing that nobody vouches for.
+                lines.append(Line.unread(box))
+    return tuple(lines)
+
+
+def _witness(task: PageTask, lines: Sequence[Line], box: Box) -> Witness:
+    return Witness(tuple(lines), task.survey.ink, task.survey.aspect, box)
+
+
+async def _in_worker(task: PageTask, function: Callable[..., Verdict], *args: Any) -> Verdict:
+    survey = task.survey
+    with metrics.STAGE_SECONDS.labels("judge").time():
+        return await task.readers.ingestor.run(
+            partial(function, links=survey.links), *args, owner=survey.drawing.source.path
+        )
+
+
+async def _without_the_model(task: PageTask, view: View, box: Box) -> Outcome:
+    lines = await _lines(task, task.survey, view, box)
+    if view.unread is not None and task.readers.line_reader.device == "off":
+        lines += (Line.unread(box),)
+    return Outcome(Attempt(), await _in_worker(task, transcribe, _witness(task, lines, box)))
+
+
+async def _judge(task: PageTask, reading: Attempt, witness: Witness) -> Verdict:
+    if not wants_witness(task.options):
+        return Verdict(reading.blocks)
+    if not task.options.verify:
+        return await _in_worker(task, locate, reading.blocks, witness)
+    stronger = task.model.dialect.outreads_line_reader
+    return await _in_worker(task, judge, reading.blocks, witness, stronger)
+
+
+async def _second_opinion(
+    task: PageTask, first: Outcome, witness: Witness
+) -> tuple[Outcome, Witness]:
+    """A text layer can be wrong in ways that only the print shows."""
+    survey = task.survey.without_layer()
+    view = await task.readers.ingestor.view(survey, witness.area)
+    printed = _witness(task, await _lines(task, survey, view, witness.area), witness.area)
+    verdict = await _judge(task, first.reading, printed)
+    if verdict.confirmed > max(first.verdict.confirmed, verdict.errors):
+        return Outcome(first.reading, verdict), printed
+    return first, witness
+
+
+async def _retry(task: PageTask, first: Outcome, witness: Witness) -> Outcome:
+    if first.cause is None:
+        return first
+    settings, best = task.readers.settings, first
+    region = remedies.failed_region(first, witness)
+    ladder = remedies.remedies_for(first, task.model.dialect, _unavailable(task, region, witness))
+    for remedy in ladder[: settings.max_retries]:
+        metrics.RETRIES.labels(str(first.cause)).inc()
+        try:
+            passes = await _ask_again(task, region, remedy, witness)
+            reading = remedies.spliced(first.reading, passes, region, witness.area)
+            again = Outcome(reading, await _judge(task, reading, witness))
+        except PageError:
+            continue  # What we have is still worth returning, with its own warning.
+        if remedies.is_better(again, best):
+            best = replace(again, retried=remedy.warning(first.cause))
+        elapsed = asyncio.get_running_loop().time() - task.started
+        if best.cause is None or elapsed > PATIENCE * settings.page_timeout:
+            break
+    return best
+
+
+def _unavailable(task: PageTask, region: Box, witness: Witness) -> list[Remedy]:
+    asks_for_layout = task.options.mode is Mode.LAYOUT and not task.options.prompt
+    available = {
+        remedies.BAN: task.model.can_ban,
+        remedies.PLAIN: task.model.dialect.has_plain_prompt and asks_for_layout,
+        remedies.CLOSE_UP: region != witness.area,
+    }
+    return [remedy for remedy, usable in available.items() if not usable]
+
+
+async def _ask_again(task: PageTask, region: Box, remedy: Remedy, witness: Witness) -> Attempt:
+    ingestor = task.readers.ingestor
+    lines: asyncio.Future[Sequence[Line]] = asyncio.get_running_loop().create_future()
+    lines.set_result(witness.lines)
+
+    async def ask(box: Box) -> Attempt:
+        piece = (await ingestor.view(task.survey, box)).slice
+        limited = replace(remedy, max_tokens=remedies.token_limit(witness.lines, box))
+        made = await _ask(task, piece, limited, lines)
+        if remedy.plain:
+            made.blocks = [replace(block, boxes=(box,)) for block in made.blocks]
+        return made
+
+    boxes = await ingestor.split(task.survey, region) if remedy.split else (region,)
+    passes = await together(map(ask, boxes))
+    return Attempt(
+        blocks=[block for made in passes for block in made.blocks],
+        fault=next((made.fault for made in passes if made.fault), None),
+        loop=next((made.loop for made in passes if made.loop), None),
+        logprobs=[logprob for made in passes for logprob in made.logprobs],
+    )
+
+
+async def _ask(
+    task: PageTask, piece: Slice, remedy: Remedy, lines: Awaitable[Sequence[Line]]
+) -> Attempt:
+    model, settings, options = task.model, task.readers.settings, task.options
+    dialect = model.dialect
+    mode = Mode.PLAIN if remedy.plain else options.mode
+    limits = filter(None, (settings.max_output_tokens, remedy.max_tokens))
+    generation = Generation(
+        prompt=dialect.prompt(mode, options.prompt),
+        image=piece.image,
+        chat=dialect.chat,
+        processor_args=dialect.processor_args(model.target.side),
+        max_tokens=settings.benchmark_tokens or min(limits, default=None),
+        ignore_eos=settings.benchmark_tokens is not None,
+        temperature=remedies.RETRY_TEMPERATURE if remedy.sample else 0.0,
+        repetition_penalty=remedies.RETRY_REPETITION_PENALTY if remedy.sample else 1.0,
+        ban=Ban(dialect.ban_size, dialect.ban_window, dialect.ban_exempt) if remedy.ban else None,
+        logprobs=options.confidence,
+    )
+    made = await attempt(
+        model.engine,
+        dialect,
+        generation,
+        piece,
+        mode=mode,
+        text_layer="\n".join(line.text for line in task.survey.lines),
+        deadline=task.started + settings.page_timeout,
+        witness=lines,
+    )
+    task.attempts.append(made)
+    # A picture is an answer: pressed for text, the model would make some up.
+    if not made.blocks:
+        made.fault = made.fault or Fault.NO_TEXT
+    return made

@@ -3,25 +3,25 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from ocrserve import metrics
 from ocrserve.dialects import DIALECTS
 from ocrserve.document import Page
 from ocrserve.engine.base import Engine, EngineInfo
+from ocrserve.engine.progress import Stage, StartProgress
 from ocrserve.errors import EngineFailed, InvalidOption, NotReady, StartupError, TooManyPages
 from ocrserve.ingest import Ingestor, Source, Target
-from ocrserve.judge import visible_text
 from ocrserve.lines import LineReader
 from ocrserve.office import Office
-from ocrserve.options import Mode, Options, Rotate
-from ocrserve.pipeline import known_image
+from ocrserve.options import Mode, Options
 from ocrserve.pipeline.admission import Admission
 from ocrserve.pipeline.keys import ANONYMOUS, Keys
 from ocrserve.pipeline.page import Model, Readers, read_page
 from ocrserve.pipeline.reading import Reading
 from ocrserve.pipeline.spool import Spool
+from ocrserve.pipeline.startup import check_known_image
 from ocrserve.pipeline.supervisor import Supervisor
 from ocrserve.pipeline.window import Lane, PageWindow
 from ocrserve.settings import Settings
@@ -31,12 +31,10 @@ LOOKAHEAD_WINDOWS = 4
 STALL_SECONDS = 120
 CPU_STALL_SECONDS = 1800
 """A CPU can spend many minutes in the encoder before a window's first token."""
-KNOWN_IMAGE_TOKENS = 128
 WITNESS_SIDE = 2048
 """The longest side of a page that no model will see."""
 WITNESS_ONLY = "witness"
 """Stands for the model's name where there is none."""
-_QUOTED_CHARACTERS = 80
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +50,7 @@ class Pipeline:
         self.admission = Admission(settings.max_requests)
         self.spool = Spool(settings.spool_dir)
         self.info: EngineInfo | None = None
+        self.progress = StartProgress()
         self.draining = False
         self._engine = engine
         self._supervisor = Supervisor(engine)
@@ -112,7 +111,10 @@ class Pipeline:
         if self._startup_failure:
             raise EngineFailed("The model could not be loaded; the service's log says why.")
         if not self._started.is_set():
-            raise NotReady("The model is loading. Try again once /readyz answers 200.")
+            raise NotReady(
+                f"The model is loading ({self.progress.stage}, {self.progress.seconds} s so far). "
+                "Try again once /readyz answers 200."
+            )
 
     def require_ready(self) -> None:
         self.require_started()
@@ -177,7 +179,10 @@ class Pipeline:
                 await prepare()
             on_start()
             metrics.STAGE_SECONDS.labels("queue").observe(clock() - queued_at)
-            page = await read_page(self._readers(self.settings), source, options, number)
+            readers = Readers(
+                self._model, self._target, self.ingestor, self.line_reader, self.settings
+            )
+            page = await read_page(readers, source, options, number)
         metrics.PAGES.labels(page.status.value).inc()
         metrics.KEY_PAGES.labels(self.keys.name(lane.owner)).inc()
         if page.rotation:
@@ -189,29 +194,13 @@ class Pipeline:
             metrics.DOUBTS.inc(sum(len(block.doubts) for block in page.blocks))
         return page
 
-    def _readers(self, settings: Settings) -> Readers:
-        return Readers(self._model, self._target, self.ingestor, self.line_reader, settings)
-
     async def _live(self) -> None:
         try:
-            if self._engine is None:
+            if self._engine:
+                await self._run_model(self._engine)
+            else:
                 self._window = PageWindow(self.settings.page_window or 2 * self.ingestor.workers)
                 await self.line_reader.start(None)
-                return
-            info = await self._engine.start()
-            self._adopt(info)
-            await self.line_reader.start(info.device)
-            usual = CPU_STALL_SECONDS if info.device == "cpu" else STALL_SECONDS
-            watch = asyncio.create_task(
-                self._supervisor.watch(self.settings.stall_timeout or usual)
-            )
-            try:
-                await self._read_known_image()
-                self._started.set()
-                log.info("Ready: %s on %s", info.model, info.device)
-                await watch
-            finally:
-                watch.cancel()
         except StartupError as error:
             self._startup_failure = str(error)
         except Exception as error:
@@ -220,7 +209,31 @@ class Pipeline:
         finally:
             self._started.set()
 
-    def _adopt(self, info: EngineInfo) -> None:
+    async def _run_model(self, engine: Engine) -> None:
+        async with AsyncExitStack() as stack:
+            async with self.progress.shown():
+                info = await engine.start()
+                model = self._adopt(info)
+                usual = CPU_STALL_SECONDS if info.device == "cpu" else STALL_SECONDS
+                watch = asyncio.create_task(
+                    self._supervisor.watch(self.settings.stall_timeout or usual)
+                )
+                stack.callback(watch.cancel)
+                self.progress.enter(Stage.LINE_READER)
+                await self.line_reader.start(info.device)
+                await check_known_image(
+                    self.settings,
+                    model.engine,
+                    model.dialect,
+                    model.target,
+                    self.ingestor,
+                    self.spool,
+                )
+            self._started.set()
+            log.info("Ready: %s on %s, after %d s", info.model, info.device, self.progress.seconds)
+            await watch
+
+    def _adopt(self, info: EngineInfo) -> Model:
         dialect = DIALECTS[info.architecture]
         target = Target(self.settings.render_side or dialect.render_side, info.takes_views)
         self.info, self._target = info, target
@@ -231,25 +244,4 @@ class Pipeline:
             metrics.KERNEL_FALLBACK.labels(kernel.op).set(kernel.fallback_reason is not None)
             if kernel.fallback_reason:
                 log.warning("%s fell back to %s: %s", *vars(kernel).values())
-
-    async def _read_known_image(self) -> None:
-        if self.settings.stand_in:
-            log.warning("The weights are declared a stand-in: what is read will be gibberish")
-            return
-        once = {"max_retries": 0, "max_output_tokens": KNOWN_IMAGE_TOKENS, "benchmark_tokens": None}
-        settings = self.settings.model_copy(update=once)
-        options = Options(rotate=Rotate.NONE, verify=False)
-        with self.spool.file() as path:
-            known_image.draw().save(path, "PNG")
-            source = Source(path)
-            async with self._supervisor.guard():
-                page = await read_page(self._readers(settings), source, options, number=1)
-            await self.ingestor.release(source)
-        text = visible_text(page.blocks)
-        if not known_image.is_read_in(text):
-            notes = "".join(f", {warning.code}" for warning in page.warnings)
-            raise StartupError(
-                f"The model misread the known image as {text[:_QUOTED_CHARACTERS]!r}{notes}: "
-                "check the weights and the versions with `ocrserve doctor`, "
-                "or pass --stand-in if the weights are not real."
-            )
+        return self._model

@@ -1,4 +1,4 @@
-from ocrserve.jobs.blame import DISAPPEARANCE, ENGINE_DEATH
+from ocrserve.jobs.strikes import ENGINE_CRASH, LOST_PROCESS
 from tests.jobs.helpers import (
     WatchedEngine,
     encrypted,
@@ -32,7 +32,7 @@ def test_after_kill_9_a_job_resumes_and_no_finished_page_is_read_again(tmp_path)
     assert sorted(engine.read) == [number for number in numbers if number not in finished]
 
 
-def test_a_drain_hands_pages_back_at_once_and_blames_none(tmp_path):
+def test_a_drain_hands_pages_back_at_once_and_gives_no_strikes(tmp_path):
     with ServerProcess(tmp_path, seconds_per_page=600) as server:
         job = submit(server.wait_ready().client, [1, 2])
         wait_for_job(server.client, job, status="running")
@@ -54,7 +54,7 @@ def test_a_page_that_kills_the_engine_fails_and_those_that_died_with_it_do_not(t
                 wait_until(lambda engine=engine: engine.holding == set(numbers))
                 engine.held.remove(FATAL)
             wait_until(lambda engine=engine: not engine.alive)
-        assert (FATAL, death * ENGINE_DEATH) in query(tmp_path, STRIKES)
+        assert (FATAL, death * ENGINE_CRASH) in query(tmp_path, STRIKES)
         assert engine.most_running == 1
 
     engine = WatchedEngine(fatal=FATAL, seconds_per_page=0.1)
@@ -70,13 +70,13 @@ def test_a_page_that_kills_the_engine_fails_and_those_that_died_with_it_do_not(t
 def test_a_suspect_is_struck_in_advance_and_cleared_by_an_ordinary_restart(tmp_path):
     with server_thread(tmp_path, WatchedEngine(held={1})) as client:
         job = submit(client, [1])
-    suspect = 2 * ENGINE_DEATH
+    suspect = 2 * ENGINE_CRASH
     query(tmp_path, f"INSERT INTO ocrserve_strikes SELECT id, 1, {suspect} FROM ocrserve_jobs")
 
     engine = WatchedEngine(held={1})
     with server_thread(tmp_path, engine):
         wait_until(lambda: engine.holding)
-        assert query(tmp_path, STRIKES) == [(1, suspect + DISAPPEARANCE)]
+        assert query(tmp_path, STRIKES) == [(1, suspect + LOST_PROCESS)]
     assert query(tmp_path, STRIKES) == [(1, suspect)]
     with server_thread(tmp_path, WatchedEngine()) as client:
         assert texts(result(client, job)) == expected([1])
@@ -88,7 +88,7 @@ def test_a_page_whose_replica_vanished_gets_a_strike_and_is_read(tmp_path):
     query(tmp_path, "UPDATE workflow_status SET status = 'PENDING', executor_id = 'vanished'")
     engine = WatchedEngine(held={1})
     with server_thread(tmp_path, engine, takeover_timeout=1) as client:
-        wait_until(lambda: query(tmp_path, STRIKES) == [(1, DISAPPEARANCE)])
+        wait_until(lambda: query(tmp_path, STRIKES) == [(1, LOST_PROCESS)])
         engine.held.clear()
         assert texts(result(client, job)) == expected([1])
 

@@ -1,17 +1,28 @@
 """The /jobs routes."""
 
+from contextlib import ExitStack
+from email.utils import formatdate
 from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from ocrserve.api.access import STORES, Owner, ThePipeline
+from ocrserve.api.disconnect import while_connected
 from ocrserve.api.job_schemas import JobList, JobReply
 from ocrserve.api.problems import documented
-from ocrserve.api.replies import document_openapi, document_response
+from ocrserve.api.replies import (
+    WARNINGS_HEADER,
+    document_openapi,
+    document_response,
+    pdf_response,
+    write_pdf,
+)
 from ocrserve.api.upload import UPLOAD_ERRORS, TheUpload, options_of, upload_openapi
+from ocrserve.document import Document
 from ocrserve.errors import (
+    BadRequest,
     IdempotencyConflict,
     InvalidOption,
     JobNotFinished,
@@ -20,23 +31,29 @@ from ocrserve.errors import (
     NotReady,
     Overloaded,
     PasswordRequired,
+    RangeNotSatisfiable,
     StorageFull,
     StorageUnavailable,
     Unauthorized,
     UnreadableDocument,
     WrongPassword,
 )
+from ocrserve.ingest import Source
 from ocrserve.jobs import JOB_ID, Job, Jobs, JobStatus
-from ocrserve.options import Format, Options
+from ocrserve.options import Format, Margins, Options
+from ocrserve.pipeline import Pipeline
 
 JOB_STATUS_HEADER = "X-Job-Status"
 MAX_KEY_CHARACTERS = 255
 DEFAULT_LISTED, MOST_LISTED = 50, 500
+LONGEST_WAIT_SECONDS = 3600
 
+_AS_SUBMITTED = "As for `POST /ocr`. Default: what the job was submitted with."
 _ERRORS = (Unauthorized, InvalidOption, StorageUnavailable)
 _RESULT_ERRORS = (
     *(*_ERRORS, NotFound, JobNotFinished, NoPageReadable, Overloaded),
     *(PasswordRequired, WrongPassword, UnreadableDocument, NotReady, StorageFull),
+    *(BadRequest, RangeNotSatisfiable),
 )
 
 router = APIRouter(prefix="/jobs", tags=["Jobs"])
@@ -66,18 +83,43 @@ class ListQuery(BaseModel):
     )
 
 
+class JobQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    wait: float = Field(
+        0, ge=0, le=LONGEST_WAIT_SECONDS, description="Seconds to wait for the job to end."
+    )
+
+
 class ResultQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: str | None = Field(
         None,
-        description="Default: the format that the job was submitted with.",
+        description=_AS_SUBMITTED,
         json_schema_extra={"enum": [format.value for format in Format]},
     )
     partial: bool = Field(False, description="Of an unfinished job, give the pages read so far.")
     password: str | None = Field(
         None, repr=False, description="For `format=pdf` of a protected PDF: jobs do not keep it."
     )
+    margins: str | None = Field(
+        None,
+        description=_AS_SUBMITTED,
+        json_schema_extra={"enum": [*map(str, Margins)]},
+    )
+    words: bool | None = Field(None, description=_AS_SUBMITTED)
+    chunk_size: int | None = Field(None, gt=0, description=_AS_SUBMITTED)
+
+    @field_validator("words", "chunk_size", mode="before")
+    @classmethod
+    def _empty_is_default(cls, value: object) -> object:
+        return None if value == "" else value
+
+    def applied_to(self, submitted: Options) -> Options:
+        given = self.model_dump(exclude={"partial", "password"})
+        changes = {name: value for name, value in given.items() if value not in (None, "")}
+        return Options.parse(dict(submitted) | changes)
 
 
 @router.post(
@@ -119,7 +161,11 @@ async def list_jobs(jobs: TheJobs, owner: Owner, query: Annotated[ListQuery, Que
 
 
 @router.get("/{id}", summary="A job's progress", responses=documented(*_ERRORS, NotFound))
-async def get_job(jobs: TheJobs, job: TheJob) -> JobReply:
+async def get_job(
+    request: Request, jobs: TheJobs, job: TheJob, query: Annotated[JobQuery, Query()]
+) -> JobReply:
+    if query.wait:
+        job = await while_connected(request.receive, jobs.wait(job, query.wait))
     return JobReply.of(job, jobs.expiry(job))
 
 
@@ -130,21 +176,50 @@ async def get_job(jobs: TheJobs, job: TheJob) -> JobReply:
     responses={200: document_openapi(), **documented(*_RESULT_ERRORS)},
 )
 async def get_job_result(
-    pipeline: ThePipeline, jobs: TheJobs, job: TheJob, query: Annotated[ResultQuery, Query()]
+    request: Request,
+    pipeline: ThePipeline,
+    jobs: TheJobs,
+    job: TheJob,
+    query: Annotated[ResultQuery, Query()],
 ) -> Response:
     """Gives what `POST /ocr` would. A result that still lacks pages has the status `partial`."""
-    format = Options.parse({"format": query.format or job.options.format}).format
+    options = query.applied_to(job.options)
     document = await jobs.document(job, query.partial)
-    if format is not Format.PDF:
-        response = await document_response(pipeline, None, document, format)
+    if options.format is not Format.PDF:
+        response = await document_response(pipeline, None, document, options.format, options)
     elif not document.pages:
         raise JobNotFinished("The job has read no page yet, and a PDF needs one. Ask again later.")
     else:
-        async with jobs.source(job, query.password) as source:
-            await pipeline.ingestor.inspect(source)  # For its errors about the password.
-            response = await document_response(pipeline, source, document, format)
+        response = await while_connected(
+            request.receive, _pdf_response(pipeline, jobs, job, document, query)
+        )
     response.headers[JOB_STATUS_HEADER] = job.status.value
     return response
+
+
+async def _pdf_response(
+    pipeline: Pipeline, jobs: Jobs, job: Job, document: Document, query: ResultQuery
+) -> Response:
+    async def render() -> str:
+        async with jobs.source(job, query.password) as source:
+            await pipeline.ingestor.inspect(source)  # For its errors about the password.
+            return (await write_pdf(pipeline, source, document, path)).get(WARNINGS_HEADER, "")
+
+    with ExitStack() as cleanup:
+        path = cleanup.enter_context(pipeline.spool.file())
+        version, warnings = await jobs.pdf(job, path, render)
+        result = Source(path, query.password)
+        try:  # A stored PDF needs the password as much as a new one does.
+            await pipeline.ingestor.inspect(result)
+        finally:
+            await pipeline.ingestor.release(result)
+        headers = {WARNINGS_HEADER: warnings} if warnings else {}
+        if version:
+            headers["ETag"] = f'"{version}"'
+            headers["Last-Modified"] = formatdate(job.finished_at, usegmt=True)
+        # A download that was begun with `partial` may have been of a file with fewer pages.
+        resumable = bool(version) and not query.partial
+        return pdf_response(path, document, headers, cleanup.pop_all(), ranges=resumable)
 
 
 @router.delete(

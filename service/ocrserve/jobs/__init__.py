@@ -1,9 +1,7 @@
-"""Durable jobs, and the blob store that all replicas share."""
+"""Documents that are read in the background, and survive restarts."""
 
 from ocrserve.jobs.records import JOB_ID, Job, JobStatus
-from ocrserve.jobs.retention import FILES_PREFIX
 from ocrserve.jobs.service import Jobs
-from ocrserve.storage.blobs import Blobs
-from ocrserve.storage.store import BlobInfo
+from ocrserve.storage import FILES_PREFIX, BlobInfo, Blobs
 
 __all__ = ["FILES_PREFIX", "JOB_ID", "BlobInfo", "Blobs", "Job", "JobStatus", "Jobs"]

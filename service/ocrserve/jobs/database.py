@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+import socket
 import sqlite3
 import threading
-from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial, wraps
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from weakref import WeakSet
 
 import sqlalchemy as sa
 
@@ -15,12 +17,14 @@ from ocrserve.errors import StorageFull
 from ocrserve.jobs.location import database_unavailable, postgres_url, reason_of, sqlite_path
 from ocrserve.settings import Settings
 from ocrserve.storage.folder_store import PRIVATE_FILE, make_folder
+from ocrserve.storage.threads import DaemonExecutor
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 THREADS = 4
-PATIENCE_SECONDS = 60
+SQLITE_SECONDS, POSTGRES_SECONDS = 60, 10
+"""The longest call. SQLite has one writer, so its calls may have to wait for a large deletion."""
 RECONNECT_SECONDS = 0.5
 POSTGRES_DISK_FULL = "53100"
 POSTGRES_DEFAULTS = {
@@ -52,7 +56,10 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self.last_fault = ""
         self._closing = threading.Event()
-        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="database")
+        self._threads = DaemonExecutor(THREADS, "database")
+        self._disconnected = False
+        self._dbos_connections: WeakSet[Any] = WeakSet()
+        self._connecting = threading.Lock()
         if url := postgres_url(settings):
             parsed = sa.make_url(url)
             self.url = parsed.set(query={**POSTGRES_DEFAULTS, **parsed.query})
@@ -63,25 +70,28 @@ class Database:
                 os.close(os.open(path, os.O_CREAT, PRIVATE_FILE))
             self.url = sa.URL.create("sqlite", database=str(path))
         self.is_sqlite = not url
+        self._timeout = SQLITE_SECONDS if self.is_sqlite else POSTGRES_SECONDS
         self.engine = self._engine(synchronous="FULL")
         # Only DBOS writes through this one, and a power cut may safely undo its last claims.
-        self.patient_engine = self._engine(synchronous="NORMAL")
+        self.dbos_engine = self._engine(synchronous="NORMAL")
         if not self.is_sqlite:
-            sa.event.listen(self.patient_engine, "do_connect", self._connect_patiently)
+            sa.event.listen(self.dbos_engine, "do_connect", self._connect_for_dbos)
 
     async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Raises StorageFull or StorageUnavailable, after which a write may or may not stand."""
-        work = partial(function, *args, **kwargs)
-        try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-        except (sa.exc.DBAPIError, TimeoutError) as error:
-            self.last_fault = reason_of(error)
-            if _is_disk_full(error):
-                raise StorageFull(
-                    "The disk of the jobs' database is full. Give it room, then try again."
-                ) from error
-            raise database_unavailable() from error
+        with self._as_storage_errors():
+            async with asyncio.timeout(self._timeout):
+                return await asyncio.wrap_future(self._threads.submit(function, *args, **kwargs))
+
+    def fetch_blocking(self, query: sa.Executable) -> list[Any]:
+        """The first column of a query, for a caller that is itself in a thread."""
+
+        def fetch() -> list[Any]:
+            with self.engine.connect() as connection:
+                return list(connection.scalars(query))
+
+        with self._as_storage_errors():
+            return self._threads.submit(fetch).result(self._timeout)
 
     def scrub(self) -> None:
         """Empties SQLite's log, which still holds what has just been erased."""
@@ -92,11 +102,34 @@ class Database:
     def stop_reconnecting(self) -> None:
         self._closing.set()
 
-    def close(self) -> None:
+    def disconnect_dbos(self) -> None:
+        """Breaks DBOS's connections. Python waits at exit for its threads, and they would wait for
+        a frozen server for ever."""
         self.stop_reconnecting()
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        with self._connecting:
+            self._disconnected = True
+            for connection in list(self._dbos_connections):
+                with suppress(Exception), socket.socket(fileno=os.dup(connection.fileno())) as own:
+                    own.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self._threads.shutdown()
         self.engine.dispose()
-        self.patient_engine.dispose()
+        self.dbos_engine.dispose()
+        self.disconnect_dbos()
+
+    @contextmanager
+    def _as_storage_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.DBAPIError, TimeoutError, ConnectionAbortedError) as error:
+            silent = isinstance(error, TimeoutError)
+            self.last_fault = "it does not answer" if silent else reason_of(error)
+            if _is_disk_full(error):
+                raise StorageFull(
+                    "The disk of the jobs' database is full. Give it room, then try again."
+                ) from error
+            raise database_unavailable() from error
 
     def _engine(self, synchronous: str) -> sa.Engine:
         # The number of threads bounds the number of connections.
@@ -113,14 +146,21 @@ class Database:
             sa.event.listen(engine, "connect", prepare)
         return engine
 
-    def _connect_patiently(self, dialect: Any, _: object, args: Any, kwargs: Any) -> Any:
+    def _connect_for_dbos(self, dialect: Any, _: object, args: Any, kwargs: Any) -> Any:
         """Left to itself, DBOS sleeps up to 90 s between tries, and holds up a shutdown."""
-        while True:
+        while not self._disconnected:
             try:
-                return dialect.connect(*args, **kwargs)
+                connection = dialect.connect(*args, **kwargs)
             except dialect.loaded_dbapi.OperationalError:
                 if self._closing.wait(RECONNECT_SECONDS):
-                    raise ConnectionAbortedError("the service is stopping") from None
+                    break
+                continue
+            with self._connecting:
+                if not self._disconnected:
+                    self._dbos_connections.add(connection)
+                    return connection
+            connection.close()
+        raise ConnectionAbortedError("the service is stopping")
 
 
 class _HasDatabase(Protocol):

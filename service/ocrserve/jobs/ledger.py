@@ -1,30 +1,31 @@
-"""What we know of jobs, their pages and the replicas: every query, each one transaction."""
+"""What we know of jobs and their pages. Each method is one transaction."""
 
 import time
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
 from ocrserve.document import Page, PageStatus
-from ocrserve.errors import IdempotencyConflict, Overloaded
+from ocrserve.errors import IdempotencyConflict
 from ocrserve.jobs import records, schema
+from ocrserve.jobs.backlog import Backlog
 from ocrserve.jobs.database import Database, transaction
-from ocrserve.jobs.queue import PAGES_PER_TURN, PageId, Queue
+from ocrserve.jobs.outbox import Outbox
+from ocrserve.jobs.queue import PAGES_PER_TURN, PageId, PageQueue
 from ocrserve.jobs.records import Job, JobStatus
-from ocrserve.jobs.schema import jobs, pages, replicas, strikes, versions
+from ocrserve.jobs.schema import UNFINISHED, jobs, pages, strikes
 from ocrserve.settings import Settings
 
 QUEUED_AHEAD = 4 * PAGES_PER_TURN
 """A job's pages are queued as it goes, so that a long one holds no lock for long."""
 
-_UNFINISHED = jobs.c.finished_at.is_(None)
-_BACKLOG = sa.select(
-    sa.func.coalesce(sa.func.sum(jobs.c.pages_total - jobs.c.pages_done), 0),
-    sa.func.min(jobs.c.created_at),
-    sa.func.coalesce(sa.func.min(jobs.c.first_turn + jobs.c.pages_done.op("/")(PAGES_PER_TURN)), 0),
-).where(_UNFINISHED)
+_PAGES_FLAGGED = sa.literal_column(
+    "pages_failed + (SELECT count(*) FROM ocrserve_pages "
+    f"WHERE job_id = ocrserve_jobs.id AND {schema.IS_PARTIAL})"
+)
+_JOBS = sa.select(jobs, _PAGES_FLAGGED.label("pages_flagged"))
 
 # What runs for every page is plain text, which costs a fraction of an expression.
 _STATE_OF_PAGE = sa.text("""
@@ -36,7 +37,8 @@ _STATE_OF_PAGE = sa.text("""
 _COUNT_PAGE = sa.text("""
     UPDATE ocrserve_jobs
     SET pages_done = pages_done + 1, pages_failed = pages_failed + :failed, model = :model
-    WHERE id = :job_id AND finished_at IS NULL RETURNING pages_done, pages_failed, pages_total
+    WHERE id = :job_id AND finished_at IS NULL
+    RETURNING owner, first_turn, pages_done, pages_failed, pages_total
 """)
 _ADD_PAGE = sa.text("""
     INSERT INTO ocrserve_pages (job_id, number, page) VALUES (:job_id, :number, :page)
@@ -48,48 +50,30 @@ _STRIKE = sa.text("""
     ON CONFLICT (job_id, number) DO UPDATE SET strikes = ocrserve_strikes.strikes + :count
     WHERE ocrserve_strikes.strikes < :below
 """)
-_BEAT = sa.text("""
-    INSERT INTO ocrserve_replicas (id, page_window, seen_at) VALUES (:id, :page_window, :now)
-    ON CONFLICT (id) DO UPDATE SET seen_at = :now
-""")
 
 
-class Backlog(NamedTuple):
-    pages: int
-    oldest: float | None
-    """When the oldest unfinished job was made."""
-    turn: int
-    """The earliest turn that is not over."""
-
-
-def _job(row: sa.Row[Any]) -> Job:
-    values = {name: row._mapping[name] for name in Job.__dataclass_fields__}
+def job_of(row: sa.Row[Any]) -> Job:
+    values = {name: v for name, v in row._mapping.items() if name in Job.__dataclass_fields__}
     values.update(status=JobStatus(row.status), options=records.decode_options(row.options))
     return Job(**values)
 
 
-def _first_job(connection: sa.Connection, statement: sa.Executable) -> Job | None:
-    row = connection.execute(statement).first()
-    return _job(row) if row else None
-
-
-def _ending(job_id: str, status: JobStatus, **values: Any) -> sa.Update:
-    return (
-        jobs.update()
-        .where(jobs.c.id == job_id)
-        .values(status=status.value, finished_at=time.time(), sealed_password=None, **values)
-    )
+def _first_job(connection: sa.Connection, *where: sa.ColumnElement[bool]) -> Job | None:
+    row = connection.execute(_JOBS.where(*where)).first()
+    return job_of(row) if row else None
 
 
 class Ledger:
     def __init__(self, settings: Settings) -> None:
         """Connects and migrates, so call it in a thread."""
-        self._max_queued_pages = settings.max_queued_pages
         self.database = Database(settings)
+        self.backlog = Backlog(self.database, settings.max_queued_pages)
+        self.outbox = Outbox(self.database, settings)
         try:
             with self.database.engine.begin() as connection:
                 schema.migrate(connection)
-            self.queue = Queue(self.database)
+                self.backlog.count_again(connection)
+            self.queue = PageQueue(self.database)
         except BaseException:
             self.database.close()
             raise
@@ -104,17 +88,18 @@ class Ledger:
     @transaction
     def add(self, connection: sa.Connection, job: Job) -> Job:
         """Stores and queues the job, unless it repeats an earlier one, which is then returned."""
-        connection.execute(versions.update().values(version=versions.c.version))  # As a lock.
+        self.backlog.lock(connection)
         if earlier := self._admit(connection, job):
             return earlier
-        turn = Backlog(*connection.execute(_BACKLOG).one()).turn + 1
-        stored = {"status": job.status.value, "options": records.encode_options(job.options)}
-        connection.execute(jobs.insert().values(vars(job) | stored | {"first_turn": turn}))
-        self.queue.add(connection, job.id, job.numbers[:QUEUED_AHEAD], turn)
+        turn = self.backlog.add(connection, job)
+        values = {name: value for name, value in vars(job).items() if name in jobs.c}
+        values.update(status=job.status.value, options=records.encode_options(job.options))
+        connection.execute(jobs.insert().values(**values, first_turn=turn))
+        self.queue.add(connection, job, job.numbers[:QUEUED_AHEAD], turn)
         return job
 
     def _admit(self, connection: sa.Connection, job: Job) -> Job | None:
-        same_key = jobs.select().where(jobs.c.idempotency_key == job.idempotency_key)
+        same_key = jobs.c.idempotency_key == job.idempotency_key
         if job.idempotency_key and (earlier := _first_job(connection, same_key)):
             if earlier.fingerprint != job.fingerprint:
                 raise IdempotencyConflict(
@@ -122,18 +107,12 @@ class Ledger:
                     "other options. Use a new key for each submission."
                 )
             return earlier
-        waiting = Backlog(*connection.execute(_BACKLOG).one()).pages
-        # An empty queue takes any job, or one that is over the cap could never get in.
-        if waiting and waiting + job.pages_total > self._max_queued_pages:
-            raise Overloaded(
-                f"{waiting} pages of jobs are waiting, and the limit is {self._max_queued_pages}. "
-                "Try again later, or raise OCRSERVE_MAX_QUEUED_PAGES."
-            )
+        self.backlog.require_room(connection, job)
         return None
 
     @transaction
     def find(self, connection: sa.Connection, owner: str, job_id: str) -> Job | None:
-        return _first_job(connection, jobs.select().filter_by(id=job_id, owner=owner))
+        return _first_job(connection, jobs.c.id == job_id, jobs.c.owner == owner)
 
     @transaction
     def newest(
@@ -144,52 +123,62 @@ class Ledger:
         before: str | None,
         limit: int,
     ) -> list[Job]:
-        query = jobs.select().filter_by(owner=owner).order_by(jobs.c.id.desc()).limit(limit)
+        query = _JOBS.where(jobs.c.owner == owner).order_by(jobs.c.id.desc()).limit(limit)
         if status:
-            query = query.filter_by(status=status.value)
+            query = query.where(jobs.c.status == status.value)
         if before:
             query = query.where(jobs.c.id < before)
-        return [_job(row) for row in connection.execute(query)]
+        return [job_of(row) for row in connection.execute(query)]
 
     @transaction
     def cancel(self, connection: sa.Connection, job_id: str) -> bool:
         """Leaves only the fact that the job was cancelled. False if it had already ended."""
         blank = dict.fromkeys(("filename", "idempotency_key", "fingerprint"))
-        ending = _ending(job_id, JobStatus.CANCELLED, options="{}", **blank)
-        if not connection.execute(ending.where(_UNFINISHED)).rowcount:
+        job = self._end(connection, job_id, JobStatus.CANCELLED, options="{}", **blank)
+        if job is None:
             return False
-        for table in (pages, strikes):
-            connection.execute(table.delete().filter_by(job_id=job_id))
+        self.backlog.remove(connection, job.owner, job.pages_total - job.pages_done)
+        connection.execute(pages.delete().filter_by(job_id=job_id))
         return True
+
+    def _end(
+        self, connection: sa.Connection, job_id: str, status: JobStatus, **values: Any
+    ) -> Job | None:
+        values.update(status=status.value, finished_at=time.time(), sealed_password=None)
+        ending = jobs.update().where(jobs.c.id == job_id, UNFINISHED).values(values)
+        if not connection.execute(ending).rowcount:
+            return None
+        connection.execute(strikes.delete().filter_by(job_id=job_id))
+        if job := _first_job(connection, jobs.c.id == job_id):
+            self.outbox.add(connection, job)
+        return job
 
     @transaction
     def remove(self, connection: sa.Connection, job_id: str) -> None:
         connection.execute(jobs.delete().filter_by(id=job_id))
 
     @transaction
+    def keep_pdf(self, connection: sa.Connection, job: Job, key: str, warnings: str) -> bool:
+        """False if the job has gone, or another replica has given it a PDF in the meantime."""
+        unchanged = jobs.update().filter_by(id=job.id, pdf_key=job.pdf_key)
+        change = unchanged.values(pdf_key=key, pdf_warnings=warnings)
+        return bool(connection.execute(change).rowcount)
+
+    @transaction
     def ended_before(self, connection: sa.Connection, moment: float, limit: int) -> list[Job]:
-        query = jobs.select().where(jobs.c.finished_at < moment).limit(limit)
-        return [_job(row) for row in connection.execute(query)]
+        query = _JOBS.where(jobs.c.finished_at < moment).limit(limit)
+        return [job_of(row) for row in connection.execute(query)]
 
     @transaction
     def existing(self, connection: sa.Connection, ids: Collection[str]) -> set[str]:
         return set(connection.scalars(sa.select(jobs.c.id).where(jobs.c.id.in_(ids))))
 
     @transaction
-    def unfinished(self, connection: sa.Connection, ids: Collection[str] | None) -> list[Job]:
-        """Those among `ids`, or all."""
-        query = jobs.select().where(_UNFINISHED, sa.true() if ids is None else jobs.c.id.in_(ids))
-        return [_job(row) for row in connection.execute(query)]
-
-    @transaction
-    def backlog(self, connection: sa.Connection) -> Backlog:
-        return Backlog(*connection.execute(_BACKLOG).one())
-
-    @transaction
-    def requeue(self, connection: sa.Connection, job: Job) -> None:
-        read = set(connection.scalars(sa.select(pages.c.number).where(pages.c.job_id == job.id)))
-        unread = [number for number in job.numbers if number not in read]
-        self.queue.add(connection, job.id, unread, first_turn=1)
+    def ended(self, connection: sa.Connection, ids: Collection[str]) -> set[str]:
+        """Those among `ids` that have ended or are gone."""
+        # UNFINISHED is left out of the query, or SQLite might go through every unfinished job.
+        query = sa.select(jobs.c.id, jobs.c.finished_at).where(jobs.c.id.in_(ids))
+        return set(ids) - {row.id for row in connection.execute(query) if row.finished_at is None}
 
     # Pages
 
@@ -205,42 +194,47 @@ class Ledger:
                 .filter_by(id=page.job_id, status=row.status)
                 .values(status=JobStatus.RUNNING.value, started_at=time.time())
             )
-        job = _job(row)
+        job = job_of(row)
         index = bisect_left(numbers := job.numbers, page.number)
         if index % PAGES_PER_TURN == 0:  # The first page of a turn queues a later turn.
             later = index + QUEUED_AHEAD
             turn = row.first_turn + later // PAGES_PER_TURN
-            self.queue.add(connection, job.id, numbers[later : later + PAGES_PER_TURN], turn)
+            self.queue.add(connection, job, numbers[later : later + PAGES_PER_TURN], turn)
         return job, row.strikes
 
     @transaction
     def record(self, connection: sa.Connection, job_id: str, page: Page, model: str) -> Job | None:
-        """Keeps the first reading of a page and drops any other. Gives the job if that ends it."""
+        """Keeps the first result of a page and drops any other. Gives the job if that ends it."""
         failed = page.status is PageStatus.FAILED
+        stored = {"job_id": job_id, "number": page.number, "page": records.encode_page(page)}
         # The job's row comes first: its lock orders this against a cancellation.
         counts = connection.execute(
             _COUNT_PAGE, {"job_id": job_id, "failed": int(failed), "model": model}
         ).first()
         if counts is None:
             return None
-        stored = {"job_id": job_id, "number": page.number, "page": records.encode_page(page)}
         if connection.execute(_ADD_PAGE, stored).first() is None:
             connection.rollback()
             return None
+        turn = counts.first_turn + (counts.pages_done - 1) // PAGES_PER_TURN
+        self.backlog.remove(connection, counts.owner, 1, turn)
         if counts.pages_done < counts.pages_total:
             return None
-        connection.execute(strikes.delete().filter_by(job_id=job_id))
         if counts.pages_failed < counts.pages_total:
-            ending = _ending(job_id, JobStatus.SUCCEEDED)
-        else:
-            error = f"No page could be read. Page {page.number}: {page.warnings[-1].message}"
-            ending = _ending(job_id, JobStatus.FAILED, error=error)
-        return _first_job(connection, ending.returning(*jobs.c))
+            return self._end(connection, job_id, JobStatus.SUCCEEDED)
+        error = f"No page could be read. Page {page.number}: {page.warnings[-1].message}"
+        return self._end(connection, job_id, JobStatus.FAILED, error=error)
 
     @transaction
-    def pages_of(self, connection: sa.Connection, job_id: str) -> tuple[Page, ...]:
-        query = sa.select(pages.c.page).where(pages.c.job_id == job_id).order_by(pages.c.number)
-        return tuple(map(records.decode_page, connection.scalars(query)))
+    def numbers_read(self, connection: sa.Connection, job_id: str) -> list[int]:
+        query = sa.select(pages.c.number).where(pages.c.job_id == job_id)
+        return sorted(connection.scalars(query))
+
+    def load_blocking(self, job_id: str, numbers: Collection[int]) -> list[Page]:
+        """These pages, in no order. It blocks, so call it in a thread."""
+        query = sa.select(pages.c.page).where(pages.c.job_id == job_id, pages.c.number.in_(numbers))
+        stored = self.database.fetch_blocking(query)
+        return [records.decode_page(text) for text in stored]
 
     @transaction
     def strike(
@@ -249,27 +243,3 @@ class Ledger:
         """Adds `count` strikes to each page that has fewer than `below`."""
         for page in sorted(struck):
             connection.execute(_STRIKE, page._asdict() | {"count": count, "below": below})
-
-    # Replicas
-
-    @transaction
-    def beat(
-        self, connection: sa.Connection, replica_id: str, page_window: int, timeout: float
-    ) -> dict[str, int]:
-        """Says that this replica is alive, and gives the page window of each that is."""
-        now = self._now(connection)
-        connection.execute(_BEAT, {"id": replica_id, "page_window": page_window, "now": now})
-        known = connection.execute(replicas.select()).all()
-        # Either way, or a clock that was set back would keep a dead replica alive.
-        return {row.id: row.page_window for row in known if abs(now - row.seen_at) < timeout}
-
-    @transaction
-    def forget_replicas(self, connection: sa.Connection, timeout: float) -> None:
-        silence = sa.func.abs(replicas.c.seen_at - self._now(connection))
-        connection.execute(replicas.delete().where(silence > timeout))
-
-    def _now(self, connection: sa.Connection) -> float:
-        """One clock for all hosts."""
-        if self.database.is_sqlite:
-            return time.time()
-        return float(connection.scalars(sa.text("SELECT extract(epoch FROM now())")).one())

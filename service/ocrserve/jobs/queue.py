@@ -2,6 +2,8 @@
 
 DBOS decides which replica has a page. What was read is in our own tables, so a workflow has no
 steps and no result, can safely run twice, and can be made again from those tables.
+
+Each owner has a partition. DBOS picks among partitions at random, and within one by turn.
 """
 
 import asyncio
@@ -16,12 +18,13 @@ from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from dbos import error as dbos_error
 
 from ocrserve.jobs.database import Database
+from ocrserve.jobs.records import Job
 
 APPLICATION, QUEUE, WORKFLOW = "ocrserve", "ocrserve_pages", "read_page"
 WORKFLOW_VERSION = "1"
 """The same in every release, so that each takes over the others' pages."""
 PAGES_PER_TURN = 32
-"""Jobs take turns, so that a small one does not wait for the whole of a large one."""
+"""An owner's jobs take turns, so that a small one does not wait for the whole of a large one."""
 IDS_PER_STATEMENT = 1000
 DBOS_THREADS = 4
 WAKE_SECONDS = 0.05
@@ -46,7 +49,7 @@ class PageId(NamedTuple):
         return cls(job_id, int(number))
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _is_unexpected(record: logging.LogRecord) -> bool:
     """Ending a job deletes its workflows, and DBOS complains of those that were running."""
     expected = (dbos_error.DBOSNonExistentWorkflowError, ConnectionAbortedError)
     return not (record.exc_info and isinstance(record.exc_info[1], expected))
@@ -54,11 +57,11 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 _dbos_log = logging.getLogger("dbos")
 _dbos_log.addHandler(logging.NullHandler())  # Or it adds its own, and bypasses ours.
-_dbos_log.addFilter(_is_news)
+_dbos_log.addFilter(_is_unexpected)
 _dbos_log.setLevel(logging.ERROR)
 
 
-class Queue:
+class PageQueue:
     """Works whether or not this replica reads pages."""
 
     def __init__(self, database: Database) -> None:
@@ -73,16 +76,17 @@ class Queue:
         self._list = partial(self._client.list_workflows, load_input=False, load_output=False)
 
     def add(
-        self, connection: sa.Connection, job_id: str, numbers: Sequence[int], first_turn: int
+        self, connection: sa.Connection, job: Job, numbers: Sequence[int], first_turn: int
     ) -> None:
         """Leaves alone a page that has a workflow already, even a finished one."""
         for index, number in enumerate(numbers):
-            page = PageId(job_id, number)
+            page = PageId(job.id, number)
             options = EnqueueOptions(
                 workflow_name=WORKFLOW,
                 queue_name=QUEUE,
                 app_version=WORKFLOW_VERSION,
                 workflow_id=page.workflow_id,
+                queue_partition_key=job.owner,
                 priority=first_turn + index // PAGES_PER_TURN,
             )
             self._client.enqueue_in_transaction(connection, options, *page)
@@ -92,17 +96,29 @@ class Queue:
         for start in range(0, len(ids), IDS_PER_STATEMENT):
             await self._call(self._client.delete_workflows, ids[start : start + IDS_PER_STATEMENT])
 
-    async def set_capacity(self, pages: int) -> None:
+    async def set_capacity(self, per_owner: int, in_all: int) -> None:
         """How many pages a replica holds at once. DBOS keeps one figure for all replicas."""
-        await self._call(self._client.register_queue, QUEUE, worker_concurrency=pages)
+        await self._call(
+            self._client.register_queue,
+            QUEUE,
+            partition_worker_concurrency=per_owner,
+            worker_concurrency=in_all,
+        )
 
     async def claims(self) -> dict[PageId, str]:
         """The pages that are out, and the replica that has each."""
         pending = await self._call(self._list, queue_name=QUEUE, status="PENDING")
         return {PageId.of(claim.workflow_id): claim.executor_id or "" for claim in pending}
 
-    async def is_empty(self) -> bool:
-        return not await self._call(self._list, queue_name=QUEUE, queues_only=True, limit=1)
+    async def missing(self, pages: Sequence[PageId]) -> set[PageId]:
+        """Those that no workflow will read. Format 1's workflows have no partition, so none is
+        ever taken from the queue."""
+        found = await self._call(self._list, workflow_ids=[page.workflow_id for page in pages])
+        return set(pages) - {
+            PageId.of(workflow.workflow_id)
+            for workflow in found
+            if workflow.status in ("ENQUEUED", "PENDING") and workflow.queue_partition_key
+        }
 
     async def put_back(self, pages: Iterable[PageId]) -> None:
         def resume() -> None:
@@ -192,7 +208,7 @@ class Consumer:
                 "system_database_url": (
                     "sqlite:///unused" if self._database.is_sqlite else "postgresql://-@unused/-"
                 ),
-                "system_database_engine": self._database.patient_engine,
+                "system_database_engine": self._database.dbos_engine,
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
                 "use_listen_notify": False,

@@ -1,30 +1,32 @@
-"""A job, and the JSON in which options and pages are stored.
+"""A job, the keys of its blobs, and the JSON in which its options and pages are stored.
 
-The field lists below are the stored format, on purpose apart from the classes that they fill.
-A new field needs a default; any other change needs a migration in schema.py.
+The JSON follows the fields of `Options` and `Page`, so a new field is stored without a change
+here. It must come last and have a default; any other change needs a migration in schema.py.
 """
 
+import dataclasses
 import json
 import re
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import Any
+from enum import Enum, StrEnum
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
-from ocrserve.document import Block, BlockType, Page, PageStatus, PageWarning
+from ocrserve.document import Cell, Page, Word
 from ocrserve.options import Options
 
-OPTION_FIELDS = ("format", "pages", "mode", "prompt", "rotate", "images", "confidence")
-PAGE_FIELDS = (
-    *("number", "status", "width", "height", "dpi", "rotation"),
-    *("confidence", "prompt_tokens", "output_tokens"),
-)
-BLOCK_FIELDS = ("type", "content", "boxes", "level", "marker", "language", "image", "confidence")
-WARNING_FIELDS = ("code", "message")
-
-UPLOADS_PREFIX = "jobs/"
+UPLOADS_PREFIX, RESULTS_PREFIX = "jobs/", "results/"
 JOB_ID = re.compile(r"[0-9a-f]{32}")
+
+_UNSTORED_OPTIONS = {"password", "stream"}
+_FIRST_OPTIONS = ("format", "pages", "mode", "prompt", "rotate", "images", "confidence")
+"""The options of format 1."""
+_AS_ROWS = (Word, Cell)
+"""A page has hundreds of these, so each is stored as a list of values without their names."""
 
 
 class JobStatus(StrEnum):
@@ -57,6 +59,12 @@ class Job:
     """A digest of the owner and their key."""
     fingerprint: str | None = None
     """A digest of the document and the options, where there is a key."""
+    pages_flagged: int = 0
+    """Pages that are partial or failed."""
+    pdf_key: str | None = None
+    """The blob of its searchable PDF, once someone has asked for that."""
+    pdf_warnings: str | None = None
+    """The codes of that PDF's warnings, separated by commas."""
 
     @property
     def numbers(self) -> list[int]:
@@ -72,44 +80,70 @@ def upload_key(job_id: str) -> str:
     return f"{UPLOADS_PREFIX}{job_id}"
 
 
-def _fields(record: object, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(record, name)) is not None}
+def results_prefix(job_id: str) -> str:
+    return f"{RESULTS_PREFIX}{job_id}/"
 
 
-def _known(stored: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    """In a rolling update, a newer replica may have written fields that we do not know."""
-    return {name: stored[name] for name in names if name in stored}
+def _plain(record: Any) -> Any:
+    """What stands for a dataclass in JSON."""
+    values = {name: getattr(record, name) for name in record.__dataclass_fields__}
+    if isinstance(record, _AS_ROWS):
+        return list(values.values())
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _json(value: object) -> str:
     # ASCII, so that a NUL or a lone surrogate in a model's text is safe in any database.
-    return json.dumps(value, separators=(",", ":"))
+    return json.dumps(value, separators=(",", ":"), default=_plain)
+
+
+@cache
+def _decoder(kind: Any) -> Callable[[Any], Any]:
+    """Turns parsed JSON into a value of this type. Raises TypeError for a type that it cannot."""
+    inner = [argument for argument in get_args(kind) if argument not in (NoneType, ...)]
+    if kind in (str, int, float, bool):
+        return lambda stored: stored
+    if get_origin(kind) is UnionType and len(inner) == 1:
+        present = _decoder(inner[0])
+        return lambda stored: None if stored is None else present(stored)
+    if get_origin(kind) is tuple and set(inner) == {float}:
+        return tuple
+    if get_origin(kind) is tuple and len(set(inner)) == 1:
+        item = _decoder(inner[0])
+        return lambda stored: tuple(map(item, stored))
+    if isinstance(kind, type) and issubclass(kind, Enum):
+        return kind
+    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
+        raise TypeError(f"a page's field of type {kind} cannot be stored")
+    fields = {name: _decoder(hint) for name, hint in get_type_hints(kind).items()}
+    # In a rolling update, a newer replica may have written fields that we do not know.
+    if kind in _AS_ROWS:
+        return lambda row: kind(*[f(value) for f, value in zip(fields.values(), row, strict=False)])
+    return lambda stored: kind(**{n: fields[n](v) for n, v in stored.items() if n in fields})
+
+
+_page_from = _decoder(Page)
 
 
 def encode_options(options: Options) -> str:
-    return _json(_fields(options, OPTION_FIELDS))
+    return _json(options.model_dump(exclude=_UNSTORED_OPTIONS, exclude_none=True))
 
 
 def decode_options(text: str) -> Options:
-    return Options(**_known(json.loads(text), OPTION_FIELDS))
+    return Options(**{n: v for n, v in json.loads(text).items() if n in Options.model_fields})
+
+
+def options_for_fingerprint(options: Options) -> str:
+    """Later options count only where they are not the default, so that a submission that is
+    repeated across an upgrade still matches its first."""
+    changed = options.model_dump(exclude_defaults=True)
+    stored = json.loads(encode_options(options))
+    return _json({n: v for n, v in stored.items() if n in _FIRST_OPTIONS or n in changed})
 
 
 def encode_page(page: Page) -> str:
-    blocks = [_fields(block, BLOCK_FIELDS) for block in page.blocks]
-    warnings = [_fields(warning, WARNING_FIELDS) for warning in page.warnings]
-    return _json(_fields(page, PAGE_FIELDS) | {"blocks": blocks, "warnings": warnings})
-
-
-def _decode_block(stored: dict[str, Any]) -> Block:
-    stored.update(type=BlockType(stored["type"]), boxes=tuple(map(tuple, stored["boxes"])))
-    return Block(**_known(stored, BLOCK_FIELDS))
+    return _json(page)
 
 
 def decode_page(text: str) -> Page:
-    stored = json.loads(text)
-    stored.update(status=PageStatus(stored["status"]))
-    return Page(
-        **_known(stored, PAGE_FIELDS),
-        blocks=tuple(map(_decode_block, stored["blocks"])),
-        warnings=tuple(PageWarning(**_known(item, WARNING_FIELDS)) for item in stored["warnings"]),
-    )
+    return _page_from(json.loads(text))

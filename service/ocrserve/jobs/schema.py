@@ -2,6 +2,10 @@
 
 import sqlalchemy as sa
 
+IS_PARTIAL = """substr(page, 1, 40) LIKE '%"status":"partial"%'"""
+"""True of a partial page, whose JSON begins with its number and status. Format 2 has an index on
+this very text, which counts such pages whichever release wrote them."""
+
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE ocrserve_jobs (
@@ -44,6 +48,27 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             seen_at DOUBLE PRECISION NOT NULL
         )""",
     ),
+    (
+        "ALTER TABLE ocrserve_jobs ADD COLUMN pdf_key TEXT",
+        "ALTER TABLE ocrserve_jobs ADD COLUMN pdf_warnings TEXT",
+        "DROP INDEX ocrserve_jobs_by_end",
+        "CREATE INDEX ocrserve_jobs_by_end ON ocrserve_jobs (finished_at, id)",
+        f"CREATE INDEX ocrserve_partial_pages ON ocrserve_pages (job_id) WHERE {IS_PARTIAL}",
+        """CREATE TABLE ocrserve_backlog (
+            owner TEXT PRIMARY KEY,
+            pages INTEGER NOT NULL,
+            turn INTEGER NOT NULL
+        )""",
+        "CREATE TABLE ocrserve_store (marker TEXT)",
+        "INSERT INTO ocrserve_store (marker) VALUES (NULL)",
+        """CREATE TABLE ocrserve_webhooks (
+            id TEXT PRIMARY KEY,
+            body TEXT NOT NULL,
+            attempts INTEGER NOT NULL,
+            due_at DOUBLE PRECISION NOT NULL
+        )""",
+        "CREATE INDEX ocrserve_webhooks_by_time ON ocrserve_webhooks (due_at)",
+    ),
 )
 """Entry N turns version N into N + 1, on SQLite and on PostgreSQL. Append; never edit."""
 
@@ -58,11 +83,19 @@ versions = _table("format", "version")
 jobs = _table(
     "jobs",
     "id owner status filename options page_count pages_total pages_done pages_failed first_turn "
-    "created_at started_at finished_at model error sealed_password idempotency_key fingerprint",
+    "created_at started_at finished_at model error sealed_password idempotency_key fingerprint "
+    "pdf_key pdf_warnings",
 )
 pages = _table("pages", "job_id number page")
 strikes = _table("strikes", "job_id number strikes")
 replicas = _table("replicas", "id page_window seen_at")
+backlog = _table("backlog", "owner pages turn")
+store = _table("store", "marker")
+webhooks = _table("webhooks", "id body attempts due_at")
+
+UNFINISHED = jobs.c.finished_at.is_(None)
+BY_AGE = (jobs.c.finished_at, jobs.c.id)
+"""The order of unfinished jobs, written so that PostgreSQL takes it from the index."""
 
 
 class NewerFormat(Exception):
@@ -85,6 +118,6 @@ def migrate(connection: sa.Connection) -> None:
     if version < len(MIGRATIONS):
         for migration in MIGRATIONS[version:]:
             for statement in migration:
-                connection.exec_driver_sql(statement)
+                connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
         connection.execute(versions.delete())
         connection.execute(versions.insert().values(version=len(MIGRATIONS)))

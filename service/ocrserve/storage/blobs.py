@@ -47,13 +47,6 @@ def _open_store(settings: Settings) -> Store:
         raise StartupError(f"Check OCRSERVE_BLOB_URL and the AWS_* variables: {error}") from error
 
 
-def wrong_store() -> StorageUnavailable:
-    return StorageUnavailable(
-        "The store for documents is empty or is another one, perhaps because it is not mounted. "
-        "Try again later, or check OCRSERVE_DATA_DIR and OCRSERVE_BLOB_URL."
-    )
-
-
 class Blobs:
     """A key is a path of letters, digits, `_`, `-` and `.`, such as `files/1f3a.json`.
 
@@ -75,11 +68,17 @@ class Blobs:
     async def require_marker(self) -> None:
         """An unmounted folder or a missing bucket looks like a store that has lost everything."""
         if self.marker and not await self.exists(self.marker):
-            self.last_fault = (
-                f"it lacks {self.marker}, so it is not the store that holds the jobs' documents. "
-                "Mount that store, or create this empty blob to accept that they are lost"
-            )
-            raise wrong_store()
+            raise self.wrong_store(self.marker)
+
+    def wrong_store(self, marker: str) -> StorageUnavailable:
+        self.last_fault = (
+            "it is not the store that holds their documents. Mount that store or, if it is lost "
+            f"for good, create the empty blob {marker} in this one"
+        )
+        return StorageUnavailable(
+            "The store for documents is empty or is another one, perhaps because it is not "
+            "mounted. Try again later, or check OCRSERVE_DATA_DIR and OCRSERVE_BLOB_URL."
+        )
 
     async def put_file(self, key: str, path: Path) -> None:
         """Durable on return. Refused if it would eat into the space kept for accepted work."""

@@ -1,0 +1,63 @@
+"""Makes a stand-in write given answers, since it would accept no draft of its own accord.
+
+Only the last choice of each token is replaced. The proposer, the verification and all of the
+model's arithmetic run as ever, with drafts and without.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ocrserve_vllm.drafts.verifier import Verifier
+from ocrserve_vllm.drafts.worker import DraftingWorker
+
+ANSWER_KEY = "forced_answer"
+MOST_ANSWERS, MOST_TOKENS = 64, 2048
+FREE = -1
+
+
+class Forcing:
+    def __init__(self, runner: Any) -> None:
+        self.answers = torch.full((1 + MOST_ANSWERS, MOST_TOKENS), FREE, device=runner.device)
+        """The first row is for requests that are left alone."""
+        self._requests = torch.zeros(
+            (runner.max_num_reqs, 2), dtype=torch.long, device=runner.device
+        )
+        sampler = runner.sampler
+        add_request, sample, choose = sampler.add_request, sampler.sample, Verifier.choose
+
+        def add(slot: int, prompt_length: int, params: Any) -> None:
+            add_request(slot, prompt_length, params)
+            self._requests[slot, 0].fill_(1 + (params.extra_args or {}).get(ANSWER_KEY, FREE))
+            self._requests[slot, 1].fill_(prompt_length - 1)
+
+        def forced_sample(
+            logits: torch.Tensor, slots: torch.Tensor, *rest: Any, **options: Any
+        ) -> Any:
+            chosen, processed = sample(logits, slots, *rest, **options)
+            return self._force(chosen, slots, positions=rest[2]), processed
+
+        def forced_choice(verifier: Verifier, logits: Any, slots: Any, positions: Any) -> Any:
+            chosen = choose(verifier, logits, slots, positions)
+            slots = slots.clamp(min=0)[:, None].expand_as(positions)
+            return self._force(chosen, slots.flatten(), positions.flatten())
+
+        sampler.add_request, sampler.sample, Verifier.choose = add, forced_sample, forced_choice
+
+    def _force(self, chosen: torch.Tensor, slots: torch.Tensor, positions: torch.Tensor) -> Any:
+        answer, start = self._requests[slots].unbind(1)
+        forced = self.answers[answer, (positions - start).clamp_(0, MOST_TOKENS - 1)]
+        return torch.where(forced == FREE, chosen, forced)
+
+
+class ForcingWorker(DraftingWorker):
+    @torch.inference_mode()
+    def ocrserve_start_drafts(self, number_tokens: Sequence[Sequence[int]]) -> str | None:
+        self._forcing = Forcing(self.model_runner)
+        return super().ocrserve_start_drafts(number_tokens)
+
+    @torch.inference_mode()
+    def force_answers(self, answers: list[list[int]]) -> None:
+        for row, tokens in zip(self._forcing.answers[1:], answers, strict=False):
+            row.fill_(tokens[-1])[: len(tokens)] = torch.tensor(tokens)

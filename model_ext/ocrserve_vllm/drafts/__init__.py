@@ -1,0 +1,1 @@
+"""Speculative decoding from a script: a guess at the answer, which the model verifies."""

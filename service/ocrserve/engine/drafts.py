@@ -1,0 +1,114 @@
+"""Speculative decoding: where it is on, how vLLM is set up for it, and how scripts reach it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any
+
+from ocrserve.engine.base import Draft
+from ocrserve.engine.preflight import Plan
+from ocrserve.engine.tuning import Tuning
+from ocrserve.settings import Device, Settings
+from ocrserve.witness import Line
+from ocrserve_vllm import releases
+from ocrserve_vllm.drafts.script import DRAFT_KEY, MOST_DRAFTED, ScriptEncoder
+
+FASTER_ON: frozenset[Device] = frozenset()
+"""Where drafts were measured to be faster, and so are on unless they are switched off."""
+
+WORKER = {"worker_extension_cls": "ocrserve_vllm.drafts.worker.DraftingWorker"}
+_ON_THE_DEVICE = {"scheduler_cls": "ocrserve_vllm.drafts.scheduler.DraftScheduler"}
+_FROM_THE_HOST = {
+    # The plugin replaces this proposer's drafts with its own, and puts the ban back.
+    "speculative_config": {
+        "method": "ngram",
+        "num_speculative_tokens": MOST_DRAFTED,
+        "prompt_lookup_max": 1,
+    },
+    "logits_processors": None,
+    "per_request_spec_decode_metrics": "summary",
+}
+_OWN_ARGUMENTS = {*WORKER, *_ON_THE_DEVICE, *_FROM_THE_HOST, "spec_method", "async_scheduling"}
+
+log = logging.getLogger(__name__)
+
+
+def with_drafts(tuning: Tuning, device: Device) -> Tuning:
+    arguments = WORKER | (_ON_THE_DEVICE if device == "cuda" else _FROM_THE_HOST)
+    return replace(tuning, engine_args=tuning.engine_args | arguments)
+
+
+def _obstacle(settings: Settings, plan: Plan) -> str | None:
+    if not plan.extension:
+        return "they need the extension"
+    if releases.installed() != releases.FUSED_DECODE:
+        return f"they need vLLM {releases.FUSED_DECODE}"
+    if taken := sorted(_OWN_ARGUMENTS & settings.engine_args.keys()):
+        return f"they do not work with --{taken[0].replace('_', '-')}"
+    return None
+
+
+class Drafter:
+    """The engine's side of drafting. While it is off, it changes nothing."""
+
+    def __init__(self, settings: Settings, plan: Plan) -> None:
+        wanted = plan.device in FASTER_ON if settings.drafts is None else settings.drafts
+        obstacle = _obstacle(settings, plan) if wanted else None
+        self.active = wanted and not obstacle
+        self.fallback_reason = obstacle if settings.drafts else None
+        self._device = plan.device
+        self._llm: Any = None
+        self._encoder: ScriptEncoder
+
+    def tune(self, tuning: Tuning) -> Tuning:
+        return with_drafts(tuning, self._device) if self.active else tuning
+
+    async def start(self, llm: Any) -> None:
+        if not self.active:
+            return
+        self._llm, tokenizer = llm, llm.renderer.tokenizer.backend_tokenizer
+        self._encoder = await asyncio.to_thread(lambda: ScriptEncoder(tokenizer.to_str()))
+        numbers = self._encoder.number_tokens()
+        reasons = await llm.collective_rpc("ocrserve_start_drafts", args=(numbers,))
+        self.fallback_reason = next(filter(None, reasons), None)
+        self.active = self.fallback_reason is None
+
+    @asynccontextmanager
+    async def drafting(self, draft: Draft | None, key: str) -> AsyncIterator[Mapping[str, Any]]:
+        """Gives the request's extra arguments. Lines that come later are sent after it."""
+        if draft is None or not self.active:
+            yield {}
+            return
+        is_late = draft.lines is not None and not draft.lines.done()
+        lines = () if draft.lines is None or is_late else draft.lines.result()
+        extra = {DRAFT_KEY: {"key": key, "script": await self._pack(draft, lines)}}
+        revising = asyncio.create_task(self._revise(draft, key)) if is_late else None
+        try:
+            yield extra
+        finally:
+            if revising:
+                revising.cancel()
+
+    async def _pack(self, draft: Draft, lines: Sequence[Line]) -> bytes:
+        try:
+            return await asyncio.to_thread(lambda: self._encoder.pack(draft.script(lines)))
+        except Exception as error:  # A page is read without its script all the same.
+            log.warning("A page could not be drafted: %s", type(error).__name__)
+            return b""
+
+    async def _revise(self, draft: Draft, key: str) -> None:
+        assert draft.lines is not None
+        packed = await self._pack(draft, await asyncio.shield(draft.lines))
+        try:
+            await self._llm.collective_rpc("ocrserve_revise_script", args=(key, packed))
+        except Exception as error:  # If the engine has died, the request itself reports it.
+            log.warning("A script did not reach the engine: %s", type(error).__name__)
+
+
+def counts(completion: Any) -> tuple[int, int]:
+    """The tokens that were drafted, and those accepted. They come with a request's last output."""
+    if (found := getattr(completion, "spec_decode_metrics", None)) is None:
+        return 0, 0
+    return found.num_draft_tokens, sum(each * steps for each, steps in enumerate(found.histogram))

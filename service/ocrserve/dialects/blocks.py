@@ -11,7 +11,8 @@ from ocrserve.options import Mode
 
 MAX_HEADING_LEVEL = 6
 _BOX_DECIMALS = 4
-_ITEM = re.compile(r"[-*+·][ \t]+|[•◦▪●■‣][ \t]*|(?P<marker>[0-9]{1,3}[.)])[ \t]+")
+_ITEM = re.compile(r"(?P<dash>-)[ \t]+|·[ \t]+|[•◦▪●■‣][ \t]*|(?P<marker>[0-9]{1,3}[.)])[ \t]+")
+_NUMBER = re.compile(r"(?:\\?[$€£¥₹]|\\\(|[A-Z]{3} (?=[0-9.,]+[.,][0-9]{2}\b))?+ ?[.,]?\d")
 
 
 class Found(NamedTuple):
@@ -31,9 +32,14 @@ def scale_boxes(numbers: Sequence[float], grid: int) -> tuple[Box, ...]:
 
 
 def split_item(line: str) -> tuple[str | None, str] | None:
-    """A list item's number, if it has one, and its text; None if the line is not an item."""
+    """A list item's number, if it has one, and its text; None if the line is not an item.
+
+    `+`, `*`, and `-` before a number may be printed signs, so they are not taken for bullets.
+    """
     match = _ITEM.match(line)
     if match is None or match.end() == len(line):
+        return None
+    if match["dash"] and _NUMBER.match(line, match.end()):
         return None
     return match["marker"], line[match.end() :]
 

@@ -6,19 +6,29 @@ import re
 _BRACKETED = re.compile(
     r"(?<!\\)\\\(((?:[^\\]|\\[^()])*+)\\\)|(?<!\\)\\\[((?:[^\\]|\\[^\[\]])*+)\\\]"
 )
-# Dollars are money unless they hold LaTeX, or tightly hold symbols rather than words.
 _DOLLARS = re.compile(
-    r"""(?<![\\$])(?P<fence>\$\$?)
-    (?: (?![0-9][0-9.,]*+\ [A-Za-z]{2}) (?=[^$\n]*?(?:\\[A-Za-z%]|[\^_]\ ?\{))
-        (?P<latex>[^$\n]++) (?<!\\)(?P=fence)
-      | (?![^$\n]*?[A-Za-z]{3}) (?=[^$\n]*?[A-Za-z])
-        (?P<symbols>[!-\#%-~][ -\#%-~]*+) (?<![\s\\/,;:-])(?P=fence)(?![A-Za-z0-9^_])
-    )""",
-    re.VERBOSE,
+    rf"{_BRACKETED.pattern}"
+    r"|(?<![\\$])(?P<fence>\$\$?)(?P<inside>(?:[^$\n\\]|\\[^$\n()\[\]])++)(?P=fence)"
 )
-_ESCAPE = re.compile(rf"{_BRACKETED.pattern}|\\(?P<escaped>[$_*#&%])")
+_LATEX = re.compile(r"\\[A-Za-z%]|[\^_] ?\{")
+_SYMBOLS = re.compile(
+    r"(?![/),.;:\]]|.*(?:[A-Za-z]{3}|\w [(\w]|; ))(?=.*[A-Za-z])[!-~][ -~]*(?<![\s\\/,;:(-])"
+)
+_PRICE = re.compile(r" ?[0-9][0-9.,]*+(?:[kKMB]|bn)?[,;]? \(?(?:[A-Za-z]{2}|.*[A-Z]{2}$)")
+_LEADS_ON = " /,;:(=-"
+"""A dollar after one of these, and before a word or number, belongs to that word or number."""
+_PATH = (
+    r"(?<![^\s\"'(`=])(?:[A-Za-z]:|\.\.?|%\w+%|\\\\[\w.?-]+|[\w.-]*+\\[A-Za-z][\w.-]*+)"
+    r"\\(?:[^\s(]| (?=[\w.-]+\\))*+"
+)
+"""A Windows path, whose backslashes are printed."""
+_ESCAPE = re.compile(
+    rf"{_BRACKETED.pattern}|{_PATH}|\\(?P<escaped>[$_*#&%])|^\\(?P<sign>[+-])(?= )", re.MULTILINE
+)
 _CITATION = re.compile(r"[0-9][0-9,–-]*")
-_BOLD = re.compile(r"(?<![A-Za-z0-9*{^\\])\*\*(?=[\w\\(\[“\"])([^*\n]++)(?<![\s(])\*\*(?![*}])")
+_BOLD = re.compile(
+    r"(?<![A-Za-z0-9*{^\\])\*\*(?![pP] ?[<=≤])(?=[\w\\(\[“\"])([^*\n]++)(?<![\s(])\*\*(?![*}])"
+)
 _SCRIPT = re.compile(r"<(su[bp])>([^<>\\{}$%#&^_]{1,40})</\1>")
 _PAD = "\0"
 _PADDING = re.compile(f" ?{_PAD}(?=\\\\\\()|(?<=\\\\\\)){_PAD} ?")
@@ -35,7 +45,36 @@ def dollar_maths(text: str) -> str:
     """`$x^{2}$` as `\\(x^{2}\\)`; `$5 and $6` as it is."""
     if "$" not in text:
         return text
-    return _DOLLARS.sub(lambda match: rf"\({_trim(match['latex'] or match['symbols'])}\)", text)
+    parts, done, position = [], 0, 0
+    while match := _DOLLARS.search(text, position):
+        position = match.end()
+        if not match["fence"]:
+            continue
+        if _is_maths(match):
+            parts += [text[done : match.start()], rf"\({_trim(match['inside'])}\)"]
+            done = position
+        else:
+            position = match.end("inside")  # The closing dollar may open the real thing.
+    return "".join(parts) + text[done:]
+
+
+def _is_maths(match: re.Match[str]) -> bool:
+    """Dollars are money unless they hold LaTeX, or tightly hold symbols rather than words."""
+    inside = match["inside"]
+    before = match.string[max(match.start() - 1, 0) : match.start()]
+    after = match.string[match.end() : match.end() + 2]
+    ends_word = before.isascii() and before.isalnum()  # As in `US$` and `5$`.
+    starts_word = inside[-1] in _LEADS_ON and after[:1].isalnum()
+    between_amounts = inside.lstrip()[:1].isdigit() and (
+        after[:1].isdigit() or (inside[-1] == " " and after.lstrip()[:1].isdigit())
+    )
+    if starts_word or between_amounts or _PRICE.match(inside):
+        return False
+    if _LATEX.search(inside):
+        return not ends_word or inside.lstrip()[0] in "^_\\{"
+    is_tight = not (ends_word and inside[0] not in "^_") and not re.match(r"[\w^]", after, re.ASCII)
+    is_balanced = inside.count("(") == inside.count(")")
+    return is_tight and is_balanced and _SYMBOLS.fullmatch(inside) is not None
 
 
 def markdown_inline(text: str, padded: bool = False) -> str:
@@ -56,7 +95,7 @@ def markdown_inline(text: str, padded: bool = False) -> str:
         text = _BOLD.sub(r"\1", text)
     text = _SCRIPT.sub(_script, dollar_maths(text))
     if "\\" in text:
-        text = _ESCAPE.sub(lambda match: match["escaped"] or match[0], text)
+        text = _ESCAPE.sub(lambda match: match["escaped"] or match["sign"] or match[0], text)
     if "  " in text:
         text = _SPACES.sub(" ", text)
     lines = (line.strip() for line in text.split("\n"))

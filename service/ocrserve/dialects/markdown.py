@@ -4,7 +4,8 @@ A CommonMark parser would not do: it takes `<lazy>` for a tag and LaTeX for esca
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from ocrserve.dialects import tables
 from ocrserve.dialects.blocks import Found, split_item
@@ -24,6 +25,9 @@ _REGION = re.compile(
 )
 _REGION_OPENINGS = ("```", "<table", "\\[", "$$", "|")
 _LINE = re.compile(r"^([ \t]*+)(.*)$", re.MULTILINE)
+_SIGN = re.compile(r"[-+*][ \t]+(?=\S)")
+_WORDED = re.compile(r"[-*][ \t]+(?:\*\*)?[^\W\d_]{2}")
+_BULLETED = re.compile(r"[-*][ \t]+(?:\*\*)?(?:[0-9]{1,4} )?[^\W\d_]+(?: [^\W\d_]|\w|$)")
 _HEADING = re.compile(r"(#{1,6})(?:[ \t]+|$)")
 
 
@@ -57,10 +61,11 @@ def _region(match: re.Match[str], padded: bool) -> Block:
 
 def _prose(text: str, offset: int, headings: bool, padded: bool) -> Iterator[Found]:
     indents: list[int] = []
-    for start, end in _paragraphs(text, headings):
+    for start, end, is_item in _paragraphs(text, headings):
         source = text[start:end].lstrip(" \t")
         kind, level, marker = BlockType.TEXT, None, None
-        if item := split_item(source):
+        if is_item:
+            item = split_item(source) or (None, source[1:])
             indent = end - start - len(source)
             while indents and indents[-1] >= indent:
                 indents.pop()
@@ -75,24 +80,38 @@ def _prose(text: str, offset: int, headings: bool, padded: bool) -> Iterator[Fou
         yield Found(block, offset + start, offset + end)
 
 
-def _paragraphs(text: str, headings: bool) -> Iterator[tuple[int, int]]:
-    """Where each paragraph, heading and list item starts and ends."""
+def _paragraphs(text: str, headings: bool) -> Iterator[tuple[int, int, bool]]:
+    """Where each paragraph, heading and list item starts and ends, and whether it is an item."""
     start: int | None = None
     end, in_list = 0, False
-    for line in _LINE.finditer(text):
+    lines = list(_LINE.finditer(text))
+    bulleted = _bulleted([line for line in lines if line[2].strip()])
+    for line in lines:
         words = line[2].rstrip()
         heading = headings and _HEADING.match(words) is not None
-        item = split_item(words)
+        item = (None, words) if line.start() in bulleted else split_item(words)
         # A sentence that wraps before "12. " does not start a list.
         opens_item = item is not None and (start is None or in_list or item[0] in (None, "1."))
-        if start is not None and (not words or heading or opens_item):
-            yield start, end
+        ends_item = in_list and _SIGN.match(words) is not None
+        if start is not None and (not words or heading or opens_item or ends_item):
+            yield start, end, in_list
             start = None
         if heading:
-            yield line.span()
+            yield *line.span(), False
         elif words:
             if start is None:
                 start, in_list = line.start(), opens_item
             end = line.end()
     if start is not None:
-        yield start, end
+        yield start, end, in_list
+
+
+def _bulleted(lines: Sequence[re.Match[str]]) -> set[int]:
+    """Where lines start whose `*` or `-` is a bullet after all, as their neighbours show."""
+    starts: set[int] = set()
+    for _, group in groupby(lines, lambda line: line[2][:2]):
+        run = list(group)
+        # A lone star marks a footnote, and a lone dash before a number is a minus.
+        if sum(bool(_WORDED.match(line[2])) for line in run) > 1:
+            starts.update(line.start() for line in run if _BULLETED.match(line[2]))
+    return starts

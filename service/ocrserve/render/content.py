@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ocrserve.document import Block, BlockType, Page, PageStatus
+from ocrserve.document import Block, BlockType, Doubt, Page, PageStatus
 
 DATA_URI = re.compile(r"data:image/(?:png|jpeg|webp|gif);base64,[A-Za-z0-9+/]*={0,2}")
 MAX_HEADING_LEVEL = 6
@@ -53,3 +53,9 @@ def page_notice(page: Page) -> str:
     problem = "could not be read" if failed else "may be incomplete or wrong"
     reasons = " ".join(printable(" ".join(w.message for w in page.warnings)).split())
     return f"Page {page.number} {problem}" + (f": {reasons}" if reasons else ".")
+
+
+def doubt_notice(doubt: Doubt) -> str:
+    """What stands in the text, and what the other reader saw, as plain text."""
+    text, other = (f"“{words}”" if words else "nothing" for words in (doubt.text, doubt.other))
+    return f"{text}, also read as {other}"

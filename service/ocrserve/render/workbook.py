@@ -7,7 +7,7 @@ from typing import Any
 
 from ocrserve.document import Block, BlockType, Cell, Page
 from ocrserve.options import Margins
-from ocrserve.render.content import page_notice, printable
+from ocrserve.render.content import doubt_notice, page_notice, printable
 from ocrserve.render.flow import Passage, flow
 from ocrserve.render.grid import header_rows
 from ocrserve.render.outline import Outline
@@ -101,5 +101,5 @@ class _Workbook:
 
 
 def _note(page: Page, table: Block) -> str:
-    doubts = (f"“{doubt.text}” was also read as “{doubt.other}”." for doubt in table.doubts)
+    doubts = map(doubt_notice, table.doubts)
     return printable("\n".join([page_notice(page), *doubts]))[:_MAX_CELL_CHARACTERS]

@@ -10,10 +10,14 @@ from pydantic import BaseModel, Field
 from ocrserve import render
 from ocrserve.api.mistral.request import OcrRequest
 from ocrserve.document import Block, BlockType, Document, Page, PageStatus, PageWarning
+from ocrserve.render.content import doubt_notice
+from ocrserve.render.escape import one_line
+from ocrserve.render.links import safe_links
 
 NOMINAL_DPI = 200
 """For an image that states none; the field is required."""
 WHOLE_PAGE = (0.0, 0.0, 1.0, 1.0)
+_MAX_LISTED_DOUBTS = 20
 _BLOCK_TYPES = {
     BlockType.TITLE: "title",
     BlockType.HEADING: "title",
@@ -79,6 +83,7 @@ class OcrPage(BaseModel):
     blocks: list[OcrBlock] | None
     confidence_scores: PageScores | None
     status: PageStatus = Field(description="Not in Mistral's API; as in POST /ocr.")
+    hyperlinks: list[str] = Field([], description="The PDF's own links to the web or to mail.")
     warnings: tuple[PageWarning, ...] = Field(description="Not in Mistral's API either.")
 
 
@@ -119,6 +124,19 @@ def _joined(parts: list[str]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def _doubts(page: Page) -> str:
+    """As Markdown: Mistral's SDK drops every field that its own format lacks."""
+    doubts = [doubt for block in page.blocks for doubt in block.doubts]
+    listed = "; ".join(map(doubt_notice, doubts[:_MAX_LISTED_DOUBTS]))
+    if len(doubts) > _MAX_LISTED_DOUBTS:
+        listed += f"; and {len(doubts) - _MAX_LISTED_DOUBTS} more"
+    return listed and f"> ⚠ The two readers differ on page {page.number}: {one_line(listed)}."
+
+
+def _page_note(page: Page, markdown: str) -> OcrBlock:
+    return OcrBlock(**dict(_region(page, None)), type="text", content=markdown)
+
+
 class _PageWriter:
     """Takes one document's pages in order, since figures and tables are numbered through it."""
 
@@ -132,10 +150,13 @@ class _PageWriter:
         images: list[OcrImage] = []
         tables: list[OcrTable] = []
         blocks = [self._block(page, block, images, tables) for block in page.blocks]
-        notice = render.join_markdown([page], [""])
+        doubts = _doubts(page)
+        notice = render.join_markdown([page], [doubts if page.flagged else ""])
         markdown = _joined([notice, *self._body(page, blocks)])
         if notice:  # Some clients read only the blocks.
-            blocks.insert(0, OcrBlock(**dict(_region(page, None)), type="text", content=notice))
+            blocks.insert(0, _page_note(page, notice))
+        elif doubts:  # Kept out of a sound page's Markdown, which clients index as it is.
+            blocks.append(_page_note(page, doubts))
         apart = {
             kind: _joined([block.content for block in blocks if block.type == kind]) or None
             for kind in self._extracted
@@ -151,6 +172,9 @@ class _PageWriter:
             footer=apart.get("footer"),
             blocks=blocks if self._request.include_blocks else None,
             confidence_scores=_page_scores(page),
+            hyperlinks=list(
+                {link.url: None for block in page.blocks for link in safe_links(block)}
+            ),
             status=page.status,
             warnings=page.warnings,
         )

@@ -186,10 +186,12 @@ class PdfFile:
 
 
 def _fewest_channels(rgbx: np.ndarray) -> tuple[Image.Image, np.ndarray]:
+    """The picture, and its grey pixels."""
     red, green, blue, _ = cv2.split(rgbx)
     if np.array_equal(red, green) and np.array_equal(green, blue):
         return Image.fromarray(green), green
-    return Image.frombytes("RGB", green.shape[::-1], rgbx.data, "raw", "RGBX"), rgbx
+    image = Image.frombytes("RGB", green.shape[::-1], rgbx.data, "raw", "RGBX")
+    return image, cv2.cvtColor(rgbx, cv2.COLOR_RGBA2GRAY)
 
 
 def _decodes(image: pdfium.PdfImage) -> bool:

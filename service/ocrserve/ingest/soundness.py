@@ -20,7 +20,7 @@ MOJIBAKE = re.compile("[ÃÂ][\x80-\xbf]|â€")
 SHORT = "acemnorsuvwxz" + "авгежзиклмнопстхчшыьэюя" + "αεικνοπστυω"
 TALL = "bdhklABCDEFGHIKLMNOPRSTUVWXYZ" + "бАБВГЕЗИКЛМНОПРСТ" + "δθλ"
 DESCENDING = "gpqy" + "ру" + "γημρχ"
-ENOUGH_SHAPES = 4
+ENOUGH_SHAPES = 3
 """A font with this many different letters of the right shape, and no wrong one, is not read."""
 SPOT_CHECKS, SPOT_GLYPHS = 3, 10
 AGREEMENT = 0.8

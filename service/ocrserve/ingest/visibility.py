@@ -36,10 +36,12 @@ def on_page(glyphs: Glyphs, size: tuple[int, int]) -> np.ndarray:
 
 
 def inked(glyphs: Glyphs, pixels: np.ndarray) -> np.ndarray:
-    """Whether the page's picture has any ink where each glyph should be. Quick, but credulous."""
-    samples = _sample(pixels, glyphs.outline, margin=1)
-    spread = np.ptp(samples.transpose(0, *range(3, samples.ndim), 1, 2).copy(), axis=(-2, -1))
-    return (spread if spread.ndim == 1 else spread.max(axis=1)) >= FAINT_CONTRAST / 2
+    """Whether the page's grey picture has any ink where each glyph should be. Quick, but credulous."""
+    spread = np.ptp(_sample(pixels, glyphs.outline, margin=1), axis=(1, 2)).astype(int)
+    for index in np.flatnonzero(spread < FAINT_CONTRAST):  # Thin strokes fall between samples.
+        if (patch := _patch(pixels, glyphs.outline[index])).size:
+            spread[index] = np.ptp(patch)
+    return spread >= FAINT_CONTRAST / 2
 
 
 def visible(
@@ -65,10 +67,8 @@ def _shows(page: pdfium.PdfPage, glyphs: Glyphs, size: tuple[int, int]) -> np.nd
     whole = _is_whole(own, extent)
     # Thin strokes can fall between the samples, so the glyphs that fail get a look at every pixel.
     for index in np.flatnonzero(~whole):
-        left, top, right, bottom = np.maximum(outline[index] + (-0.5, -0.5, 1.5, 1.5), 0).astype(
-            int
-        )
-        if (found := mask[top:bottom, left:right] & RGB_BITS == colours[which[index]]).any():
+        found = _patch(mask, outline[index]) & RGB_BITS == colours[which[index]]
+        if found.any():
             whole[index] = _is_whole(found[None], extent[index])[0]
     # A glyph that is thinner than a pixel may have none: its object speaks for it.
     whole |= (extent.min(axis=1) < 1) & (np.bincount(which, whole) > 0)[which]
@@ -79,7 +79,7 @@ def _is_whole(own: np.ndarray, extent: np.ndarray) -> np.ndarray:
     """A bar over most of a glyph leaves a sliver, which spans little of the glyph's box."""
     columns, rows = own.any(axis=1), own.any(axis=2)
     spans = np.stack([_span(columns), _span(rows)], axis=1) * (extent + 1)
-    return rows.any(axis=1) & (spans >= extent / 2).all(axis=1)
+    return rows.any(axis=1) & (spans >= extent / 2 - 1).all(axis=1)
 
 
 def _span(flags: np.ndarray) -> np.ndarray:
@@ -99,6 +99,11 @@ def _stands_out(glyphs: Glyphs, samples: np.ndarray, own: np.ndarray) -> np.ndar
     return 2 * ((difference < least) & ~own).sum(axis=(1, 2)) <= (~own).sum(axis=(1, 2))
 
 
+def _patch(pixels: np.ndarray, box: np.ndarray) -> np.ndarray:
+    left, top, right, bottom = (max(round(edge), 1) for edge in box.tolist())
+    return pixels[top - 1 : bottom + 1, left - 1 : right + 1]
+
+
 def _sample(pixels: np.ndarray, boxes: np.ndarray, margin: float) -> np.ndarray:
     """A grid of colours from each box, grown by a margin, as glyphs are rounded to pixels."""
     steps = np.linspace(0, 1, SAMPLES)
@@ -109,8 +114,7 @@ def _sample(pixels: np.ndarray, boxes: np.ndarray, margin: float) -> np.ndarray:
             (boxes[:, 1:2], boxes[:, 3:4], pixels.shape[0]),
         )
     )
-    flat = pixels.reshape(-1, *pixels.shape[2:])
-    return flat.take(rows[:, :, None] * pixels.shape[1] + columns[:, None, :], axis=0)
+    return pixels.take(rows[:, :, None] * pixels.shape[1] + columns[:, None, :])
 
 
 def _paint(

@@ -192,6 +192,10 @@ def _has_legible_text(ink: Ink) -> bool:
     return False
 
 
+def is_word(reading: models.Reading) -> bool:
+    return reading.confidence >= WORD_CONFIDENCE and len(reading.letters) >= WORD_LETTERS
+
+
 def _reads(grey: np.ndarray, box: tuple[int, int, int, int]) -> bool:
     """Either way up, and no worse than in a mirror."""
     left, top, right, bottom = box
@@ -203,7 +207,7 @@ def _reads(grey: np.ndarray, box: tuple[int, int, int, int]) -> bool:
         reading = models.read(view.copy())
         if reading.confidence >= LETTER_CONFIDENCE:
             return True
-        if reading.confidence >= WORD_CONFIDENCE and len(reading.letters) >= WORD_LETTERS:
+        if is_word(reading):
             mirrored = (models.read(np.flip(view, axis).copy()) for axis in (0, 1))
             return all(each.confidence <= reading.confidence for each in mirrored)
     return False

@@ -74,7 +74,3 @@ def warped(pixels: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.
 
 def turned(image: Image.Image, rotation: int) -> Image.Image:
     return image.rotate(-rotation, expand=True) if rotation else image
-
-
-def to_grey(pixels: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels

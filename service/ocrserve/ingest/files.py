@@ -10,7 +10,9 @@ from ocrserve.ingest.pdf import PdfFile
 from ocrserve.ingest.raster import Source
 from ocrserve.ingest.sniff import sniff
 
-MAX_OPEN = 4
+MAX_OPEN = 256
+"""Documents take turns, so all that are being read must fit, or each page would open its file."""
+MAX_HELD_BYTES = 256 << 20
 
 _open: dict[tuple[Source, int, int, int], PdfFile | ImageFile] = {}
 
@@ -23,7 +25,9 @@ def opened(source: Source) -> PdfFile | ImageFile:
         kind, _ = sniff(source.path)
         file = PdfFile(source) if kind == "pdf" else ImageFile(source.path, kind)
     _open[key] = file
-    if len(_open) > MAX_OPEN:
+    while len(_open) > 1 and (
+        len(_open) > MAX_OPEN or sum(each.held_bytes for each in _open.values()) > MAX_HELD_BYTES
+    ):
         _open.pop(next(iter(_open))).close()
     return file
 

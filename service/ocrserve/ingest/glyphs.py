@@ -40,6 +40,8 @@ class Glyphs:
     text: np.ndarray
     order: np.ndarray
     """Its place in PDFium's text, where the spaces count too."""
+    spaced: np.ndarray
+    """It follows a space that the PDF prints, and not just one that PDFium infers."""
     outline: np.ndarray
     """The box of its ink."""
     cell: np.ndarray
@@ -133,6 +135,8 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
 
     text = np.array([names[codes[index]] for index in indices], object)
     text[_results("FPDFText_HasUnicodeMapError", handle, indices) == 1] = UNKNOWN
+    spaced = np.diff(order, prepend=-1) > 1
+    spaced[spaced] = _results("FPDFText_IsGenerated", handle, (order[spaced] - 1).tolist()) == 0
     outline = _outputs("FPDFText_GetCharBox", np.float64, 4, handle, indices)[:, [0, 2, 1, 3]]
     cell = _outputs("FPDFText_GetLooseCharBox", np.float32, 4, handle, indices, struct=True)
     origin = np.tile(_outputs("FPDFText_GetCharOrigin", np.float64, 2, handle, indices), 2)
@@ -148,6 +152,7 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
     return Glyphs(
         text=text,
         order=order,
+        spaced=spaced,
         outline=outline,
         cell=moved_boxes(cell.astype(float), matrix),
         origin=moved_boxes(origin, matrix),

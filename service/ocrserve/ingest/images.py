@@ -58,6 +58,8 @@ def limit_pixels(max_pixels: int) -> None:
 class ImageFile:
     """Holds nothing open: a frame is decoded from scratch, so none inherits another's state."""
 
+    held_bytes = 0
+
     def __init__(self, path: Path, kind: str) -> None:
         self.kind = kind
         self._path = path
@@ -142,6 +144,7 @@ class ImageFile:
             turned = tags.get(Tag.Orientation) in SIDEWAYS
             white_is_zero = tags.get(Tag.PhotometricInterpretation) == 0
             size, dpi = _output_size(frame, side, turned)
+            full_scale = max(frame.size) / max(size)
             frame.draft(None, size)
             frame.load()
             orientation = None if self.kind == "tiff" else _orientation(frame)
@@ -152,7 +155,7 @@ class ImageFile:
             image = image.transpose(EXIF_TRANSPOSES[orientation])
         image = image.copy() if image is frame else image  # Without the decoder and its tags.
         image.info = {}  # Nothing downstream may apply the orientation again.
-        return Picture(image, dpi, warnings=warnings)
+        return Picture(image, dpi, warnings=warnings, full_scale=full_scale)
 
 
 @contextlib.contextmanager

@@ -130,16 +130,31 @@ class Lines:
         return [line_crop(self.grey, pool[pick], max_aspect) for pick in picks]
 
 
-def find_lines(ink: Ink) -> tuple[Lines, Lines]:
-    """The lines across the page, and those down it as seen once it is turned by 270 degrees."""
+def without_rules(mask: np.ndarray) -> np.ndarray:
+    """Without thin straight runs, also where they meet in a grid or touch the print."""
+    rules = np.zeros_like(mask)
+    for shape in ((1, RULE_ASPECT), (RULE_ASPECT, 1)):
+        rules |= cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
+    return mask & ~cv2.dilate(rules, np.ones((3, 3), np.uint8))
+
+
+def glyph_mask(ink: Ink) -> tuple[np.ndarray, float]:
+    """The ink without rules, pictures and the finest dust; and the usual breadth of a character."""
     shapes = ink.shapes
     sized = (shapes.length >= MIN_GLYPH - 1) & (shapes.breadth > 1)
     size = float(np.percentile(shapes.breadth[sized], 70)) if sized.any() else MIN_GLYPH
     rules = shapes.length > RULE_ASPECT * np.maximum(shapes.breadth, size / 2)
-    glyphs = shapes.mask((shapes.breadth <= MAX_GLYPH_SIZES * size) & ~rules & (shapes.area > 1))
+    return shapes.mask(
+        (shapes.breadth <= MAX_GLYPH_SIZES * size) & ~rules & (shapes.area > 1)
+    ), size
+
+
+def find_lines(ink: Ink) -> tuple[Lines, Lines]:
+    """The lines across the page, and those down it as seen once it is turned by 270 degrees."""
+    glyphs, size = glyph_mask(ink)
     turned = cv2.rotate(glyphs, cv2.ROTATE_90_COUNTERCLOCKWISE)
     cut = ink.full[: glyphs.shape[0] * ink.step, : glyphs.shape[1] * ink.step]
-    gap = size * (LETTER_GAP if np.count_nonzero(sized) > FEW_GLYPHS else WORD_GAP)
+    gap = size * (LETTER_GAP if np.count_nonzero(ink.shapes.breadth > 1) > FEW_GLYPHS else WORD_GAP)
     return (
         _lines(glyphs, size, gap, cut, ink.step),
         _lines(turned, size, gap, np.rot90(cut), ink.step),

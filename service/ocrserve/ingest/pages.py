@@ -8,11 +8,12 @@ from PIL import Image
 
 from ocrserve.document import Box
 from ocrserve.ingest import files, images, slicing, surveying, upright, views
-from ocrserve.ingest.drawing import to_grey, turned
+from ocrserve.ingest.drawing import turned
 from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.picture import Picture
+from ocrserve.ingest.pixels import to_grey
 from ocrserve.ingest.raster import Raster, Source, SourceInfo, Target
 
 LETTERS_PER_SHAPE, LETTERS_PER_SQUARE = 1.5, 4
@@ -32,7 +33,7 @@ def inspect(source: Source) -> SourceInfo:
 def rasterise(
     source: Source, number: int, target: Target, rotation: int | None = None, split: bool = False
 ) -> Raster:
-    page = upright.draw(source, number, target, rotation, witness=False)
+    page = upright.draw(source, number, target, rotation, witness=False, straighten=False)
     pixels, picture, size = page.pixels, page.picture, page.rotation.after
     parts = [] if page.blank else surveying.parts_of(pixels, page.ink, target)
     warnings = picture.warnings + surveying.length_warnings(parts, target)

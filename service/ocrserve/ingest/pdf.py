@@ -24,8 +24,11 @@ from ocrserve.ingest.sniff import sniff
 from ocrserve.ingest.text_layer import read_text_layer
 
 POINTS_PER_INCH = 72
+FULL_DPI = 300
 PAGES_PER_OPENING, PAGES_PER_CHECK = 16, 128
 """PDFium and qpdf keep all they have parsed until the document is closed; qpdf opens slowly."""
+INDEX_BYTES = 8 << 10
+"""For each page of an open document."""
 ROUNDING_MARGIN = 1 - 1e-9
 """Sizes are rounded up, so a scale a hair too large would add a pixel."""
 
@@ -112,6 +115,13 @@ class PdfFile:
         self._pages_loaded = 0
         self.font_verdicts: dict[tuple[str, int], bool] = {}
         self.page_count = len(self._document)
+        self._page_bytes = source.path.stat().st_size // max(self.page_count, 1)
+
+    @property
+    def held_bytes(self) -> int:
+        """Roughly what the parsers keep: the pages loaded since the last opening, and an index."""
+        loaded = (self._pages_loaded - 1) % PAGES_PER_OPENING + 1 if self._pages_loaded else 0
+        return min(loaded, self.page_count) * self._page_bytes + self.page_count * INDEX_BYTES
 
     def close(self) -> None:
         self._document.close()
@@ -134,7 +144,8 @@ class PdfFile:
         if self._check.is_damaged(number):
             warnings.append(DAMAGED)
         bookmarks = self._bookmarks.get(number, ())
-        return Picture(image, scale * POINTS_PER_INCH, layer, tuple(warnings), links, bookmarks)
+        dpi = scale * POINTS_PER_INCH
+        return Picture(image, dpi, layer, tuple(warnings), links, bookmarks, FULL_DPI / dpi)
 
     def region(self, number: int, size: tuple[int, int], region: Region) -> Image.Image:
         """A part of the page as it is at this size."""

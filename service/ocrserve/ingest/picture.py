@@ -25,6 +25,8 @@ class Picture:
     warnings: tuple[PageWarning, ...] = ()
     links: tuple[Link, ...] = ()
     bookmarks: tuple[Bookmark, ...] = ()
+    full_scale: float = 1
+    """How much larger the page could be drawn and still show more."""
 
 
 def budget_scale(width: float, height: float, side: float) -> float:

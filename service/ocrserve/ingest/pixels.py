@@ -27,6 +27,10 @@ def flatten(image: Image.Image, white_is_zero: bool = False) -> Image.Image:
     return image.convert("L" if image.mode == "1" else "RGB")
 
 
+def to_grey(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+
+
 def _to_eight_bits(image: Image.Image, white_is_zero: bool) -> Image.Image:
     """Scales by the depth that the values use: 12-bit data often sits in 16-bit samples."""
     stored = np.asarray(image)

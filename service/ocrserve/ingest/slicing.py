@@ -52,6 +52,45 @@ def strip_parts(ink: Ink, side: int) -> list[Region]:
     return _in_pixels(ink, [whole._replace(left=a, right=b) for a, b in pairwise(cuts)])
 
 
+def sheet_parts(ink: Ink, length: float) -> list[Region]:
+    """Parts no longer than `length` pixels around a large sheet's print, column by column."""
+    mask = ink.above(FAINT_CONTRAST)
+    return _in_pixels(ink, _tiles(mask, Region(0, 0, *mask.shape[::-1]), length / ink.step))
+
+
+def _tiles(mask: np.ndarray, part: Region, length: float) -> list[Region]:
+    if not mask[part.slices].any():
+        return []
+    part = _around(mask, part, math.ceil(PATCH_MARGIN * length))
+    area = mask[part.slices]
+    if max(area.shape) <= length:
+        return [part]
+    # A cut down the sheet keeps columns whole, so it wins unless it crosses more ink.
+    options = []
+    if area.shape[1] > length / PAGE_ASPECT:
+        column = _quiet_row(area.T, area.shape[1] / 2, area.shape[1] * SEARCH_SHARE)
+        halves = part._replace(right=part.left + column), part._replace(left=part.left + column)
+        options.append((int(area[:, column].sum()), halves))
+    if area.shape[0] > length / 2:
+        row = _quiet_row(area, area.shape[0] / 2, area.shape[0] * SEARCH_SHARE)
+        halves = part._replace(bottom=part.top + row), part._replace(top=part.top + row)
+        options.append((int(area[row].sum()), halves))
+    _, halves = min(options, key=lambda option: option[0])
+    return [tile for half in halves for tile in _tiles(mask, half, length)]
+
+
+def _around(mask: np.ndarray, part: Region, margin: int) -> Region:
+    """The part without its bare rim, but for a margin."""
+    left, top, width, height = cv2.boundingRect(mask[part.slices])
+    left, top = part.left + left, part.top + top
+    return Region(
+        max(left - margin, part.left),
+        max(top - margin, part.top),
+        min(left + width + margin, part.right),
+        min(top + height + margin, part.bottom),
+    )
+
+
 def split(ink: Ink) -> list[Region]:
     """Smaller pieces in reading order, for another try after the model failed on the whole."""
     whole = Region(0, 0, *ink.mask.shape[::-1])
@@ -100,18 +139,9 @@ def _close_ups(mask: np.ndarray, part: Region) -> list[Region]:
     if not rows.size:
         return []
     margin = math.ceil(PATCH_MARGIN * max(area.shape))
-    patches = []
-    for band in np.split(rows, np.flatnonzero(np.diff(rows) > PATCH_GAP * max(area.shape)) + 1):
-        top, bottom = int(band[0]), int(band[-1]) + 1
-        columns = np.flatnonzero(area[top:bottom].any(axis=0))
-        patches.append(
-            Region(
-                max(part.left + int(columns[0]) - margin, part.left),
-                max(part.top + top - margin, part.top),
-                min(part.left + int(columns[-1]) + 1 + margin, part.right),
-                min(part.top + bottom + margin, part.bottom),
-            )
-        )
+    bands = np.split(rows, np.flatnonzero(np.diff(rows) > PATCH_GAP * max(area.shape)) + 1)
+    spans = ((max(int(b[0]) - margin, 0), min(int(b[-1]) + 1 + margin, len(area))) for b in bands)
+    patches = [_around(mask, part._replace(top=a, bottom=b), margin) for a, b in spans]
     covered = sum((right - left) * (bottom - top) for left, top, right, bottom in patches)
     return patches if covered < SPARSE_SHARE * area.size else []
 

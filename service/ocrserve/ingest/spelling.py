@@ -18,6 +18,7 @@ ACCENTS = dict(
     )
 )
 """TeX prints these as glyphs of their own, over a letter."""
+OPENING, CLOSING = str.maketrans(")]}", "([{"), str.maketrans("([{", ")]}")
 
 
 def spelt(text: str) -> str:
@@ -30,25 +31,36 @@ def spelt(text: str) -> str:
 
 
 def in_logical_order(words: list[str]) -> list[tuple[int, str]]:
-    """For words and letters given from left to right: each word's index and text, as read."""
-    kinds = [_direction(word) for word in words]
-    lengths = {
-        kind: sum(len(w) for w, k in zip(words, kinds, strict=True) if k == kind) for kind in "LR"
-    }
-    base, other = ("R", "L") if 2 * lengths["R"] >= lengths["L"] else ("L", "R")
-    # Numbers and signs belong to an inserted phrase if they lie within it.
-    pattern = f"{other}(N*{other})*"
-    marks = re.sub(pattern, lambda found: other * len(found[0]), "".join(kinds))
+    """For words and letters given from left to right: each word's index and text, as read.
+
+    The bidirectional algorithm is its own inverse, but for phrases in the other direction.
+    """
+    kinds = "".join(map(_direction, words))
+    letters = [sum(len(w) for w, k in zip(words, kinds, strict=True) if k == way) for way in "LR"]
+    base, other = ("R", "L") if 2 * letters[1] >= letters[0] else ("L", "R")
+    phrase = "L[LN]*" if base == "R" else "R(N*R)*"
+    directions = re.sub(phrase, lambda found: other * len(found[0]), kinds).replace("N", base)
+    # After an Arabic letter, a sign such as % stands on the other side of its number.
+    context = next(iter(RIGHT_TO_LEFT.findall("".join(words))), "")
     runs = []
-    for _, members in groupby(range(len(words)), key=lambda index: marks[index] == other):
+    for direction, members in groupby(range(len(words)), key=directions.__getitem__):
         indices = list(members)
-        direction = other if marks[indices[0]] == other else base
         if direction == "R":
-            runs.append([(i, get_display(words[i], base_dir="R")) for i in reversed(indices)])
+            indices.reverse()
+            texts = [get_display(context + words[i], base_dir="R")[:-1] for i in indices]
         else:
             texts = get_display(" ".join(words[i] for i in indices), base_dir=base).split(" ")
-            runs.append(list(zip(indices, texts, strict=True)))
+        if "R" in (base, direction):
+            texts = list(map(_with_brackets_facing_in, texts))
+        runs.append(list(zip(indices, texts, strict=True)))
     return [word for run in (runs[::-1] if base == "R" else runs) for word in run]
+
+
+def _with_brackets_facing_in(word: str) -> str:
+    """Some writers, and sometimes PDFium, mirror the brackets of right-to-left text."""
+    if found := re.fullmatch(r"(\W*)(\w.*?)(\W*)", word):
+        return found[1].translate(OPENING) + found[2] + found[3].translate(CLOSING)
+    return word
 
 
 def _direction(word: str) -> str:

@@ -1,6 +1,6 @@
 """What is known of a page before the model reads it. Boxes are on the straightened page."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from ocrserve.document import Bookmark, Box, Link, PageWarning
 from ocrserve.ingest.drawing import Drawing
 from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.raster import Slice
+from ocrserve.ingest.unread import NO_BOXES
 from ocrserve.witness import Line
 
 
@@ -42,6 +43,8 @@ class Survey:
     drawing: Drawing
     only_view: View | None = None
     """That of a page with one part, made while the pixels were at hand."""
+    original: "Survey | None" = None
+    """The one that this was made from, which owns the file."""
 
     @property
     def tilt(self) -> float:
@@ -53,6 +56,11 @@ class Survey:
         """The straightened page's width over its height."""
         width, height = self.drawing.tilt.after
         return width / height
+
+    def without_layer(self) -> "Survey":
+        """The page as if it were a scan, for a second opinion from the line reader."""
+        drawing = replace(self.drawing, explained=NO_BOXES)
+        return replace(self, lines=(), drawing=drawing, only_view=None, original=self)
 
     def to_page(self, box: Box) -> Box:
         """The box around this one on the upright page."""

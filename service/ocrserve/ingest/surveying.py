@@ -8,14 +8,15 @@ from PIL import Image
 
 from ocrserve.document import Link, PageWarning
 from ocrserve.ingest import files, slicing, soundness, upright, views
-from ocrserve.ingest.drawing import Drawing
-from ocrserve.ingest.geometry import Region, Turn
-from ocrserve.ingest.glyphs import DIAGONAL
+from ocrserve.ingest.drawing import Drawing, turned
+from ocrserve.ingest.geometry import Region, Turn, moved_boxes
 from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.raster import Source, Target
+from ocrserve.ingest.small_print import magnification
 from ocrserve.ingest.survey import Survey
 from ocrserve.ingest.text_lines import text_lines
+from ocrserve.ingest.unread import NO_BOXES, NO_MARKS
 from ocrserve.ingest.upright import UprightPage
 from ocrserve.witness import Line
 
@@ -35,19 +36,22 @@ def survey(
     witness: bool = True,
 ) -> Survey:
     """`path` is an existing file in which the pixels may be kept."""
-    page = upright.draw(source, number, target, rotation, witness)
-    pixels, ink = page.pixels, page.ink
-    tilt = Turn(page.rotation.after, 0)
-    lines, ignored = _witness(source, page) if witness else ((), np.zeros((0, 5)))
-    explained = np.reshape([line.box for line in lines], (-1, 4)) if witness else None
-    drawing = Drawing(
-        source, number, target, page.rotation, tilt, 1, path, model_input, explained, ignored
-    )
+    page = upright.draw(source, number, target, rotation, witness=witness, straighten=True)
+    pixels, ink, tilt = page.pixels, page.ink, page.tilt
     parts = [] if page.blank else parts_of(pixels, ink, target)
+    zoom = 1.0
+    if len(parts) == 1 and (times := magnification(source, number, target, page)) > 1:
+        length = max(page.rotation.before)
+        parts = views.with_ink(pixels, slicing.sheet_parts(ink, length / times))
+        zoom = max(times * target.side / length, 1)
+    lines, explained, ignored = _witness(source, page) if witness else ((), None, NO_MARKS)
+    drawing = Drawing(
+        source, number, target, page.rotation, tilt, zoom, path, model_input, explained, ignored
+    )
     only_view = None
-    if parts == [Region(0, 0, *drawing.size)]:
+    if parts == [Region(0, 0, *tilt.after)] and zoom == 1:
         only_view = views.view_of(drawing, pixels, parts[0], ink)
-    if parts and (model_input or only_view is None):
+    if parts and zoom == 1 and (model_input or only_view is None):
         drawing.keep(pixels)
     return Survey(
         *page.rotation.after,
@@ -77,27 +81,39 @@ def length_warnings(parts: list[Region], target: Target) -> tuple[PageWarning, .
     return (TOO_LONG,) if squeezed else ()
 
 
-def _witness(source: Source, page: UprightPage) -> tuple[tuple[Line, ...], np.ndarray]:
-    """The text layer's lines, and the glyphs that no reader should see, as `Drawing` has them."""
+def _witness(source: Source, page: UprightPage) -> tuple[tuple[Line, ...], np.ndarray, np.ndarray]:
+    """The text layer's lines, and what `Drawing` calls explained and ignored."""
     layer = page.picture.layer
     if layer is None or not layer.shown.any():
-        return (), np.zeros((0, 5))
-    glyphs = layer.glyphs.moved(page.rotation.matrix)
-    along = (glyphs.turn == page.rotation.degrees) & ~layer.microscopic
-    aside = layer.shown & ~along
-    if page.typeset and not (layer.shown & along).any():
-        aside &= (glyphs.turn == DIAGONAL) | layer.microscopic  # It is all the page has.
-    opacity = glyphs.colour[aside, 3] / 255
-    levels = glyphs.colour[aside, :3] @ (0.299, 0.587, 0.114) * opacity + 255 * (1 - opacity)
-    ignored = np.c_[glyphs.outline[aside] / (page.rotation.after * 2), levels]
+        return (), NO_BOXES, NO_MARKS
+    along = (layer.glyphs.turn == page.rotation.degrees) & ~layer.microscopic
+    ignored = layer.shown & ~along
+    if not layer.on_scan and not (layer.shown & along).any():
+        ignored &= layer.microscopic  # It is no watermark if it is all that the page has.
+    marks = layer.marks(ignored)
+    marks[:, :4] = moved_boxes(moved_boxes(marks[:, :4], page.rotation.matrix), page.tilt.matrix)
+    marks[:, :4] /= page.tilt.after * 2
 
-    glyphs, shown = glyphs[along], layer.shown[along]
+    grey = page.ink.full
+    if page.tilt.degrees:
+        grey = np.asarray(turned(page.picture.image.convert("L"), int(page.rotation.degrees)))
+    glyphs, shown = layer.glyphs[along].moved(page.rotation.matrix), layer.shown[along]
     sound = np.zeros(len(glyphs), bool)
-    verdicts = files.opened(source).font_verdicts
-    sound[shown] = soundness.sound(glyphs[shown], page.ink.full, verdicts)
+    sound[shown] = soundness.sound(glyphs[shown], grey, files.opened(source).font_verdicts)
     maths = soundness.is_maths(glyphs)
     glyphs.text[maths & ~sound] = ""  # Large brackets and their parts have no characters.
-    return text_lines(glyphs, shown, sound | maths, maths, page.ink.full), ignored
+    lines = text_lines(glyphs, shown, sound | maths, maths, grey)
+    boxes = [line.box for line in lines]
+    if page.tilt.degrees:
+        # A stamp is askew once the scan under it is straight, and its line's box takes in too much.
+        lines = tuple(_tilted(line, page.tilt) for line in lines)
+        boxes = [word.box for line in lines for word in line.words if word.box]
+    return lines, np.reshape(boxes, (-1, 4)), marks
+
+
+def _tilted(line: Line, tilt: Turn) -> Line:
+    words = tuple(replace(word, box=word.box and tilt.forward(word.box)) for word in line.words)
+    return replace(line, words=words, box=tilt.forward(line.box))
 
 
 def _placed(link: Link, drawing: Drawing, lines: tuple[Line, ...]) -> Link:

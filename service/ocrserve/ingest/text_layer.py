@@ -11,6 +11,7 @@ import pypdfium2.raw as pdfium_c
 from ocrserve.ingest import visibility
 from ocrserve.ingest.geometry import moved_boxes
 from ocrserve.ingest.glyphs import UNKNOWN, Glyphs, by_address, read_glyphs, to_pixels
+from ocrserve.ingest.pixels import to_grey
 
 LAST_LATIN = "\xff"
 SMALLEST_POINTS = 2.5
@@ -30,7 +31,13 @@ class TextLayer:
     """A flag for each glyph that is too small to be meant for a reader."""
     lacks_fonts: bool
     on_scan: bool
-    """Images cover most of the page."""
+    """Images cover much of the page, and far more of it than the text does."""
+
+    def marks(self, chosen: np.ndarray) -> np.ndarray:
+        """A row for each of these glyphs: its box, and its grey level on white paper."""
+        colour = self.glyphs.colour[chosen]
+        grey = to_grey(colour[None, :, :3].astype(np.uint8))[0] if len(colour) else np.zeros(0)
+        return np.c_[self.glyphs.outline[chosen], 255 - (255 - grey) * colour[:, 3] / 255]
 
 
 def read_text_layer(page: pdfium.PdfPage, pixels: np.ndarray, exact: bool) -> TextLayer:
@@ -52,7 +59,8 @@ def read_text_layer(page: pdfium.PdfPage, pixels: np.ndarray, exact: bool) -> Te
     if exact:
         legible = visibility.visible(page, glyphs, shown & ~microscopic, size)
         shown = legible | shown & microscopic
-    on_scan = _image_area(page, matrix, size) > size[0] * size[1] / 2
+    typed = np.square(glyphs.em[shown]).sum() / 2
+    on_scan = _image_area(page, matrix, size) > max(size[0] * size[1] / 4, 3 * typed)
     return TextLayer(text, glyphs, shown, microscopic, lacks_fonts, on_scan)
 
 

@@ -4,6 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
+from math import inf
+from statistics import median
 from unicodedata import combining
 
 import numpy as np
@@ -21,6 +23,8 @@ WIDE_GAP, WIDEST_SPACE = 0.7, 3
 """Between these, a gap is a space of justified prose unless it runs on through other lines."""
 SAME_LINE = 0.5
 """How far a superscript or subscript is from the baseline at most."""
+MOSTLY = 0.75
+BULLETS = frozenset("•◦‣⁃▪■●○")
 
 
 @dataclass(slots=True)
@@ -49,7 +53,7 @@ def text_lines(
     writer = _Writer(glyphs, maths, grey.shape)
     rows = _rows([run for run in _runs(glyphs, shown) if run.shown], writer)
     lines = []
-    for runs in _parted(rows, grey):
+    for runs in _parted(rows, grey, writer):
         if len(runs) > 1 and len(runs[0].members) == 1 and not sound[runs[0].members[0]]:
             runs = runs[1:]  # A bullet from a symbol font.
         members = [index for run in runs for index in run.members]
@@ -59,15 +63,19 @@ def text_lines(
 
 
 def _runs(glyphs: Glyphs, shown: np.ndarray) -> list[_Run]:
-    left, right, baseline, em = glyphs.cell[:, 0], glyphs.cell[:, 2], glyphs.origin[:, 1], glyphs.em
+    # Where the PDF gives a glyph's text separately, PDFium knows only its ink and its origin.
+    left, right = np.minimum(glyphs.cell[:, 0], glyphs.origin[:, 0]), glyphs.cell[:, 2]
+    baseline, em = glyphs.origin[:, 1], glyphs.em
     larger = np.maximum(em[1:], em[:-1])
     gap = np.maximum(left[1:] - right[:-1], left[:-1] - right[1:])
-    # PDFium's spaces are believed, as it knows which gaps are the spacing of letters.
-    apart = (np.diff(glyphs.order) > 1) & (gap > -SPACE * larger)
-    apart |= (gap > WIDE_GAP * larger) | (abs(np.diff(baseline)) > SAME_LINE * larger)
+    apart = (gap > WIDE_GAP * larger) | (abs(np.diff(baseline)) > SAME_LINE * larger)
+    if RIGHT_TO_LEFT.search("".join(glyphs.text)):
+        apart |= gap > SPACE * larger  # PDFium moves the spaces as it reorders such text.
+    else:
+        apart |= (np.diff(glyphs.order) > 1) & (gap > -SPACE * larger)
     # Chinese has no spaces, and a covered character must not take its whole line along.
-    wide = np.array([len(split_words(each + each)) > 1 for each in glyphs.text.tolist()])
-    apart |= (shown[1:] != shown[:-1]) & (wide[1:] | wide[:-1])
+    for index in np.flatnonzero(shown[1:] != shown[:-1]):
+        apart[index] |= len(split_words("".join(glyphs.text[index : index + 2]))) > 1
     starts = np.flatnonzero(np.r_[True, apart])
     largest = np.maximum.reduceat(em, starts)
     is_largest = em == np.repeat(largest, np.diff(starts, append=len(em)))
@@ -106,7 +114,7 @@ def _rows(runs: list[_Run], writer: "_Writer") -> list[list[_Run]]:
     return rows
 
 
-def _parted(rows: list[list[_Run]], grey: np.ndarray) -> list[list[_Run]]:
+def _parted(rows: list[list[_Run]], grey: np.ndarray, writer: "_Writer") -> list[list[_Run]]:
     """The rows, cut between cells and columns."""
     runs = sorted((run for row in rows for run in row), key=lambda run: run.baseline)
     baselines = [run.baseline for run in runs]
@@ -116,36 +124,45 @@ def _parted(rows: list[list[_Run]], grey: np.ndarray) -> list[list[_Run]]:
         parts.append([row[0]])
         for index, (before, after) in enumerate(pairwise(row)):
             em, gap = min(before.em, after.em), gaps[index]
-            cut = gap > WIDE_GAP / 2 * em and _holds_ink(grey, before, after)
-            if gap > WIDE_GAP * em and not cut:
+            cut = _holds_ink(grey, before, after)
+            if gap > WIDE_GAP * em and not cut and not (index == 0 and writer.is_bullet(before)):
                 beside = (*gaps[max(index - 1, 0) : index], *gaps[index + 1 : index + 2])
                 even = any(abs(gap - other) < SPACE * em for other in beside)
                 steps = (-2, -SAME_LINE, SAME_LINE, 2)
                 a, b, c, d = (bisect_left(baselines, before.baseline + s * em) for s in steps)
-                sides = (runs[a:b], runs[c:d])
-                clear = sum(_is_clear(side, before.right, after.left, em) for side in sides)
-                cut = clear > even
+                sides = [_runs_on(s, before.right, after.left, em) for s in (runs[a:b], runs[c:d])]
+                cut = False not in sides or (True in sides and not even)
             if cut:
                 parts.append([])
             parts[-1].append(after)
     return parts
 
 
-def _is_clear(runs: list[_Run], start: float, end: float, em: float) -> bool:
-    """Whether these leave a wide gap somewhere between `start` and `end`."""
-    for left, right in sorted((r.left, r.right) for r in runs if r.right > start and r.left < end):
-        if left - start > WIDE_GAP * em:
-            return True
-        start = max(start, right)
-    return end - start > WIDE_GAP * em
+def _runs_on(line: list[_Run], start: float, end: float, em: float) -> bool | None:
+    """Whether the gap from `start` to `end` runs on through a line; None if that ends beside it."""
+    reach = WIDEST_SPACE * em
+    near = sorted(
+        (r.left, r.right) for r in line if start - reach < r.right and r.left < end + reach
+    )
+    edges = [-inf, *(edge for span in near for edge in span), inf]
+    for left, right in zip(edges[::2], edges[1::2], strict=True):
+        if min(right, end) - max(left, start) > WIDE_GAP * em:
+            return True if right - left < inf else None
+    return False
 
 
 def _holds_ink(grey: np.ndarray, before: _Run, after: _Run) -> bool:
     """A table's rule, a black bar, or a word that was left out."""
-    margin = SPACE * min(before.em, after.em)
-    row = min(max(int(before.baseline - DESCENT * before.em), 0), len(grey) - 1)
-    gap = grey[row, max(int(before.right + margin), 0) : max(int(after.left - margin), 0)].tobytes()
-    return bool(gap) and max(gap) - min(gap) > CLEAR_CONTRAST
+    em = min(before.em, after.em)
+    columns = slice(max(int(before.right) + 1, 0), max(int(after.left), 0))
+    row = min(max(int(before.baseline - DESCENT * em), 0), len(grey) - 1)
+    gap = grey[row, columns].tobytes()
+    if not gap or max(gap) - min(gap) <= CLEAR_CONTRAST:
+        return False
+    # Only a rule fits in a narrow gap; anything else there is a pattern behind the text.
+    patch = grey[max(int(before.top), 0) : int(before.bottom) + 1, columns].astype(int)
+    ruled = (abs(patch - np.median(patch)) > CLEAR_CONTRAST / 2).all(axis=0).any()
+    return len(gap) > WIDE_GAP * em or bool(ruled)
 
 
 class _Writer:
@@ -156,7 +173,9 @@ class _Writer:
         self._lefts: list[float] = glyphs.cell[:, 0].tolist()
         self._rights: list[float] = glyphs.cell[:, 2].tolist()
         self._centres: list[float] = glyphs.outline[:, ::2].mean(axis=1).tolist()
+        self._origins: list[float] = glyphs.origin[:, 0].tolist()
         self._order: list[int] = glyphs.order.tolist()
+        self._spaced: list[bool] = glyphs.spaced.tolist()
         self._bold = glyphs.outlined | np.array([font.bold for font in glyphs.font.tolist()])
         self._maths = maths
         self._height, self._width = shape
@@ -168,15 +187,12 @@ class _Writer:
             self._bold[last.members] = True
         return again
 
+    def is_bullet(self, run: _Run) -> bool:
+        return len(run.members) == 1 and self._text[run.members[0]] in BULLETS
+
     def line(self, runs: list[_Run], members: list[int]) -> Line | None:
-        groups = [runs[:1]]
-        for before, after in pairwise(runs):
-            if after.left - before.right > SPACE * min(before.em, after.em) or self._spaced(
-                before, after
-            ):
-                groups.append([])
-            groups[-1].append(after)
         reverse = RIGHT_TO_LEFT.search("".join([self._text[index] for index in members]))
+        groups = self._groups(runs, bool(reverse))
         clusters = [self._clusters(group, bool(reverse)) for group in groups]
         texts = ["".join([text for text, _, _ in group]) for group in clusters]
         spellings, words = [], []
@@ -191,15 +207,29 @@ class _Writer:
             self._box(runs[0].left, max([run.right for run in runs]), runs),
             Origin.TEXT_LAYER,
             maths=bool(self._maths[members].any()),
-            bold=2 * np.count_nonzero(~self._bold[members]) < len(members) / 2,
+            bold=bool(self._bold[members].mean() > MOSTLY),
         )
 
     def _raw(self, run: _Run) -> list[str]:
         return [self._text[index] for index in run.members]
 
-    def _spaced(self, before: _Run, after: _Run) -> bool:
-        """Italics and tight setting can close the gap of a space that PDFium knows of."""
-        return self._order[after.members[0]] - self._order[before.members[-1]] == 2
+    def _groups(self, runs: list[_Run], reverse: bool) -> list[list[_Run]]:
+        """The runs between one space and the next."""
+        gaps = [(b.left - a.right) / min(a.em, b.em) for a, b in pairwise(runs)]
+        singles = sum(len(run.members) == 1 and self._raw(run)[0].isalpha() for run in runs)
+        # A heading in spaced letters falls apart into many runs, most of them single letters.
+        tracking = median(gaps) if singles > max(len(runs) / 2, 2) else 0
+        groups = [runs[:1]]
+        for gap, (before, after) in zip(gaps, pairwise(runs), strict=True):
+            # Italics and tight setting can close the gap of a space.
+            last, first = before.members[-1], after.members[0]
+            known = self._spaced[first] or (
+                not tracking and self._order[first] - self._order[last] == 2
+            )
+            if gap > SPACE + tracking or (known and not reverse):
+                groups.append([])
+            groups[-1].append(after)
+        return groups
 
     def _clusters(self, runs: list[_Run], reverse: bool) -> list[tuple[str, float, float]]:
         """Each glyph's text with its accents, and its left and right, from left to right."""
@@ -209,15 +239,18 @@ class _Writer:
             i for i in members if text[i] in ACCENTS or (reverse and any(map(combining, text[i])))
         ]
         accents: dict[int, str] = {}
-        for mark in marks:
+        bases = [i for i in members if text[i].isalpha() and i not in marks] if marks else []
+        for mark in marks if bases else ():
             centre = self._centres[mark]
-            under = (i for i in members if lefts[i] < centre < rights[i] and i not in marks)
-            if (base := next((i for i in under if text[i].isalpha()), None)) is not None:
+            sharing = [i for i in bases if self._origins[i] == self._origins[mark]]
+            base = min(sharing or bases, key=lambda i: max(lefts[i] - centre, centre - rights[i]))
+            if text[mark] not in ACCENTS or lefts[base] < centre < rights[base]:
                 accents[base] = accents.get(base, "") + ACCENTS.get(text[mark], text[mark])
                 members.remove(mark)
         if not reverse:
             return [(text[i] + accents.get(i, ""), lefts[i], rights[i]) for i in members]
-        members.sort(key=lambda i: (lefts[i] + rights[i], -i))
+        # The letters of a ligature share a box, and are listed as they are read.
+        members.sort(key=lambda i: (self._centres[i], -i if RIGHT_TO_LEFT.match(text[i]) else i))
         return [(accents.get(i, "") + text[i], lefts[i], rights[i]) for i in members]
 
     def _words(
@@ -225,7 +258,9 @@ class _Writer:
     ) -> list[Word]:
         parts = split_words(text)
         whole = runs[0].left, max([run.right for run in runs])
-        spans = [] if len(parts) == 1 else [c[1:] for c in clusters for _ in spelt(c[0])]
+        if len(parts) == 1:
+            return [Word(text, self._box(*whole, runs))]
+        spans = [cluster[1:] for cluster in clusters for _ in spelt(cluster[0])]
         if len(spans) != len(text):
             return [Word(part, self._box(*whole, runs)) for part in parts]
         ends = np.cumsum([0, *map(len, parts)]).tolist()

@@ -3,10 +3,9 @@
 import cv2
 import numpy as np
 
-from ocrserve.ingest.ink import FAINT_CONTRAST, MIN_GLYPH, Ink, Shapes
+from ocrserve.ingest.ink import FAINT_CONTRAST, MIN_GLYPH, Ink, Shapes, without_rules
 
-RULE_LENGTH = 25
-"""In the ink's pixels. A straight edge this long belongs to a rule, a border or a shaded area."""
+NO_BOXES, NO_MARKS = np.zeros((0, 4)), np.zeros((0, 5))
 
 
 def has_writing(ink: Ink, boxes: np.ndarray) -> bool:
@@ -18,9 +17,7 @@ def has_writing(ink: Ink, boxes: np.ndarray) -> bool:
         mask[area] = 0
     if not mask.any():
         return False
-    kernels = (np.ones(shape, np.uint8) for shape in ((1, RULE_LENGTH), (RULE_LENGTH, 1)))
-    across, down = (cv2.morphologyEx(mask, cv2.MORPH_OPEN, kernel) for kernel in kernels)
-    mask &= ~cv2.dilate(across | down, np.ones((3, 3), np.uint8))
+    mask = without_rules(mask)
     shapes = Shapes.of(mask)
     for index in np.flatnonzero((shapes.breadth >= MIN_GLYPH) & ~shapes.specks):
         # Tick boxes, bullets and rounded corners have no edge near their middle.

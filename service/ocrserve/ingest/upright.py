@@ -1,4 +1,4 @@
-"""A page drawn, checked for being blank, and turned upright."""
+"""A page drawn, checked for being blank, turned upright and straightened."""
 
 from dataclasses import dataclass, replace
 
@@ -8,15 +8,17 @@ from PIL import Image
 from ocrserve.errors import PageError
 from ocrserve.ingest import files
 from ocrserve.ingest.blank import is_blank
-from ocrserve.ingest.drawing import to_grey, turned
+from ocrserve.ingest.drawing import turned, warped
 from ocrserve.ingest.geometry import Turn
 from ocrserve.ingest.glyphs import DIAGONAL
 from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.orientation import find_rotation
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture
+from ocrserve.ingest.pixels import to_grey
 from ocrserve.ingest.raster import Source, Target
 from ocrserve.ingest.text_layer import TextLayer
-from ocrserve.ingest.unread import has_writing, painted_out
+from ocrserve.ingest.tilt import find_tilt
+from ocrserve.ingest.unread import NO_BOXES, has_writing, painted_out
 
 SPARSE_SHARE = 0.002
 """A page with less ink than this is searched for damage."""
@@ -29,6 +31,7 @@ class UprightPage:
     picture: Picture
     """As the file shows it."""
     rotation: Turn
+    tilt: Turn
     pixels: np.ndarray
     ink: Ink
     blank: bool
@@ -37,7 +40,13 @@ class UprightPage:
 
 
 def draw(
-    source: Source, number: int, target: Target, rotation: int | None, witness: bool
+    source: Source,
+    number: int,
+    target: Target,
+    rotation: int | None,
+    *,
+    witness: bool,
+    straighten: bool,
 ) -> UprightPage:
     with files.with_page(source, number) as file:
         picture = file.picture(number, target.side, witness)
@@ -49,14 +58,26 @@ def draw(
     if blank or np.count_nonzero(ink.mask) < SPARSE_SHARE * ink.mask.size:
         picture = _checked_for_damage(source, number, picture, blank)
     typeset = layer is not None and has_text and _is_typeset(layer, ink)
-    if rotation is None:
-        rotation = 0 if blank else _rotation(layer if has_text else None, ink, typeset)
-    faded = not blank and np.ptp(ink.grey) < FADED_RANGE
-    if rotation or faded:
-        image = turned(_at_full_contrast(image) if faded and not has_text else image, rotation)
-        pixels = np.asarray(image)
+    degrees = 0.0
+    if layer and typeset:
+        rotation = _typeset_rotation(layer, ink) if rotation is None else rotation
+    elif not blank:
+        scan = (
+            Ink(painted_out(ink.full, NO_BOXES, layer.marks(layer.shown)))
+            if layer and has_text
+            else ink
+        )
+        degrees = find_tilt(scan) if straighten else 0.0
+        if rotation is None:
+            rotation = find_rotation(_levelled(scan, degrees)) or 0
+    quarters = Turn(image.size, rotation or 0)
+    tilt = Turn(quarters.after, degrees)
+    faded = not blank and not has_text and np.ptp(ink.grey) < FADED_RANGE
+    if rotation or degrees or faded:
+        pixels = np.asarray(turned(_at_full_contrast(image) if faded else image, rotation or 0))
+        pixels = warped(pixels, tilt.matrix, tilt.after) if degrees else pixels
         ink = Ink(to_grey(pixels))
-    return UprightPage(picture, Turn(picture.image.size, rotation), pixels, ink, blank, typeset)
+    return UprightPage(picture, quarters, tilt, pixels, ink, blank, typeset)
 
 
 def _checked_for_damage(source: Source, number: int, picture: Picture, blank: bool) -> Picture:
@@ -76,17 +97,17 @@ def _is_typeset(layer: TextLayer, ink: Ink) -> bool:
     return not (layer.on_scan and has_writing(ink, glyphs.outline))
 
 
-def _rotation(layer: TextLayer | None, ink: Ink, typeset: bool) -> int:
-    """Typeset text is taken at its word that a page is upright; to turn it, the pixels go first."""
-    if layer is None:
-        return find_rotation(ink) or 0
-    glyphs = layer.glyphs[layer.shown]
-    if not typeset:
-        stamps = glyphs.cell[glyphs.turn != DIAGONAL]
-        return find_rotation(Ink(painted_out(ink.full, stamps, np.zeros((0, 5))))) or 0
-    stated = int(np.bincount(glyphs.turn[glyphs.turn != DIAGONAL]).argmax())
+def _typeset_rotation(layer: TextLayer, ink: Ink) -> int:
+    """The text is taken at its word that a page is upright; to turn it, the pixels go first."""
+    turns = layer.glyphs.turn[layer.shown]
+    stated = int(np.bincount(turns[turns != DIAGONAL]).argmax())
     found = find_rotation(ink) if stated else 0
     return stated if found is None else found
+
+
+def _levelled(ink: Ink, degrees: float) -> Ink:
+    turn = Turn(ink.grey.shape[::-1], degrees)
+    return Ink(warped(ink.grey, turn.matrix, turn.after), step=1) if degrees else ink
 
 
 def _at_full_contrast(image: Image.Image) -> Image.Image:

@@ -9,9 +9,10 @@ from PIL import Image
 from ocrserve.document import Box
 from ocrserve.ingest import slicing
 from ocrserve.ingest.blank import is_blank
-from ocrserve.ingest.drawing import Drawing, to_grey
+from ocrserve.ingest.drawing import Drawing
 from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.pixels import to_grey
 from ocrserve.ingest.raster import Slice, Target
 from ocrserve.ingest.survey import View
 from ocrserve.ingest.unread import has_writing, painted_out

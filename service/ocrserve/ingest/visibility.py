@@ -36,7 +36,7 @@ def on_page(glyphs: Glyphs, size: tuple[int, int]) -> np.ndarray:
 
 
 def inked(glyphs: Glyphs, pixels: np.ndarray) -> np.ndarray:
-    """Whether the page's grey picture has any ink where each glyph should be. Quick, but credulous."""
+    """Whether the grey picture has any ink where each glyph should be: quick, but credulous."""
     spread = np.ptp(_sample(pixels, glyphs.outline, margin=1), axis=(1, 2)).astype(int)
     for index in np.flatnonzero(spread < FAINT_CONTRAST):  # Thin strokes fall between samples.
         if (patch := _patch(pixels, glyphs.outline[index])).size:

@@ -1,0 +1,45 @@
+"""How far a scan's lines are from level."""
+
+import numpy as np
+
+from ocrserve.ingest.ink import Ink, glyph_mask
+
+MIN_TILT = 0.5
+"""In degrees. Less is not worth the blur of resampling."""
+POINTS = 10_000
+CLEAR_LEAD = 1.5
+"""How much sharper the lines must be than at a typical angle, and than with the page as it is."""
+
+
+def find_tilt(ink: Ink) -> float:
+    """The clockwise turn, within 45 degrees, that lays the lines along one of the page's sides.
+
+    Seen along its lines, a page's print falls into sharp bands.
+    """
+    mask, size = glyph_mask(ink)
+    places = np.flatnonzero(mask.view(bool))
+    if len(places) < POINTS / 10:
+        return 0.0  # A word or two have no reliable direction.
+    random = np.random.default_rng(0)
+    places = random.choice(places, min(len(places), POINTS), replace=False)
+    # Without the jitter, the grid of pixels would itself form bands.
+    points = np.stack(np.divmod(places, mask.shape[1])) + random.random((2, len(places)))
+    points = (points / (size / 2)).astype(np.float32)
+
+    angles = np.arange(-45, 135, 2 * MIN_TILT)
+    coarse = _sharpness(points, angles)
+    angles = angles[coarse.argmax()] + np.linspace(-2 * MIN_TILT, 2 * MIN_TILT, 21)
+    fine = _sharpness(points, angles)
+    angle = float(angles[fine.argmax()])
+    level = round(angle / 90) * 90
+    rival = max(np.median(coarse), *_sharpness(points, np.array([level])))
+    if abs(angle - level) < MIN_TILT or fine.max() < CLEAR_LEAD * rival:
+        return 0.0
+    return round(angle - level, 1)
+
+
+def _sharpness(points: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    directions = np.c_[np.cos(np.radians(angles)), np.sin(np.radians(angles))].astype(np.float32)
+    offset = 2 * points.max()
+    counts = (np.bincount((each @ points + offset).astype(np.intp)) for each in directions)
+    return np.array([np.square(np.diff(each, append=0)).sum() for each in counts])

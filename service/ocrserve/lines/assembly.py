@@ -5,28 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from ocrserve.document import Box, Origin, Word
-from ocrserve.lines import detection, models, trust
+from ocrserve.lines import trust
 from ocrserve.lines.decoding import Phrase, decode
 from ocrserve.lines.detection import Strip
 from ocrserve.lines.models import HEIGHT, Steps
 from ocrserve.similarity import split_words
 from ocrserve.witness import Line
 
-WHOLE_PAGE: Box = (0.0, 0.0, 1.0, 1.0)
 MIN_WRITING = 1.5 * HEIGHT
 """An illegible mark that is shorter than this is a speck, a tick or an icon."""
 EVEN_ODDS = 0.5
 BOX_DECIMALS = 5
-
-
-def read_lines(pixels: np.ndarray, box: Box = WHOLE_PAGE) -> tuple[Line, ...]:
-    """The lines in grey or RGB pixels that lie at `box` on their page, read in this thread."""
-    grey = detection.to_grey(pixels)
-    framed = detection.frame(grey)
-    if framed is None:
-        return ()
-    strips = detection.cut(grey, framed.left, framed.top, framed.scale, models.detect(framed.image))
-    return assemble(strips, models.recognise([strip.image for strip in strips]), grey.shape, box)
 
 
 def assemble(

@@ -1,7 +1,7 @@
 """From a picture to the detector's input, and from its output to strips for the recogniser."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -38,6 +38,9 @@ class Framed:
     top: int
     scale: float
 
+    def showing(self, image: np.ndarray) -> "Framed":
+        return replace(self, image=image)
+
 
 @dataclass(frozen=True)
 class Strip:
@@ -48,7 +51,6 @@ class Strip:
     """The affine map from its pixels to the picture's."""
     place: int
     """Strips with the same place are one line turned different ways. The best reading wins."""
-    turned: bool
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:
@@ -91,26 +93,20 @@ class _Rectangle:
         return _Rectangle(self.centre, self.height, self.width, self.angle + degrees)
 
 
-def cut(grey: np.ndarray, left: int, top: int, scale: float, odds: np.ndarray) -> list[Strip]:
-    """The lines that the detector found in a `Framed` with this corner and scale."""
-    found = sorted(_rectangles(odds), key=lambda each: -each.width * each.height)[:MAX_STRIPS]
-    found = [
-        _Rectangle(
-            (r.centre + 0.5) / scale + (left, top), r.width / scale, r.height / scale, r.angle
-        )
-        for r in found
-    ]
+def cut(grey: np.ndarray, odds: Framed) -> list[Strip]:
+    """The lines on the detector's map of this picture."""
+    found = sorted(_rectangles(odds.image), key=lambda each: -each.width * each.height)
     strips: list[Strip] = []
-    for place, rectangle in enumerate(found):
-        tallness = rectangle.height / rectangle.width
-        ways = [rectangle] if tallness < SURELY_TALL else [rectangle.turned(-90)]
+    for place, seen in enumerate(found[:MAX_STRIPS]):
+        centre = (seen.centre + 0.5) / odds.scale + (odds.left, odds.top)
+        line = _Rectangle(centre, seen.width / odds.scale, seen.height / odds.scale, seen.angle)
+        tallness = line.height / line.width
+        ways = [line] if tallness < SURELY_TALL else [line.turned(-90)]
         if tallness >= TALL:
-            ways.append(rectangle.turned(90))
+            ways.append(line.turned(90))
         for way in ways:
             for piece, (image, to_picture) in enumerate(_pieces(*_level(grey, way))):
-                strips.append(
-                    Strip(image, to_picture, place + piece * MAX_STRIPS, way is not rectangle)
-                )
+                strips.append(Strip(image, to_picture, place + piece * MAX_STRIPS))
     return strips
 
 

@@ -91,6 +91,11 @@ def recognise(strips: Sequence[np.ndarray]) -> list[Steps]:
     return found
 
 
+def text_of(steps: Steps) -> str:
+    starts = np.flatnonzero(np.diff(steps.best, prepend=0))
+    return "".join(alphabet()[index] for index in steps.best[starts])
+
+
 def _fit(crop: np.ndarray, width: int) -> np.ndarray:
     used = min(width, max(1, round(HEIGHT * crop.shape[1] / crop.shape[0])))
     method = cv2.INTER_AREA if crop.shape[0] > HEIGHT else cv2.INTER_LINEAR
@@ -111,4 +116,4 @@ def read(crop: np.ndarray) -> Reading:
     starts = np.flatnonzero(np.diff(best, prepend=0))
     kept = [step for step in starts if alphabet()[best[step]].isalnum()]
     confidence = float(odds[kept].mean()) if kept else 0.0
-    return Reading("".join(alphabet()[index] for index in best[starts]), confidence)
+    return Reading(text_of(Steps(best, odds)), confidence)

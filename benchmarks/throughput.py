@@ -1,6 +1,6 @@
 """Pages per second: stock vLLM and ocrserve, one after the other on whatever device is here.
 
-    python benchmarks/throughput.py [--json]
+    python benchmarks/throughput.py [--json] [--only-verify]
 
 An accelerator runs a full-size stand-in of DeepSeek-OCR-2, and a CPU runs granite-docling.
 """
@@ -35,6 +35,8 @@ RATIOS = {
     "alone": ("one page alone, against stock without the ban", "alone", "stock_alone", 1.3),
     "instructed_alone": ("one page alone, against the instructions", "alone", "ban_alone", 1.3),
     "rotation": ("scans through POST /ocr, against rotate=0", "scans", "unrotated", 0.95),
+    "verify": ("born-digital, against verify=false", "service", "unverified", 0.95),
+    "verify_scans": ("scans, against verify=false", "scans", "scans_unverified", 0.65),
     "defaults": ("POST /ocr, against default settings", "service", "defaults", 1.3),
 }
 
@@ -43,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--model", help="hub name or folder; default: see above")
     parser.add_argument("--pages", type=int, help="pages through POST /ocr")
-    parser.add_argument("--stock-pages", type=int, help="pages in every other run")
+    parser.add_argument("--stock-pages", type=int, help="pages in the runs of a bare engine")
     parser.add_argument("--tokens", type=int, help="output tokens a page")
     parser.add_argument("--page-size", type=int, nargs=2, help="width and height in points")
     parser.add_argument("--render-side", type=int, help="on a CPU, a page's longest side in pixels")
@@ -51,6 +53,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--sides", nargs="+", choices=SIDES, help="run only these")
     parser.add_argument(
         "--together", action="store_true", help="start both stock engines at once, to save time"
+    )
+    parser.add_argument(
+        "--only-verify", action="store_true", help="measure only what verifying costs our side"
     )
     parser.add_argument("--json", action="store_true", help="end with a JSON object")
     arguments = parser.parse_args()
@@ -73,7 +78,8 @@ def start_engines(children: dict[Path, subprocess.Popen]) -> None:
 def measure(arguments: argparse.Namespace, scratch: Path) -> tuple[dict, list[str]]:
     """What the sides found, and the sides that failed."""
     on_cpu = arguments.device == "cpu"
-    sides = arguments.sides or (SIDES[::2] if on_cpu else SIDES)
+    usual = SIDES[::2] if on_cpu else SIDES
+    sides = ["ours"] if arguments.only_verify else arguments.sides or usual
     model = arguments.model or (CPU_MODEL if on_cpu else str(scratch / "stand-in"))
     if Path(model).exists():
         model = str(Path(model).resolve())
@@ -112,6 +118,11 @@ def main() -> int:
         if ours in rates and baseline in rates:
             ratios[name] = ratio = rates[ours] / rates[baseline]
             print(f"{label:48}{rates[baseline]:10.3g}{rates[ours]:10.3g}{ratio:8.2f}{target:8.2f}")
+    if reading := found.get("scans", {}).get("line_reader"):
+        print(
+            "On {device}, the line reader read {read} of the scans' {printed} lines, "
+            "{exact} of them without a wrong character.".format(**reading)
+        )
     for side in failed:
         print(f"The {side} side failed; its log is above.")
     if arguments.json:

@@ -4,10 +4,14 @@ import asyncio
 import socket
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import httpx
 import uvicorn
+from rapidfuzz import fuzz, process
 
 from benchmarks.sides.job import ALONE_REPEATS, WARM_UP_PAGES, WARM_UP_TOKENS, Job
 from ocrserve import logs
@@ -15,10 +19,15 @@ from ocrserve.app import create_app
 from ocrserve.dialects import DIALECTS, Dialect
 from ocrserve.engine.base import Ban, Generation
 from ocrserve.engine.vllm_engine import VllmEngine
+from ocrserve.lines import LineReader
+from ocrserve.pipeline import Pipeline
 from ocrserve.pipeline.loops import LoopWatch
 from ocrserve.settings import Settings
+from ocrserve.witness import Line
 
 BANNED_SHARE = 0.03
+ALIKE = 95
+"""The percentage of a line's characters from which it counts as read."""
 
 
 class Engine(VllmEngine):
@@ -56,19 +65,18 @@ async def run_decoder(job: Job, engine: Engine, dialect: Dialect) -> None:
 
 
 async def post(
-    job: Job, client: httpx.AsyncClient, pages: int, scans: bool = False, **options: str
+    job: Job, client: httpx.AsyncClient, document: bytes, **options: str
 ) -> dict[str, Any]:
-    document = job.scans(pages) if scans else job.document(pages)
     started, busy = time.perf_counter(), time.thread_time()
     response = await client.post("/ocr", files={"file": ("pages.pdf", document)}, data=options)
     seconds, busy = time.perf_counter() - started, time.thread_time() - busy
     reply = response.raise_for_status().json()
-    usage = reply["usage"]
+    usage, pages = reply["usage"], len(reply["pages"])
     # No page can exceed the limit, so this total means that every page reached it.
     job.check_lengths([usage["output_tokens"] / pages])
     verdicts = Counter(warning["code"] for page in reply["pages"] for warning in page["warnings"])
     return {
-        "pages": len(reply["pages"]),
+        "pages": pages,
         "seconds": seconds,
         "prompt_tokens": usage["prompt_tokens"] // pages,
         "event_loop_busy": round(busy / seconds, 2),
@@ -76,20 +84,66 @@ async def post(
     }
 
 
-async def measure(job: Job, client: httpx.AsyncClient, engine: Engine, dialect: Dialect) -> None:
+@contextmanager
+def watching(reader: LineReader) -> Iterator[list[str]]:
+    """Collects the text of each line that the line reader reads and trusts."""
+    texts: list[str] = []
+    read = reader.read
+
+    async def watched(*arguments: Any) -> tuple[Line, ...]:
+        lines = await read(*arguments)
+        texts.extend(line.text for line in lines if line.trusted)
+        return lines
+
+    with patch.object(reader, "read", watched):
+        yield texts
+
+
+def count_read(printed: list[str], texts: list[str]) -> dict[str, int]:
+    """How many printed lines were read but for a few characters, and how many exactly."""
+    missing, spare = Counter(printed) - Counter(texts), Counter(texts) - Counter(printed)
+    inexact, distinct = missing.total(), list(missing)
+    for text, count in spare.items():
+        if like := process.extractOne(text, distinct, scorer=fuzz.ratio, score_cutoff=ALIKE):
+            missing -= Counter({like[0]: count})
+    total = len(printed)
+    return {"printed": total, "read": total - missing.total(), "exact": total - inexact}
+
+
+async def run_verify(job: Job, client: httpx.AsyncClient, reader: LineReader) -> None:
+    """The same file with and without `verify`: born-digital, and then scanned."""
+    files = [
+        ("service", "unverified", job.document(job.pages), []),
+        ("scans", "scans_unverified", *job.scans(job.pages)),
+    ]
+    if not job.on_cpu:
+        await post(job, client, job.scans(2 * WARM_UP_PAGES)[0])
+    for verified, unverified, document, printed in files:
+        job.record(unverified, await post(job, client, document, verify="false"))
+        with watching(reader) as texts:
+            run = await post(job, client, document)
+        counts = count_read(printed, texts) | {"device": reader.device, "lines": len(texts)}
+        job.record(verified, run | {"line_reader": counts})
+        if counts["read"] < counts["printed"] or reader.fallback_reason:
+            raise AssertionError(f"Lines were left unread, or the reader fell back: {counts}")
+
+
+async def measure(job: Job, client: httpx.AsyncClient, engine: Engine, pipeline: Pipeline) -> None:
     job.record("info", (await client.get("/info")).json())
     if job.on_cpu:
         await decode(engine, job.text_prompts(1)[0][:16], WARM_UP_TOKENS)
-        job.record("service", await post(job, client, job.pages))
+    else:
+        await post(job, client, job.document(2 * WARM_UP_PAGES))
+    if job.on_cpu and not job.only_verify:
+        job.record("service", await post(job, client, job.document(job.pages)))
         return
-    await post(job, client, 2 * WARM_UP_PAGES)
-    job.record("service", await post(job, client, job.pages))
-    seconds = [(await post(job, client, 1))["seconds"] for _ in range(ALONE_REPEATS)]
+    await run_verify(job, client, pipeline.line_reader)
+    if job.only_verify:
+        return
+    seconds = [(await post(job, client, job.document(1)))["seconds"] for _ in range(ALONE_REPEATS)]
     job.record("alone", {"pages": 1, "seconds": min(seconds), "each": seconds})
-    await run_decoder(job, engine, dialect)
-    await post(job, client, WARM_UP_PAGES, scans=True)
-    job.record("scans", await post(job, client, job.stock_pages, scans=True))
-    job.record("unrotated", await post(job, client, job.stock_pages, scans=True, rotate="0"))
+    await run_decoder(job, engine, DIALECTS[pipeline.info.architecture])
+    job.record("unrotated", await post(job, client, job.scans(job.pages)[0], rotate="0"))
 
 
 async def serve(job: Job, measure: Any = measure) -> None:
@@ -113,7 +167,7 @@ async def serve(job: Job, measure: Any = measure) -> None:
                 await client.get("/healthz")
                 pipeline = app.state.pipeline
                 await pipeline.wait_until_started()
-                await measure(job, client, engine, DIALECTS[pipeline.info.architecture])
+                await measure(job, client, engine, pipeline)
         finally:
             server.should_exit = True
             await running

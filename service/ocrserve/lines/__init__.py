@@ -1,6 +1,6 @@
 """The line reader: it finds and reads the lines of print in a picture, without the model."""
 
-from ocrserve.lines.stages import read_lines
 from ocrserve.lines.reader import LineReader
+from ocrserve.lines.stages import read_lines
 
 __all__ = ["LineReader", "read_lines"]

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import re
@@ -5,6 +6,8 @@ import socket
 from urllib.parse import unquote
 
 import httpx
+import openpyxl
+import pikepdf
 import pypdfium2
 import pytest
 from PIL import Image
@@ -14,6 +17,7 @@ from ocrserve.cli.batch import local, remote
 from ocrserve.errors import EngineFailed, Overloaded
 from tests.clients import book
 from tests.clients.book import numbered_pdf
+from tests.office.samples import docx, paragraph
 from tests.support.documents import numbered_png
 from tests.support.fake_engine import FakeEngine
 from tests.support.servers import metric
@@ -79,7 +83,80 @@ def test_a_tree_is_mirrored(in_process, read, put, tmp_path, monkeypatch, capsys
     assert [Image.open(out / "deep" / unquote(link)).format for link in links] == ["JPEG"] * 2
     said = capsys.readouterr().err
     assert "bad.pdf: FAILED. The file is of no type" in said
+    assert "notes.txt: skipped." in said
     assert re.search(r"Read 4 files \(5 pages\) in .* s, 1 failed, 1 ignored", said)
+
+
+@pytest.mark.parametrize("in_process", [False, True])
+@pytest.mark.parametrize("pdf", [[], ["-f", "pdf"]])
+def test_several_formats_come_from_one_reading(
+    in_process, pdf, read, put, engine, pages_read, tmp_path, monkeypatch, capsys
+):
+    put("a.pdf", numbered_pdf([book.RICH]))
+    monkeypatch.setattr(local, "VllmEngine", lambda *_: FakeEngine(engine.answer))
+    words = ["a.pdf", "-f", "md,json,chunks", "-f", "xlsx", "-f", "hocr", *pdf, "--no-verify"]
+    for _ in range(2):
+        assert (main(["read", *words, *IN_PROCESS]) if in_process else read(*words)) == 0
+    assert pages_read == [book.RICH]
+    assert "finished earlier: a.pdf" in capsys.readouterr().err
+    out = tmp_path / "ocr-output"
+    assert "a.pdf.figures/page-1-figure-1.jpg" in (out / "a.pdf.md").read_text()
+    assert not re.search('"image"|"words"', (out / "a.pdf.json").read_text())
+    assert json.loads((out / "a.pdf.chunks.json").read_text())["chunks"][0]["headings"] == [
+        "A title"
+    ]
+    assert ("Item", "Cost") in openpyxl.load_workbook(out / "a.pdf.xlsx").active.values
+    assert "ocr_page" in (out / "a.pdf.hocr").read_text()
+    assert (out / "a.pdf.pdf").exists() == bool(pdf)
+
+
+def test_standard_input_is_read_and_printed(read, monkeypatch, capsys, tmp_path):
+    for words in ([], ["-o", "out"]):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(numbered_pdf([9]))))
+        assert read("-", *words) == 0
+    assert capsys.readouterr().out == (tmp_path / "out/stdin.md").read_text() == "This is page 9\n"
+
+
+def test_fast_mode_starts_no_model(put, monkeypatch, capsys):
+    put("a.pdf", numbered_pdf([6]))
+    monkeypatch.delattr(local, "VllmEngine")
+    assert main(["read", "a.pdf", "--mode=fast", "-o", "-", *IN_PROCESS]) == 0
+    assert "This is page 6" in capsys.readouterr().out
+
+
+def test_an_office_file_is_skipped_in_a_folder_and_refused_by_name(read, put, capsys):
+    put("in/a.pdf", numbered_pdf([1]))
+    put("in/b.docx", docx(paragraph("A letter")))
+    assert read("in") == 0
+    assert re.search("b.docx: skipped.*--office", capsys.readouterr().err)
+    assert main(["read", "in"]) == 0
+    assert re.search("b.docx: skipped.*--office", capsys.readouterr().err)
+    assert read("in/b.docx") == 1
+
+
+def test_a_password_is_asked_for_by_its_flag(read, tmp_path, capsys):
+    with pikepdf.open(io.BytesIO(numbered_pdf([1]))) as pdf:
+        pdf.save(tmp_path / "a.pdf", encryption=pikepdf.Encryption(user="word", owner="word"))
+    for words in ([], ["--password=wrong"]):
+        assert read("a.pdf", *words) == 1
+        assert "--password" in capsys.readouterr().err
+    assert read("a.pdf", "--password=word", "-f", "pdf,text") == 0
+
+
+def test_a_broken_signature_is_told(read, tmp_path, capsys):
+    with pikepdf.open(io.BytesIO(numbered_pdf([1, 2]))) as pdf:
+        signature = pikepdf.Dictionary(FT=pikepdf.Name.Sig, V={"/ByteRange": [0, 1, 2, 3]})
+        pdf.Root.AcroForm = pikepdf.Dictionary(Fields=[pdf.make_indirect(signature)])
+        pdf.save(tmp_path / "a.pdf")
+    assert read("a.pdf", "-f", "pdf", "--pages=1") == 0
+    assert "a.pdf: It is digitally signed" in capsys.readouterr().err
+
+
+def test_the_help_leaves_out_the_servers_settings(capsys):
+    with pytest.raises(SystemExit):
+        main(["read", "--help"])
+    shown = capsys.readouterr().out
+    assert "--chunk-size" in shown and "--max-upload-mb" not in shown
 
 
 def test_a_rerun_reads_only_what_changed(read, put, tmp_path, pages_read):
@@ -175,17 +252,17 @@ def test_429s_are_waited_out(read, put, client, engine, pages_read, monkeypatch,
 
 def test_a_stream_that_is_cut_short_is_not_a_result(read, put, tmp_path, monkeypatch):
     put("a.pdf", numbered_pdf([1, 2]))
-    whole, tries = remote._lines, []
+    whole, tries = httpx.Response.aiter_bytes, []
 
     async def cut(response):
-        tries.append(response)
-        lines = [line async for line in whole(response)]
+        body = b"".join([data async for data in whole(response)])
+        if response.url.path == "/ocr":
+            tries.append(response)
         if len(tries) == 1:
             raise httpx.ReadError("reset")
-        for line in lines[:1] if len(tries) == 2 else lines:
-            yield line
+        yield body.splitlines(keepends=True)[0] if len(tries) == 2 else body
 
-    monkeypatch.setattr(remote, "_lines", cut)
+    monkeypatch.setattr(httpx.Response, "aiter_bytes", cut)
     assert read("a.pdf") == 0
     assert len(tries) == 3
     assert (tmp_path / "ocr-output/a.pdf.md").read_text() == "This is page 1\n\nThis is page 2\n"
@@ -214,6 +291,7 @@ def test_a_dead_engine_stops_the_run_and_keeps_what_is_done(put, tmp_path, monke
         (["a.pdf", "--pages=x"], "such as 1-3"),
         (["a.pdf", "--model=other"], "the service's own settings apply"),
         (["a.pdf", "-o", "a.pdf/out"], "choose another --output"),
+        (["a.pdf", "-o", "-", "-f", "json,text"], "Only one format"),
         (["missing.pdf"], "No such file"),
     ],
 )

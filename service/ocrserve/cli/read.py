@@ -2,8 +2,14 @@
 
 import argparse
 import asyncio
-import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ocrserve import logs
 from ocrserve.cli.flags import add_settings, settings_from
@@ -11,26 +17,42 @@ from ocrserve.errors import InvalidOption, StartupError
 from ocrserve.options import Format, Images, Options
 from ocrserve.settings import ENV_PREFIX, Settings
 
+if TYPE_CHECKING:
+    from ocrserve.cli.batch.outputs import Outputs
+    from ocrserve.cli.batch.reader import Reader
+
 KEY_VARIABLE = f"{ENV_PREFIX}API_KEY"
 DEFAULT_OUTPUT = "ocr-output"
-STANDARD_OUTPUT = "-"
+STANDARD_INPUT = STANDARD_OUTPUT = "-"
 DEFAULT_JOBS = 32
-_PASSED_ON = ("pages", "mode", "prompt", "password", "rotate")
+_PASSED_ON = ("pages", "mode", "prompt", "password", "rotate", "margins", "chunk_size")
+_SWITCHES = ("confidence", "words", "verify")
 _SHOWS_FIGURES = (Format.MARKDOWN, Format.HTML)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE_OR_FOLDER [FILE_OR_FOLDER ...] [options]"
+    parser.epilog = (
+        "Without --url, it also takes the settings that `ocrserve serve --help` lists, "
+        "such as --model and --office, and any argument for vLLM."
+    )
     add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="FILE_OR_FOLDER", help="PDFs and images.")
+    add("inputs", nargs="+", metavar="FILE_OR_FOLDER", help="Documents, or - for standard input.")
     add(
         "-o",
         "--output",
-        default=DEFAULT_OUTPUT,
         metavar="FOLDER",
-        help=f"Where results go, or - to print one file's. Default: {DEFAULT_OUTPUT}.",
+        help="Where results go, or - to print one. "
+        f"Default: {DEFAULT_OUTPUT}; standard input's one result is printed.",
     )
-    add("-f", "--format", default="markdown", help=f"{', '.join(Format)}. Default: markdown.")
-    add("--url", help="A running service. Default: load the model in this process.")
+    add(
+        "-f",
+        "--format",
+        action="append",
+        help=f"{', '.join(Format)}. Name several, with commas or -f again, "
+        "to get them from one reading. Default: markdown.",
+    )
+    add("--url", help="A running service. Default: read in this process.")
     add("--api-key", metavar="KEY", help=f"The service's key. Default: {KEY_VARIABLE}.")
     add("--force", action="store_true", help="Read every file again, and replace what is there.")
     add("--retry-flagged", action="store_true", help="Read again the files with flagged pages.")
@@ -47,21 +69,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Keep figures: as files beside Markdown, embedded in HTML and JSON. "
         "Default: for Markdown and HTML files.",
     )
-    add("--confidence", action="store_true", help=Options.model_fields["confidence"].description)
-    for name in _PASSED_ON:
-        add(f"--{name}", help=Options.model_fields[name].description)
+    for name in (*_PASSED_ON, *_SWITCHES):
+        action = argparse.BooleanOptionalAction if name in _SWITCHES else "store"
+        add(
+            f"--{name.replace('_', '-')}",
+            action=action,
+            help=Options.model_fields[name].description,
+        )
+    # The settings are accepted, and left out of the help, which they would swamp.
+    own_help = parser.format_help()
+    parser.format_help = lambda: own_help  # type: ignore[method-assign]
     add_settings(parser)
 
 
-def _options(arguments: argparse.Namespace) -> Options:
-    given = {name: getattr(arguments, name) for name in (*_PASSED_ON, "format", "confidence")}
+def _options(arguments: argparse.Namespace) -> list[Options]:
+    """For each format, once."""
+    given = {name: getattr(arguments, name) for name in (*_PASSED_ON, *_SWITCHES)}
+    names = re.findall(r"[^\s,]+", ",".join(arguments.format or [])) or [Format.MARKDOWN]
     try:
-        options = Options.parse(given)
+        return list(dict.fromkeys(Options.parse(given | {"format": name}) for name in names))
     except InvalidOption as error:
         raise StartupError(error.detail) from None
-    figures = arguments.figures
-    if figures is None:
-        figures = options.format in _SHOWS_FIGURES and arguments.output != STANDARD_OUTPUT
+
+
+def _with_figures(options: Options, figures: bool) -> Options:
     return options.model_copy(update={"images": Images.EMBED if figures else Images.NONE})
 
 
@@ -74,33 +105,70 @@ def _refuse_settings(arguments: argparse.Namespace, rest: list[str]) -> None:
         )
 
 
-def run(arguments: argparse.Namespace, rest: list[str]) -> int:
-    from ocrserve.cli.batch.inputs import find_inputs
-    from ocrserve.cli.batch.outputs import Outputs, Printed, Tree
-    from ocrserve.cli.batch.reader import Reader
-    from ocrserve.cli.batch.run import read_all
+def _outputs(arguments: argparse.Namespace, wanted: list[Options]) -> tuple["Outputs", bool]:
+    """Also whether any of them shows figures."""
+    from ocrserve.cli.batch.outputs import Printed, Tree, Trees
 
-    options = _options(arguments)
-    if arguments.jobs < 1:
-        raise StartupError("--jobs must be at least 1.")
-    reader: Reader
+    is_filter = arguments.inputs == [STANDARD_INPUT] and len(wanted) == 1
+    output = arguments.output or (STANDARD_OUTPUT if is_filter else DEFAULT_OUTPUT)
+    if output == STANDARD_OUTPUT:
+        if len(wanted) > 1:
+            raise StartupError("Only one format can be printed: name a folder with --output.")
+        return Printed(_with_figures(wanted[0], arguments.figures)), bool(arguments.figures)
+    chosen = arguments.figures
+    figures = [each.format in _SHOWS_FIGURES if chosen is None else chosen for each in wanted]
+    trees = [
+        Tree(Path(output), options, arguments.force, arguments.retry_flagged)
+        for options in map(_with_figures, wanted, figures)
+    ]
+    return Trees(trees), any(figures)
+
+
+def _reader(
+    arguments: argparse.Namespace, rest: list[str], options: Options, formats: list[Format]
+) -> tuple["Reader", bool]:
+    """Also whether Office files are worth trying."""
     if arguments.url:
         from ocrserve.cli.batch.remote import RemoteReader
 
         _refuse_settings(arguments, rest)
-        key = arguments.api_key or os.environ.get(KEY_VARIABLE)
-        reader = RemoteReader(arguments.url, key, options)
-    else:
-        from ocrserve.cli.batch.local import LocalReader
+        return RemoteReader(arguments.url, arguments.api_key, options, formats), True
+    from ocrserve.cli.batch.local import LocalReader
 
-        settings = settings_from(arguments, rest)
-        chosen = "log_level" in settings.model_fields_set
-        logs.configure("text", settings.log_level if chosen else "warning")
-        reader = LocalReader(settings, options)
-    outputs: Outputs = Printed(options.format)
-    if arguments.output != STANDARD_OUTPUT:
-        outputs = Tree(Path(arguments.output), options, arguments.force, arguments.retry_flagged)
-    found = find_inputs(arguments.inputs, outputs.holds)
-    if isinstance(outputs, Printed) and len(found.files) > 1:
-        raise StartupError("Only one file can be printed: name a folder with --output.")
-    return asyncio.run(read_all(found, reader, outputs, arguments.jobs))
+    settings = settings_from(arguments, rest)
+    chosen = "log_level" in settings.model_fields_set
+    logs.configure("text", settings.log_level if chosen else "warning")
+    return LocalReader(settings, options, formats), settings.office
+
+
+@contextmanager
+def _saved_standard_input(wanted: bool) -> Iterator[Path | None]:
+    if not wanted:
+        yield None
+        return
+    if sys.stdin.isatty():
+        raise StartupError("Standard input is a terminal: pipe a file in, as in - < scan.pdf.")
+    with tempfile.TemporaryDirectory() as folder:
+        with (path := Path(folder, "stdin")).open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        yield path
+
+
+def run(arguments: argparse.Namespace, rest: list[str]) -> int:
+    from ocrserve.cli.batch.inputs import add_input, find_inputs
+    from ocrserve.cli.batch.run import read_all
+
+    wanted = _options(arguments)
+    if arguments.jobs < 1:
+        raise StartupError("--jobs must be at least 1.")
+    outputs, figures = _outputs(arguments, wanted)
+    formats = [options.format for options in wanted]
+    reader, with_office = _reader(arguments, rest, _with_figures(wanted[0], figures), formats)
+    paths = [Path(name) for name in arguments.inputs if name != STANDARD_INPUT]
+    found = find_inputs(paths, outputs.holds, with_office)
+    with _saved_standard_input(STANDARD_INPUT in arguments.inputs) as piped:
+        if piped:
+            add_input(found, piped, Path(piped.name))
+        if outputs.folder is None and len(found.files) > 1:
+            raise StartupError("Only one file can be printed: name a folder with --output.")
+        return asyncio.run(read_all(found, reader, outputs, arguments.jobs))

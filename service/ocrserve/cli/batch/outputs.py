@@ -4,31 +4,28 @@ import base64
 import hashlib
 import json
 import os
-import shutil
 import sys
 import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from ocrserve.api.replies import RENDERERS
+from ocrserve import render
 from ocrserve.cli.batch.inputs import Input
 from ocrserve.cli.batch.reader import FileFailed, Result
 from ocrserve.document import Document
 from ocrserve.errors import StartupError
-from ocrserve.options import Format, Options
+from ocrserve.options import Format, Images, Options
+from ocrserve.render import SUFFIXES
+from ocrserve.settings import MEGABYTE
 
 RECORDS = ".ocrserve"
 RECORD_VERSION = 1
 FIGURES_SUFFIX = ".figures"
 FIGURE_PATTERN = "page-*-figure-*.jpg"
-SUFFIXES = {
-    Format.JSON: ".json",
-    Format.MARKDOWN: ".md",
-    Format.TEXT: ".txt",
-    Format.HTML: ".html",
-    Format.PDF: ".pdf",
-}
+_BINARY = (Format.PDF, Format.XLSX)
 
 
 class Outputs(Protocol):
@@ -50,18 +47,29 @@ class Outputs(Protocol):
     def save(self, file: Input, result: Result) -> None: ...
 
 
-def _rendered(content: Document | Path, format: Format) -> bytes | Path:
-    if isinstance(content, Path):
-        return content
-    body = RENDERERS[format](content)
-    return (body if isinstance(body, bytes) else body.encode()).removesuffix(b"\n") + b"\n"
+def _rendered(result: Result, options: Options) -> Iterator[bytes]:
+    if options.format is Format.PDF:
+        if isinstance(result.pdf, Path):
+            with result.pdf.open("rb") as file:
+                yield from iter(partial(file.read, MEGABYTE), b"")
+        else:
+            yield result.pdf or b""
+        return
+    assert result.document
+    document, piece = result.document, b""
+    if options.images is Images.NONE:  # Another format may have wanted them.
+        document = _with_images(document, lambda *_: None)
+    for piece in render.write(document, options):
+        yield piece
+    if options.format not in _BINARY and not piece.endswith(b"\n"):
+        yield b"\n"
 
 
 class Printed:
     folder = None
 
-    def __init__(self, format: Format) -> None:
-        self._format = format
+    def __init__(self, options: Options) -> None:
+        self._options = options
 
     def holds(self, path: Path) -> bool:
         return False
@@ -70,26 +78,23 @@ class Printed:
         return None
 
     def prepare(self) -> None:
-        if self._format is Format.PDF and sys.stdout.isatty():
-            raise StartupError("A PDF cannot be shown here: redirect it, as in > result.pdf.")
+        if (format := self._options.format) in _BINARY and sys.stdout.isatty():
+            raise StartupError(
+                f"{format.upper()} cannot be shown here: redirect it, as in > result.{format}."
+            )
 
     def save(self, file: Input, result: Result) -> None:
-        body = _rendered(result.content, self._format)
-        sys.stdout.buffer.write(body.read_bytes() if isinstance(body, Path) else body)
+        sys.stdout.buffer.writelines(_rendered(result, self._options))
         sys.stdout.buffer.flush()
 
 
-def _write(path: Path, content: bytes | Path) -> None:
+def _write(path: Path, pieces: Iterable[bytes]) -> None:
     """All or nothing, even if the process is killed or the power fails."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with unfinished.open("xb") as file:
-            if isinstance(content, Path):
-                with content.open("rb") as source:
-                    shutil.copyfileobj(source, file)
-            else:
-                file.write(content)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(path)
@@ -107,7 +112,7 @@ class _Record:
 
 
 class Tree:
-    """A folder that mirrors the inputs: `a/b.pdf` gives `a/b.pdf.md`, so no two names collide."""
+    """One format's results, mirroring the inputs: `a/b.pdf` gives `a/b.pdf.md`."""
 
     def __init__(self, folder: Path, options: Options, force: bool, retry_flagged: bool) -> None:
         self.folder = Path(os.path.realpath(folder))
@@ -138,7 +143,7 @@ class Tree:
     def prepare(self) -> None:
         probe = self.folder / RECORDS / f".{uuid.uuid4().hex}"
         try:
-            _write(probe, b"")
+            _write(probe, [])
             probe.unlink()
         except OSError as error:
             raise StartupError(
@@ -146,11 +151,12 @@ class Tree:
             ) from error
 
     def save(self, file: Input, result: Result) -> None:
-        path, content = self._path(file), result.content
+        path = self._path(file)
         self._note(path, _Record(str(file.path)))
-        if isinstance(content, Document) and self._options.format is Format.MARKDOWN:
-            content = _with_figures_saved(content, path.with_suffix(FIGURES_SUFFIX))
-        _write(path, _rendered(content, self._options.format))
+        if result.document and self._options.format is Format.MARKDOWN:
+            figures = path.with_suffix(FIGURES_SUFFIX)
+            result = replace(result, document=_with_figures_saved(result.document, figures))
+        _write(path, _rendered(result, self._options))
         self._note(path, _Record(str(file.path), self._stamp(file), result.notices))
 
     def _path(self, file: Input) -> Path:
@@ -170,22 +176,54 @@ class Tree:
             return None
 
     def _note(self, result: Path, record: _Record) -> None:
-        _write(self._record_path(result), json.dumps(asdict(record)).encode())
+        _write(self._record_path(result), [json.dumps(asdict(record)).encode()])
 
 
-def _with_figures_saved(document: Document, folder: Path) -> Document:
-    """The document with a relative path in place of each figure's data URI."""
-    stale = set(folder.glob(FIGURE_PATTERN))
+class Trees:
+    """Several formats in one folder. A file is read again if any of its results is to be."""
+
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        self._trees = trees
+        self.folder = trees[0].folder
+
+    def holds(self, path: Path) -> bool:
+        return self._trees[0].holds(path)
+
+    def prepare(self) -> None:
+        self._trees[0].prepare()
+
+    def finished(self, file: Input) -> tuple[str, ...] | None:
+        notices = [tree.finished(file) for tree in self._trees]
+        return None if None in notices else notices[0]
+
+    def save(self, file: Input, result: Result) -> None:
+        for tree in self._trees:
+            tree.save(file, result)
+
+
+def _with_images(document: Document, image: Callable[[int, int, str], str | None]) -> Document:
+    """`image` is given a page's number, a figure's on that page, and its data URI."""
     pages = []
     for page in document.pages:
         blocks = list(page.blocks)
         figures = [(index, block.image) for index, block in enumerate(blocks) if block.image]
         for count, (index, uri) in enumerate(figures, 1):
-            path = folder / f"page-{page.number}-figure-{count}.jpg"
-            _write(path, base64.b64decode(uri.partition(",")[2]))
-            stale.discard(path)
-            blocks[index] = replace(blocks[index], image=f"{folder.name}/{path.name}")
+            blocks[index] = replace(blocks[index], image=image(page.number, count, uri))
         pages.append(replace(page, blocks=tuple(blocks)))
+    return replace(document, pages=tuple(pages))
+
+
+def _with_figures_saved(document: Document, folder: Path) -> Document:
+    """The document with a relative path in place of each figure's data URI."""
+    stale = set(folder.glob(FIGURE_PATTERN))
+
+    def save(page: int, count: int, uri: str) -> str:
+        path = folder / f"page-{page}-figure-{count}.jpg"
+        _write(path, [base64.b64decode(uri.partition(",")[2])])
+        stale.discard(path)
+        return f"{folder.name}/{path.name}"
+
+    document = _with_images(document, save)
     for path in stale:
         path.unlink()
-    return replace(document, pages=tuple(pages))
+    return document

@@ -1,180 +1,128 @@
 """Reads through a running service, waiting out its refusals."""
 
 import asyncio
-import json
+import math
 import random
-import tempfile
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 import httpx
-from pydantic import TypeAdapter
 
-from ocrserve.api.replies import STATUS_HEADER
-from ocrserve.api.stream import PAGES_HEADER
-from ocrserve.api.upload import clean_filename
-from ocrserve.cli.batch.reader import FileFailed, Progress, Result, RunFailed
+from ocrserve import client
+from ocrserve.cli.batch.reader import Progress, Result, RunFailed, file_failure
+from ocrserve.client import AsyncClient, ServiceError
+from ocrserve.client.errors import JITTER
 from ocrserve.document import Document, DocumentStatus, Page
-from ocrserve.errors import NotReady, StartupError
+from ocrserve.errors import StartupError, Unauthorized
 from ocrserve.options import Format, Options
 
-CONNECT_SECONDS = 15
-SILENCE_SECONDS = 300
-"""A stream sends keep-alives, so a longer silence is a dead connection."""
 PAUSES = (1, 5, 15, 30, 60)
 """Seconds before each further try after a fault; a restart of the service fits in them."""
-JITTER = 0.25
 USUAL_PAGE_WINDOW = 64
-_PASSING = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.INSUFFICIENT_STORAGE)
 _FLAGGED_PDF = "Some pages failed or may be incomplete; --format markdown tells which, and why."
-_PAGE = TypeAdapter(Page)
 
 
-class _Busy(Exception):
-    """The service asks for patience, which is not a fault."""
-
-    def __init__(self, reason: str, seconds: int) -> None:
-        super().__init__(reason)
-        self.seconds = seconds
-
-
-class _Fault(Exception):
-    """Another try may succeed."""
-
-
-def _refusal(status: int, problem: Mapping[str, Any], retry_after: str = "") -> Exception:
-    detail = str(problem.get("detail") or f"The service answered with status {status}.")
-    seconds = int(retry_after) if retry_after.isdecimal() else PAUSES[1]
-    if status == HTTPStatus.TOO_MANY_REQUESTS:
-        return _Busy("the service is busy", seconds)
-    if problem.get("code") == NotReady.code:
-        return _Busy("the service is not ready", seconds)
-    if status == HTTPStatus.UNAUTHORIZED:
-        return RunFailed("The service needs a valid key: pass --api-key or set OCRSERVE_API_KEY.")
-    return _Fault(detail) if status in _PASSING else FileFailed(detail)
-
-
-async def _require_success(response: httpx.Response) -> None:
-    if response.is_success:
-        return
-    is_ours = "problem+json" in response.headers.get("content-type", "")
-    problem = json.loads(await response.aread()) if is_ours else {}
-    raise _refusal(response.status_code, problem, response.headers.get("retry-after", ""))
-
-
-async def _lines(response: httpx.Response) -> AsyncIterator[dict[str, Any]]:
-    """httpx's own lines would also end at U+2028, which a page's text may hold."""
-    pending = bytearray()
-    async for chunk in response.aiter_bytes():
-        first, *others = chunk.split(b"\n")
-        pending += first
-        for piece in others:
-            yield json.loads(pending)
-            pending = bytearray(piece)
-
-
-async def _streamed_document(response: httpx.Response, progress: Progress) -> Document:
-    total = response.headers.get(PAGES_HEADER, "")
-    progress.opened(int(total) if total.isdecimal() else None)
-    pages: list[Page] = []
-    summary = None
-    async for line in _lines(response):
-        if line["type"] == "page":
-            pages.append(_PAGE.validate_python(line))
-            progress.page_read()
-        elif line["type"] == "error":
-            raise _refusal(line["error"]["status"], line["error"])
-        elif line["type"] == "summary":
-            summary = line
-    if summary is None:
-        raise _Fault("The reply ended before the document did.")
-    usage = summary["usage"]
+def _document(summary: client.Summary, pages: Sequence[Page]) -> Document:
     # The wire has only the totals, and a document's are the sum of its pages'.
-    pages[0] = replace(
-        pages[0], **{name: usage[name] for name in ("prompt_tokens", "output_tokens")}
-    )
-    facts = {name: summary[name] for name in ("id", "model", "filename", "page_count")}
-    return Document(**facts, pages=tuple(pages), seconds=usage["seconds"])
-
-
-async def _saved_pdf(response: httpx.Response, path: Path) -> Result:
-    with path.open("wb") as file:
-        async for chunk in response.aiter_bytes():
-            file.write(chunk)
-    is_whole = response.headers.get(STATUS_HEADER) == DocumentStatus.OK
-    return Result(path, () if is_whole else (_FLAGGED_PDF,))
+    usage, (first, *others) = summary.usage, pages
+    first = replace(first, prompt_tokens=usage.prompt_tokens, output_tokens=usage.output_tokens)
+    facts = (summary.id, summary.model, summary.filename, summary.page_count)
+    return Document(*facts, (first, *others), usage.seconds)
 
 
 class RemoteReader:
-    def __init__(self, url: str, key: str | None, options: Options) -> None:
-        self._url = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/ocr")
-        self._headers = {b"Authorization": f"Bearer {key.strip()}".encode()} if key else {}
-        self._streams = options.format is not Format.PDF
-        if self._streams:
-            options = options.model_copy(update={"format": Format.JSON, "stream": True})
-        self._fields = options.model_dump(mode="json", exclude_defaults=True)
-        self._client: httpx.AsyncClient
+    def __init__(
+        self, url: str, key: str | None, options: Options, formats: Sequence[Format] = ()
+    ) -> None:
+        self._client = AsyncClient(url, key, patience=math.inf, retries=0, on_wait=self._waiting)
+        self._formats = set(formats or [options.format])
+        self._options: Any = options.model_dump(
+            mode="json", exclude={"format"}, exclude_defaults=True
+        )
+        if self._formats != {Format.PDF}:
+            self._options["words"] = True  # The formats are written here, and some need them.
+        self._say: Callable[[str], None] = lambda _: None
+
+    def _waiting(self, error: ServiceError) -> None:
+        self._say(f"the service is {'not ready' if error.code == 'not_ready' else 'busy'}")
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[int]:
-        timeout = httpx.Timeout(
-            SILENCE_SECONDS,
-            connect=CONNECT_SECONDS,
-            read=SILENCE_SECONDS if self._streams else None,
-        )
-        limits = httpx.Limits(max_connections=None)
-        async with httpx.AsyncClient(timeout=timeout, limits=limits) as self._client:
+        async with self._client:
             yield await self._page_window()
 
     async def _page_window(self) -> int:
-        remedy = "check --url, and that `ocrserve serve` is running"
+        url, remedy = self._client.url, "check --url, and that `ocrserve serve` is running"
         try:
-            response = await self._client.get(f"{self._url}/info", timeout=CONNECT_SECONDS)
-            if response.status_code in _PASSING:  # A proxy whose replicas are still starting.
+            return (await self._client.info())["limits"]["page_window"] or USUAL_PAGE_WINDOW
+        except (client.ConnectionFailed, httpx.InvalidURL) as error:
+            reason = error.__cause__ or error
+            raise StartupError(f"Cannot reach {url} ({reason}): {remedy}.") from None
+        except (ServiceError, LookupError, TypeError) as error:
+            # A proxy whose replicas are still starting; and the first file tells of a wrong key.
+            if isinstance(error, ServiceError) and (
+                error.transient or error.code == Unauthorized.code
+            ):
                 return USUAL_PAGE_WINDOW
-            return response.json()["limits"]["page_window"] or USUAL_PAGE_WINDOW
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise StartupError(f"Cannot reach {self._url} ({error}): {remedy}.") from None
-        except (ValueError, LookupError, TypeError):
-            raise StartupError(f"{self._url} does not answer as ocrserve does: {remedy}.") from None
+            raise StartupError(f"{url} does not answer as ocrserve does: {remedy}.") from None
 
     @asynccontextmanager
     async def read(self, path: Path, progress: Progress) -> AsyncIterator[Result]:
-        with tempfile.TemporaryDirectory() as folder:
-            yield await self._persist(path, Path(folder, "result.pdf"), progress)
+        self._say = progress.waiting
+        yield await self._persist(path, progress)
 
-    async def _persist(self, path: Path, pdf: Path, progress: Progress) -> Result:
+    async def _persist(self, path: Path, progress: Progress) -> Result:
+        """The client cannot send a stream again once it has begun, so faults are handled here."""
         pauses = iter(PAUSES)
         while True:
             try:
-                return await self._send(path, pdf, progress)
-            except _Busy as busy:
-                reason, pause = str(busy), busy.seconds
-            except (_Fault, httpx.RequestError) as fault:
-                reason, pause = "trying again after a fault", next(pauses, -1)
-                if pause < 0:
-                    if isinstance(fault, httpx.ConnectError | httpx.ConnectTimeout):
-                        raise RunFailed(f"{self._url} can no longer be reached.") from fault
-                    raise FileFailed(str(fault) or "The connection was lost.") from fault
-            except (ValueError, LookupError) as error:
-                raise FileFailed("The reply was not the service's: check the proxy.") from error
-            progress.waiting(reason)
+                return await self._send(path, progress)
+            except ServiceError as error:
+                if not error.transient or (pause := next(pauses, None)) is None:
+                    raise self._failure(error) from error
+            progress.waiting("trying again after a fault")
             await asyncio.sleep(pause * random.uniform(1, 1 + JITTER))
 
-    async def _send(self, path: Path, pdf: Path, progress: Progress) -> Result:
-        with path.open("rb") as file:
-            async with self._client.stream(
-                "POST",
-                f"{self._url}/ocr",
-                headers=self._headers,
-                data=self._fields,
-                files={"file": (clean_filename(path.name) or "document", file)},
-            ) as response:
-                await _require_success(response)
-                if self._streams:
-                    return Result.of(await _streamed_document(response, progress))
-                return await _saved_pdf(response, pdf)
+    def _failure(self, error: ServiceError) -> Exception:
+        if error.code == Unauthorized.code:
+            return RunFailed(
+                "The service needs a valid key: pass --api-key or set OCRSERVE_API_KEY."
+            )
+        if error.code == "unreachable":
+            return RunFailed(f"{self._client.url} can no longer be reached.")
+        return file_failure(error.code, error.detail)
+
+    async def _send(self, path: Path, progress: Progress) -> Result:
+        if Format.PDF not in self._formats:
+            return await self._streamed(path, progress)
+        if len(self._formats) > 1:
+            return await self._as_job(path)
+        pdf = await self._client.convert(path, Format.PDF, **self._options)
+        notices = () if pdf.status is DocumentStatus.OK else (_FLAGGED_PDF,)
+        return Result(None, notices, pdf.content, pdf.warnings)
+
+    async def _streamed(self, path: Path, progress: Progress) -> Result:
+        pages: list[Page] = []
+        async with self._client.stream(path, **self._options) as stream:
+            async for page in stream:
+                if not pages:
+                    progress.opened(stream.total)
+                pages.append(page)
+                progress.page_read()
+        assert stream.summary
+        return Result.of(_document(stream.summary, pages))
+
+    async def _as_job(self, path: Path) -> Result:
+        """Only a job gives both the pages and the searchable PDF from one reading."""
+        job = await self._client.submit(path, **self._options)
+        try:
+            read = await self._client.result(await self._client.wait(job))
+            password = self._options.get("password")
+            pdf = await self._client.download(job, Format.PDF, password=password)
+        finally:
+            with suppress(ServiceError):
+                await self._client.delete(job)
+        return Result.of(_document(read, read.pages), pdf.content, pdf.warnings)

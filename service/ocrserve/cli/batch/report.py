@@ -10,6 +10,10 @@ from tqdm import tqdm
 EXIT_FAILED = 1
 EXIT_FLAGGED = 3
 MAX_LISTED = 20
+_WARNINGS = {
+    "signature_broken": "It is digitally signed, and its searchable copy's signature no longer "
+    "verifies. Keep the original."
+}
 _BAR = "{percentage:3.0f}%|{bar}| {desc} [{elapsed}<{remaining}]"
 
 
@@ -23,11 +27,11 @@ def _say(text: str) -> None:
 
 
 class Report:
-    def __init__(self, total: int, ignored: int) -> None:
+    def __init__(self, total: int) -> None:
         self.pages = 0
-        self._total, self._ignored = total, ignored
+        self._total = total
         self._counts: Counter[str] = Counter()
-        self._problems: dict[str, list[Path]] = {"flagged": [], "failed": []}
+        self._names: dict[str, list[Path]] = {"finished earlier": [], "flagged": [], "failed": []}
         self._said: set[str] = set()
         self._bar: tqdm | None = None
         self._started = time.monotonic()
@@ -53,14 +57,23 @@ class Report:
 
     def finished(self, name: Path, notices: tuple[str, ...], skipped: bool = False) -> None:
         self._counts["skipped" if skipped else "read"] += 1
+        if skipped:
+            self._names["finished earlier"].append(name)
         if notices:
-            self._problems["flagged"].append(name)
+            self._names["flagged"].append(name)
         for notice in notices:
             _say(f"{name}: {notice}")
 
+    def warn(self, name: Path, code: str) -> None:
+        _say(f"{name}: {_WARNINGS.get(code, code)}")
+
+    def ignored(self, name: Path, reason: str) -> None:
+        self._counts["ignored"] += 1
+        _say(f"{name}: skipped. {reason}")
+
     def failed(self, name: Path, reason: str) -> None:
         self._counts["failed"] += 1
-        self._problems["failed"].append(name)
+        self._names["failed"].append(name)
         _say(f"{name}: FAILED. {reason}")
 
     def close(self, destination: Path | None) -> int:
@@ -72,20 +85,20 @@ class Report:
         pages = f" ({_counted(self.pages, 'page')})" if self.pages else ""
         others = {
             "skipped as finished": counts["skipped"],
-            "with flagged pages": len(self._problems["flagged"]),
+            "with flagged pages": len(self._names["flagged"]),
             "failed": counts["failed"],
             "left for a rerun": left,
-            "ignored as neither PDF nor image": self._ignored,
+            "ignored for their type": counts["ignored"],
         }
         parts = [f"Read {_counted(counts['read'], 'file')}{pages} in {seconds:.1f} s"]
         _say(", ".join(parts + [f"{n} {what}" for what, n in others.items() if n]) + ".")
-        for kind, names in self._problems.items():
+        for kind, names in self._names.items():
             for name in sorted(names)[:MAX_LISTED]:
                 _say(f"  {kind}: {name}")
             if len(names) > MAX_LISTED:
-                _say(f"  {kind}: {len(names) - MAX_LISTED} more, named above")
+                _say(f"  {kind}: {len(names) - MAX_LISTED} more")
         if destination and counts["read"] + counts["skipped"]:
             _say(f"Results are in {destination}")
         if counts["failed"] or left:
             return EXIT_FAILED
-        return EXIT_FLAGGED if self._problems["flagged"] else 0
+        return EXIT_FLAGGED if self._names["flagged"] else 0

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ocrserve.cli.batch.inputs import Found, Input
 from ocrserve.cli.batch.outputs import Outputs
-from ocrserve.cli.batch.reader import FileFailed, Reader, RunFailed
+from ocrserve.cli.batch.reader import FileFailed, FileUnsupported, Reader, RunFailed
 from ocrserve.cli.batch.report import Report
 from ocrserve.errors import StartupError
 
@@ -85,6 +85,10 @@ class _Batch:
             async with self._reader.read(file.path, progress) as result:
                 await asyncio.to_thread(self._outputs.save, file, result)
             self._report.finished(file.name, result.notices)
+            for code in result.warnings:
+                self._report.warn(file.name, code)
+        except FileUnsupported as error:
+            (self._report.ignored if file.optional else self._report.failed)(file.name, str(error))
         except (FileFailed, OSError) as error:
             self._report.failed(file.name, str(error))
         except RunFailed:
@@ -98,9 +102,11 @@ class _Batch:
 
 async def read_all(found: Found, reader: Reader, outputs: Outputs, jobs: int) -> int:
     """Gives the exit code. The model is loaded only if there is something to read."""
+    report = Report(len(found.files) + len(found.unreadable) + len(found.ignored))
+    for name, reason in found.ignored:
+        report.ignored(name, reason)
     if not found.files and not found.unreadable:
         raise StartupError("No PDF or image was found: check the folder's name.")
-    report = Report(len(found.files) + len(found.unreadable), found.ignored)
     for name, reason in found.unreadable:
         report.failed(name, reason)
     unread = []

@@ -14,7 +14,10 @@ _LATEX = re.compile(r"\\[A-Za-z%]|[\^_] ?\{")
 _SYMBOLS = re.compile(
     r"(?![/),.;:\]]|.*(?:[A-Za-z]{3}|\w [(\w]|; ))(?=.*[A-Za-z])[!-~][ -~]*(?<![\s\\/,;:(-])"
 )
-_PRICE = re.compile(r" ?[0-9][0-9.,]*+(?:[kKMB]|bn)?[,;]? \(?(?:[A-Za-z]{2}|.*[A-Z]{2}$)")
+_PROSE = re.compile(
+    r" ?[0-9][0-9.,]*+(?:(?:[kKMB]|bn)[,;.] |[kKMB]? \(?(?:[A-Za-z]{2}|.*[A-Z]{2}$))|.* [A-Z]:\\"
+)
+"""A price with words after it, or a Windows path."""
 _LEADS_ON = " /,;:(=-"
 """A dollar after one of these, and before a word or number, belongs to that word or number."""
 _PATH = (
@@ -68,7 +71,7 @@ def _is_maths(match: re.Match[str]) -> bool:
     between_amounts = inside.lstrip()[:1].isdigit() and (
         after[:1].isdigit() or (inside[-1] == " " and after.lstrip()[:1].isdigit())
     )
-    if starts_word or between_amounts or _PRICE.match(inside):
+    if starts_word or between_amounts or _PROSE.match(inside):
         return False
     if _LATEX.search(inside):
         return not ends_word or inside.lstrip()[0] in "^_\\{"

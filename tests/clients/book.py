@@ -3,7 +3,7 @@
 from itertools import cycle
 
 from ocrserve.errors import PageError
-from tests.support.documents import number_on, numbered_page, pdf
+from tests.support.documents import A4, number_on, numbered_page, pdf
 from tests.support.fake_engine import block, read_number
 
 RICH, HOSTILE, LOOPING, BROKEN = 101, 102, 103, 104
@@ -30,12 +30,35 @@ _ANSWERS = {
 }
 
 
-# Two upright rules: the ink without which those blocks would be removed as invented.
-_INK = " 200 0 m 200 842 l 224 0 m 224 842 l S"
+def _printed(text, x, y, size=14):
+    """From the start of its baseline, in the answers' thousandths of the page."""
+    left, bottom = x * A4[0] / 1000, (1 - y / 1000) * A4[1]
+    return f"BT /F1 {size} Tf {left:.1f} {bottom:.1f} Td ({text}) Tj ET"
+
+
+def _bars(number):
+    return numbered_page(number).partition("BT")[0]
+
+
+# What those answers say, since a reading is held against its page.
+_PAGES = {
+    RICH: [
+        _bars(RICH),
+        _printed("Running head", 100, 26),
+        _printed("A title", 100, 140, size=30),
+        _printed(f"This is page {RICH}", 100, 200),
+        *(_printed(text, x, 280) for text, x in (("Item", 110), ("Cost", 600))),
+        *(_printed(text, x, 340) for text, x in (("Tea <b>", 110), ("4", 600))),
+        _printed("E = mc2", 400, 430),
+        "0.5 g 62 190 232 244 re f 359 415 26 21 re f 0 g",
+        _printed("Running foot", 100, 976),
+    ],
+    HOSTILE: [numbered_page(HOSTILE), _printed(SCRIPT, 100, 235, size=11)],
+}
 
 
 def numbered_pdf(numbers):
-    return pdf([numbered_page(number) + _INK * (number in _ANSWERS) for number in numbers])
+    return pdf(["\n".join(_PAGES.get(number, [numbered_page(number)])) for number in numbers])
 
 
 def answer(generation):

@@ -5,6 +5,7 @@ from tests.support.fake_engine import FakeEngine
 from tests.support.servers import server_thread
 
 LIMITS = {"max_upload_mb": 3, "max_requests": 2, "max_retries": 0, "min_free_mb": 0}
+LIMITS |= {"line_reader": "off"}  # It is slow, and no client depends on it.
 
 
 @pytest.fixture(scope="module")

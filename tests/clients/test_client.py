@@ -6,10 +6,13 @@ import json
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import contextmanager
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from types import SimpleNamespace
 
 import pypdfium2
 import pytest
@@ -18,6 +21,7 @@ from ocrserve.client import AsyncClient, Client, ConnectionFailed, ReadOptions, 
 from ocrserve.document import BlockType
 from ocrserve.errors import Overloaded
 from ocrserve.options import Options
+from ocrserve.pipeline import searchable
 from tests.clients import book
 from tests.clients.book import numbered_pdf
 
@@ -69,7 +73,7 @@ def test_it_names_every_option():
 async def test_reading_a_path_bytes_or_a_file(connect, tmp_path):
     client, content = connect(), numbered_pdf([1, book.RICH])
     (path := tmp_path / "März.pdf").write_bytes(content)
-    result = await client.read(path, pages=2, verify=False)
+    result = await client.read(path, pages=2, confidence=True)
     assert (result.filename, result.status, result.page_count) == ("März.pdf", "ok", 2)
     table = next(block for block in result.pages[0].blocks if block.type is BlockType.TABLE)
     assert [cell.text for cell in table.cells] == ["Item", "Cost", "Tea <b>", "4"]
@@ -127,6 +131,18 @@ async def test_errors_carry_their_code(connect, key, content, options, code, sta
         await connect(api_key=key).read(content, **options)
     assert (caught.value.code, caught.value.status) == (code, status)
     assert caught.value.request_id and caught.value.detail in str(caught.value)
+
+
+async def test_a_spool_that_fills_while_a_pdf_is_written_is_a_507(connect, monkeypatch):
+    def full_folder(**where):
+        folder = tempfile.mkdtemp(**where)
+        Path(folder, searchable._RESULT).symlink_to("/dev/full")
+        return folder
+
+    monkeypatch.setattr(searchable, "tempfile", SimpleNamespace(mkdtemp=full_folder))
+    with pytest.raises(ServiceError) as caught:
+        await connect(retries=0).convert(numbered_pdf([1, 2]), "pdf", pages=1)
+    assert (caught.value.status, caught.value.code) == (507, "storage_full")
 
 
 async def test_429s_are_waited_out(connect, engine, pages_read):

@@ -13,8 +13,8 @@ from mistralai.client import Mistral
 from mistralai.client.errors import SDKError
 from PIL import Image
 
-from ocrserve.api.mistral import store
 from ocrserve.settings import MEGABYTE
+from ocrserve.storage import files
 from tests.clients import book
 from tests.clients.book import numbered_pdf
 from tests.support.documents import numbered_png
@@ -122,10 +122,10 @@ def test_urls_and_files_expire_and_cannot_be_altered(sdk, monkeypatch):
 
     start, expires, signature = signed.rsplit(".", 2)
     assert "not signed" in refused(f"{start}.{int(expires) + 1}.{signature}")
-    monkeypatch.setattr(store, "time", SimpleNamespace(time=lambda: time.time() + 1.5 * HOUR))
+    monkeypatch.setattr(files, "time", SimpleNamespace(time=lambda: time.time() + 1.5 * HOUR))
     assert "has expired" in refused(signed)
     assert sdk.files.retrieve(file_id=file.id).id == file.id
-    monkeypatch.setattr(store, "time", SimpleNamespace(time=lambda: time.time() + 2.5 * HOUR))
+    monkeypatch.setattr(files, "time", SimpleNamespace(time=lambda: time.time() + 2.5 * HOUR))
     assert refusal(sdk.files.retrieve, file_id=file.id).status == 404
 
 

@@ -22,7 +22,7 @@ from tests.support.documents import numbered_png
 from tests.support.fake_engine import FakeEngine
 from tests.support.servers import metric
 
-IN_PROCESS = ["--render-side=512", "--ingest-workers=1", "--max-retries=0"]
+IN_PROCESS = ["--render-side=512", "--ingest-workers=1", "--max-retries=0", "--line-reader=off"]
 
 
 @pytest.fixture(autouse=True)
@@ -94,7 +94,7 @@ def test_several_formats_come_from_one_reading(
 ):
     put("a.pdf", numbered_pdf([book.RICH]))
     monkeypatch.setattr(local, "VllmEngine", lambda *_: FakeEngine(engine.answer))
-    words = ["a.pdf", "-f", "md,json,chunks", "-f", "xlsx", "-f", "hocr", *pdf, "--no-verify"]
+    words = ["a.pdf", "-f", "md,json,chunks", "-f", "xlsx", "-f", "hocr", *pdf]
     for _ in range(2):
         assert (main(["read", *words, *IN_PROCESS]) if in_process else read(*words)) == 0
     assert pages_read == [book.RICH]
@@ -102,9 +102,8 @@ def test_several_formats_come_from_one_reading(
     out = tmp_path / "ocr-output"
     assert "a.pdf.figures/page-1-figure-1.jpg" in (out / "a.pdf.md").read_text()
     assert not re.search('"image"|"words"', (out / "a.pdf.json").read_text())
-    assert json.loads((out / "a.pdf.chunks.json").read_text())["chunks"][0]["headings"] == [
-        "A title"
-    ]
+    chunks = json.loads((out / "a.pdf.chunks.json").read_text())["chunks"]
+    assert chunks[-1]["headings"] == ["A title"]
     assert ("Item", "Cost") in openpyxl.load_workbook(out / "a.pdf.xlsx").active.values
     assert "ocr_page" in (out / "a.pdf.hocr").read_text()
     assert (out / "a.pdf.pdf").exists() == bool(pdf)

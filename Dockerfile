@@ -2,10 +2,11 @@
 #
 # Each target adds ocrserve to its makers' vLLM image. Stages on different bases cannot share
 # instructions, so the work is in deploy/docker and a test keeps the three stages alike.
+# --build-arg OFFICE=true adds LibreOffice, and turns the conversion of Office files on.
 # Ascend leads them because a Docker without BuildKit builds every stage up to the target.
 
-# For A3, append -a3.
-ARG ASCEND_BASE=quay.io/ascend/vllm-ascend:v0.30.0
+# For A3, append -a3. The images of vllm-ascend 0.23 and 0.35 work too.
+ARG ASCEND_BASE=quay.io/ascend/vllm-ascend:v0.30.0.post2
 ARG CUDA_BASE=docker.io/vllm/vllm-openai:v0.30.0
 ARG CPU_BASE=docker.io/vllm/vllm-openai-cpu:v0.30.0
 ARG DEBIAN_BASE=docker.io/library/debian:bookworm-slim
@@ -22,11 +23,13 @@ RUN apt-get update \
 
 FROM ${ASCEND_BASE} AS ascend
 ARG PIP_INDEX_URL
+ARG APT_MIRROR
+ARG OFFICE=false
 COPY --from=debian-files /usr/share/fonts /usr/share/fonts
 COPY --from=debian-files /usr/bin/tini-static /usr/local/bin/tini
 COPY . /usr/src/ocrserve
 RUN bash /usr/src/ocrserve/deploy/docker/install.sh
-ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data \
+ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data OCRSERVE_OFFICE=$OFFICE \
     HOME=/home/ocrserve USER=ocrserve \
     HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1 ORT_DISABLE_TELEMETRY=1
 USER 1000:1000
@@ -38,11 +41,13 @@ CMD ["serve"]
 
 FROM ${CUDA_BASE} AS cuda
 ARG PIP_INDEX_URL
+ARG APT_MIRROR
+ARG OFFICE=false
 COPY --from=debian-files /usr/share/fonts /usr/share/fonts
 COPY --from=debian-files /usr/bin/tini-static /usr/local/bin/tini
 COPY . /usr/src/ocrserve
 RUN bash /usr/src/ocrserve/deploy/docker/install.sh
-ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data \
+ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data OCRSERVE_OFFICE=$OFFICE \
     HOME=/home/ocrserve USER=ocrserve \
     HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1 ORT_DISABLE_TELEMETRY=1
 USER 1000:1000
@@ -54,11 +59,13 @@ CMD ["serve"]
 
 FROM ${CPU_BASE} AS cpu
 ARG PIP_INDEX_URL
+ARG APT_MIRROR
+ARG OFFICE=false
 COPY --from=debian-files /usr/share/fonts /usr/share/fonts
 COPY --from=debian-files /usr/bin/tini-static /usr/local/bin/tini
 COPY . /usr/src/ocrserve
 RUN bash /usr/src/ocrserve/deploy/docker/install.sh
-ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data \
+ENV OCRSERVE_HOST=0.0.0.0 OCRSERVE_MODEL=/model OCRSERVE_DATA_DIR=/data OCRSERVE_OFFICE=$OFFICE \
     HOME=/home/ocrserve USER=ocrserve \
     HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1 ORT_DISABLE_TELEMETRY=1
 USER 1000:1000

@@ -1,4 +1,4 @@
-# MODEL_DIR=/path/to/weights docker compose --profile ascend|cuda|cpu up -d
+# MODEL_DIR=/path/to/weights docker compose --profile ascend|ascend-a3|cuda|cpu up -d
 # Add `--profile monitoring` for Prometheus and Grafana. See docs/deployment.md.
 name: ocrserve
 
@@ -37,6 +37,13 @@ x-ocrserve: &ocrserve
     OCRSERVE_PORT: "8000"
     # Passed on from the shell, where set.
     OCRSERVE_API_KEYS:
+    OCRSERVE_API_KEY_NAMES:
+    OCRSERVE_KNOWN_IMAGE:
+    OCRSERVE_FUSED_OPS:
+    OCRSERVE_DRAFTS:
+    OCRSERVE_LINE_READER:
+    OCRSERVE_WEBHOOK_URL:
+    OCRSERVE_WEBHOOK_SECRET:
     OCRSERVE_DATABASE_URL:
     OCRSERVE_BLOB_URL:
     OCRSERVE_SECRET_KEY:
@@ -53,11 +60,14 @@ x-ocrserve: &ocrserve
     default: {aliases: [ocrserve]}
 
 services:
-  ascend:
+  ascend: &ascend
     <<: *ocrserve
     profiles: [ascend]
     image: ocrserve:0.1.0-ascend
-    build: {context: ., target: ascend, args: [ASCEND_BASE, DEBIAN_BASE, PIP_INDEX_URL]}
+    build:
+      context: .
+      target: ascend
+      args: [ASCEND_BASE, DEBIAN_BASE, PIP_INDEX_URL, APT_MIRROR, OFFICE]
     group_add: ["${NPU_GID:-1000}"]
     devices:
       - /dev/davinci${NPU_ID:-0}
@@ -72,14 +82,41 @@ services:
       - {<<: *driver, source: &smi /usr/local/bin/npu-smi, target: *smi}
       - {<<: *driver, source: &libs /usr/local/Ascend/driver/lib64, target: *libs}
       - {<<: *driver, source: &version /usr/local/Ascend/driver/version.info, target: *version}
-      - {<<: *driver, source: &hccn /usr/local/Ascend/driver/tools/hccn_tool, target: *hccn}
       - {<<: *driver, source: &install /etc/ascend_install.info, target: *install}
+      # Only work across hosts needs this tool, and not every driver has it.
+      - <<: *driver
+        source: ${HCCN_TOOL:-/dev/null}
+        target: /usr/local/Ascend/driver/tools/hccn_tool
+
+  # An A3 card has two dies, each with a device node.
+  ascend-a3:
+    <<: *ascend
+    profiles: [ascend-a3]
+    image: ocrserve:0.1.0-ascend-a3
+    build:
+      context: .
+      target: ascend
+      args:
+        - ASCEND_BASE=${ASCEND_A3_BASE:-quay.io/ascend/vllm-ascend:v0.30.0.post2-a3}
+        - DEBIAN_BASE
+        - PIP_INDEX_URL
+        - APT_MIRROR
+        - OFFICE
+    devices:
+      - /dev/davinci${NPU_ID:-0}
+      - /dev/davinci${SECOND_NPU_ID:-1}
+      - /dev/davinci_manager
+      - /dev/devmm_svm
+      - /dev/hisi_hdc
 
   cuda:
     <<: *ocrserve
     profiles: [cuda]
     image: ocrserve:0.1.0-cuda
-    build: {context: ., target: cuda, args: [CUDA_BASE, DEBIAN_BASE, PIP_INDEX_URL]}
+    build:
+      context: .
+      target: cuda
+      args: [CUDA_BASE, DEBIAN_BASE, PIP_INDEX_URL, APT_MIRROR, OFFICE]
     deploy:
       resources:
         reservations:
@@ -90,7 +127,10 @@ services:
     <<: *ocrserve
     profiles: [cpu]
     image: ocrserve:0.1.0-cpu
-    build: {context: ., target: cpu, args: [CPU_BASE, DEBIAN_BASE, PIP_INDEX_URL]}
+    build:
+      context: .
+      target: cpu
+      args: [CPU_BASE, DEBIAN_BASE, PIP_INDEX_URL, APT_MIRROR, OFFICE]
 
   prometheus:
     <<: *daemon

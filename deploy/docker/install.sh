@@ -7,6 +7,8 @@ here=$(cd "$(dirname "$0")" && pwd)
 id=1000
 home=/home/ocrserve
 
+bash "$here/install_office.sh"
+
 # A dependency that would replace the engine, or break a pin of the base image, fails the build.
 PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore \
     python3 "$here/pip_install.py" --no-cache-dir "$here/../.."

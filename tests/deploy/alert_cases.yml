@@ -98,3 +98,24 @@ tests:
       - {series: 'ocrserve_pages_total{job="ocrserve",status="failed"}', values: 0+1x60}
     promql_expr_test:
       - {expr: *firing, eval_time: 45m, exp_samples: []}
+
+  - name: slower paths, and a webhook that nobody takes
+    interval: 1m
+    input_series:
+      - *ready
+      - {series: 'ocrserve_line_reader_fallback{job="ocrserve",instance="a"}', values: 1x60}
+      - {series: 'ocrserve_line_reader_fallback{job="ocrserve",instance="b"}', values: 0x60}
+      - {series: 'ocrserve_drafts_fallback{job="ocrserve",instance="a"}', values: 0x60}
+      - {series: 'ocrserve_drafts_fallback{job="ocrserve",instance="b"}', values: 1x60}
+      - {series: 'ocrserve_webhooks_total{job="ocrserve",outcome="retried"}', values: 0+1x60}
+      - {series: 'ocrserve_webhooks_total{job="ocrserve",outcome="abandoned"}', values: 0x30 1x29}
+    promql_expr_test:
+      - expr: ALERTS{alertname="OcrserveWebhooksAbandoned"}
+        eval_time: 25m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 45m
+        exp_samples:
+          - {labels: '{alertname="OcrserveLineReaderFallback",instance="a"}', value: 1}
+          - {labels: '{alertname="OcrserveDraftsFallback",instance="b"}', value: 1}
+          - {labels: '{alertname="OcrserveWebhooksAbandoned"}', value: 1}

@@ -1,3 +1,4 @@
+import base64
 import json
 import os
 
@@ -86,6 +87,8 @@ def test_a_download_takes_a_model_a_revision_and_a_mirror():
 def test_the_service_understands_the_environment(monkeypatch, tmp_path):
     # From a file, Helm reads every number as a float, and would print this one as 5e+06.
     settings = {"max_queued_pages": 5_000_000, "extension": False, "engine_args": {"seed": 1}}
+    settings |= {"known_image": False, "fused_ops": False, "drafts": False, "office": True}
+    settings |= {"line_reader": "cpu", "office_timeout": 30}
     (tmp_path / "values.json").write_text(json.dumps({"settings": settings}))
     flags = [f"--values={tmp_path}/values.json", "--show-only=templates/deployment.yaml"]
     deployment = yaml.safe_load(run("helm", "template", CHART, *flags, *set_flags([CLAIM])))
@@ -176,7 +179,8 @@ def test_the_ingress_passes_what_the_service_accepts():
         "settings.max_upload_mb=500,settings.request_timeout=900",
     )["Ingress"]
     nginx = {key.split("/")[1]: v for key, v in ingress["metadata"]["annotations"].items()}
-    assert nginx["proxy-body-size"] == "501m"
+    largest_as_json = len(json.dumps(base64.encodebytes(bytes(2**20)).decode())) * 500
+    assert int(nginx["proxy-body-size"].removesuffix("m")) * 2**20 > largest_as_json
     assert nginx["proxy-read-timeout"] == nginx["proxy-send-timeout"] == "900"
     assert nginx["proxy-buffering"] == "off"
 
@@ -210,6 +214,8 @@ def test_selectors_find_the_servers_and_not_the_test_pod():
         ([CLAIM, "extraEnv[0].name=OCRSERVE_MODEL"], "use the value weights"),
         ([CLAIM, "extraEnv[0].name=OCRSERVE_DRAIN_TIMEOUT"], "use settings.drain_timeout"),
         ([CLAIM, "settings.api_keys=secret"], "use the value apiKeys"),
+        ([CLAIM, "accelerator.tensorParallelSize=2"], "raise the count"),
+        ([CLAIM, "settings.webhook_secret=whsec_"], "use the value jobs.webhookSecret"),
         ([CLAIM, "ingress.enabled=true"], "Set ingress.host"),
     ],
 )
@@ -217,3 +223,33 @@ def test_refusals(values, reason):
     result = attempt("helm", "template", CHART, *set_flags(values))
     assert result.returncode != 0
     assert reason in result.stderr
+
+
+def test_an_a3_takes_two_devices_for_an_engine_on_one():
+    container = container_of(CLAIM, "accelerator.count=2,accelerator.tensorParallelSize=1")
+    assert container["resources"]["limits"] == {"huawei.com/Ascend910": 2}
+    assert env_of(container)["OCRSERVE_TENSOR_PARALLEL_SIZE"] == "1"
+
+
+@pytest.mark.parametrize("asked", [True, False])
+def test_hccn_tool_is_mounted_only_on_request(asked):
+    pod = pod_of(render(CLAIM, f"ascend.mountDriver=true,ascend.mountHccnTool={json.dumps(asked)}"))
+    assert ("ascend-hccn-tool" in by_name(pod["volumes"])) is asked
+
+
+def test_tmp_is_bounded_and_holds_every_admitted_upload():
+    def limit(*values):
+        return by_name(pod_of(render(CLAIM, *values))["volumes"])["tmp"]["emptyDir"]["sizeLimit"]
+
+    requests = Settings.model_fields["max_requests"].default
+    assert int(limit("settings.max_upload_mb=900").removesuffix("Mi")) > requests * 900
+    assert limit("settings.max_requests=2") == "10592Mi"
+    assert limit("tmpSize=5Gi") == "5Gi"
+
+
+def test_the_webhooks_secret_comes_from_a_secret():
+    environment = env_of(
+        container_of(CLAIM, "settings.webhook_url=http://hook,jobs.webhookSecret.existingSecret=s")
+    )
+    assert environment["OCRSERVE_WEBHOOK_URL"] == "http://hook"
+    assert environment["OCRSERVE_WEBHOOK_SECRET"]["secretKeyRef"]["name"] == "s"

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from ocrserve import __version__
+from ocrserve.engine.releases import IMAGES
 from ocrserve.settings import Settings
 from tests.deploy.chart import CLAIM, pod_of, render
 from tests.deploy.tools import DEVICES, ROOT, run
@@ -55,6 +56,29 @@ def test_ascend_gets_its_devices_and_the_same_driver_as_in_the_chart(services):
     volumes = pod_of(render(f"{CLAIM},ascend.mountDriver=true"))["volumes"]
     assert driver == {volume["hostPath"]["path"] for volume in volumes if "hostPath" in volume}
     assert "/usr/local/Ascend/driver/lib64" in driver
+
+
+def test_an_a3_gets_both_dies_and_its_own_base(services):
+    [(name, service)] = services("ascend-a3", NPU_ID="2", SECOND_NPU_ID="3").items()
+    devices = {Path(device["source"]).name for device in service["devices"]}
+    assert name == "ascend-a3"
+    assert devices == {"davinci2", "davinci3", "davinci_manager", "devmm_svm", "hisi_hdc"}
+    assert service["build"]["args"]["ASCEND_BASE"] == IMAGES["ascend"] + "-a3"
+    assert service["volumes"] == services("ascend")["ascend"]["volumes"]
+
+
+def test_hccn_tool_need_not_exist_on_the_host(services):
+    tool = "/usr/local/Ascend/driver/tools/hccn_tool"
+    assert mounts_of(services("ascend")["ascend"])[tool]["source"] == "/dev/null"
+    assert mounts_of(services("ascend", HCCN_TOOL=tool)["ascend"])[tool]["source"] == tool
+
+
+def test_switches_come_from_the_shell(services):
+    service = services("cuda", OFFICE="true", OCRSERVE_FUSED_OPS="0", OCRSERVE_DRAFTS="0")["cuda"]
+    environment = service["environment"]
+    assert (environment["OCRSERVE_FUSED_OPS"], environment["OCRSERVE_DRAFTS"]) == ("0", "0")
+    assert service["build"]["args"]["OFFICE"] == "true"
+    assert "OCRSERVE_OFFICE" not in environment  # Named without a value, it would be unset.
 
 
 def test_cuda_gets_one_gpu(services):

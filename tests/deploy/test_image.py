@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 from ocrserve.engine.preflight import VLLM_RELEASE
+from ocrserve.engine.releases import IMAGES
 from tests.deploy.tools import DEVICES, ROOT, run
 from tests.support.fake_engine import FakeEngine
 from tests.support.servers import server_thread, wait_until
@@ -27,6 +28,21 @@ def test_the_targets_differ_only_in_their_pinned_base():
     for device in DEVICES:
         assert f"FROM ${{{device.upper()}_BASE}} AS {device}\n" in DOCKERFILE
         assert re.search(rf"^ARG {device.upper()}_BASE=\S+:v{VLLM_RELEASE}\.\d", DOCKERFILE, re.M)
+        assert f"ARG {device.upper()}_BASE={IMAGES[device]}\n" in DOCKERFILE
+
+
+@pytest.mark.parametrize(
+    ("office", "apt_status", "status", "installs"),
+    [("false", 0, 0, False), ("true", 0, 0, True), ("true", 100, 1, False), ("yes", 0, 1, False)],
+)
+def test_the_build_argument_adds_libreoffice(tmp_path, office, apt_status, status, installs):
+    (tmp_path / "apt-get").write_text(f'#!/bin/sh\necho "$@"\nexit {apt_status}\n')
+    (tmp_path / "apt-get").chmod(0o755)
+    env = {"OFFICE": office, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    script = ["bash", ROOT / "deploy/docker/install_office.sh"]
+    result = subprocess.run(script, env=env, capture_output=True, text=True)
+    assert (result.returncode, "libreoffice-writer" in result.stdout) == (status, installs)
+    assert IMAGE_ENV["OCRSERVE_OFFICE"] == "$OFFICE"
 
 
 def documented_runs():

@@ -12,14 +12,18 @@ imagePullSecrets: []
 accelerator:
   # Default: huawei.com/Ascend910 or nvidia.com/gpu. Huawei CCE has huawei.com/ascend-1980.
   resourceName: ""
-  # Devices for each replica; more than one share a tensor-parallel engine. Replicas scale better.
+  # Devices for each replica. An A3 card counts as two, and cannot be split.
   count: 1
+  # How many of them share the engine; 0 is all. Replicas scale better than a shared engine.
+  tensorParallelSize: 0
 
 ascend:
   # The group that owns /dev/davinci* on the nodes (HwHiAiUser).
   deviceGroup: 1000
   # Mount the driver from the host, for nodes without Ascend Docker Runtime.
   mountDriver: false
+  # With it, hccn_tool too. Only work across hosts needs that, and not every driver has it.
+  mountHccnTool: false
 
 # Give one source: a claim, a host path, or a download.
 weights:
@@ -43,7 +47,7 @@ weights:
 apiKeys: {existingSecret: "", key: api-keys}
 
 # Any setting of `ocrserve serve`, by its name in snake_case. The chart also sizes the
-# pod's grace period and the Ingress by these three.
+# pod's grace period, /tmp and the Ingress by these three.
 settings:
   drain_timeout: 120
   max_upload_mb: 200
@@ -58,6 +62,8 @@ jobs:
   s3Credentials: {existingSecret: ""}
   # Signs file URLs and seals PDF passwords. Default: generated, and kept in the store.
   secretKey: {existingSecret: "", key: secret-key}
+  # Signs the webhooks that go to settings.webhook_url.
+  webhookSecret: {existingSecret: "", key: webhook-secret}
 
 # The data volume. The claim outlives `helm uninstall`.
 persistence:
@@ -93,6 +99,9 @@ autoscaling:
 # Seconds to load the model, compile and read the known image, before the pod is restarted.
 startupTimeout: 1800
 shmSize: 2Gi
+# The most that /tmp may hold; above it, the pod is evicted. Default: the largest upload for each
+# of settings.max_requests, ten more for jobs, and 8 GiB for pages and results.
+tmpSize: ""
 # The accelerator is added to these. The service fits its page window to a memory limit.
 resources:
   requests: {cpu: "2", memory: 16Gi}

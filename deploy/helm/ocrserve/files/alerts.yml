@@ -60,12 +60,35 @@ groups:
           summary: "{{ $labels.op }} runs on a fallback kernel on {{ $labels.instance }}."
           description: Pages are read more slowly. /info and `ocrserve doctor` give the reason.
 
+      - alert: OcrserveLineReaderFallback
+        expr: ocrserve_line_reader_fallback{job="ocrserve"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The line reader runs on the CPU of {{ $labels.instance }}, not on its device.
+          description: Scans are read more slowly. /info gives the reason.
+
+      - alert: OcrserveDraftsFallback
+        expr: ocrserve_drafts_fallback{job="ocrserve"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Drafts failed their check on {{ $labels.instance }}, and are off.
+          description: Pages are read more slowly. /info gives the reason.
+
+      - alert: OcrserveWebhooksAbandoned
+        expr: sum(increase(ocrserve_webhooks_total{job="ocrserve",outcome="abandoned"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook was given up after its last retry.
+          description: Its job's result is still there. Check the receiver at OCRSERVE_WEBHOOK_URL.
+
       - alert: OcrserveJobStoreDown
         expr: ocrserve_job_store_up{job="ocrserve"} == 0 and ocrserve_ready{job="ocrserve"} == 1
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} cannot reach the jobs' database."
+          summary: "{{ $labels.instance }} cannot reach the jobs' database or blob store."
           description: Jobs are refused and paused; /ocr still works.
 
       - alert: OcrserveJobsLate

@@ -18,6 +18,7 @@ def main(url: str) -> None:
     try:
         reply = httpx.post(
             f"{url}/ocr",
+            params={"verify": "false"},  # Or the line reader would mend what the model misread.
             files={"file": ("page.png", page.getvalue())},
             headers={"X-API-Key": keys[0]} if keys else {},
             timeout=TIMEOUT_SECONDS,

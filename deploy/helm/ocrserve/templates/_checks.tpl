@@ -8,6 +8,10 @@
 {{- fail "weights.hostPath excludes weights.existingClaim and weights.download: give one source." -}}
 {{- end -}}
 
+{{- if gt (int .Values.accelerator.tensorParallelSize) (int .Values.accelerator.count) -}}
+{{- fail "accelerator.tensorParallelSize is more than accelerator.count: raise the count." -}}
+{{- end -}}
+
 {{- $scaling := .Values.autoscaling -}}
 {{- $postgres := .Values.jobs.databaseUrl.existingSecret -}}
 {{- if gt (int (ternary $scaling.maxReplicas .Values.replicaCount $scaling.enabled)) 1 -}}
@@ -28,8 +32,9 @@
 {{- /* Settings that the chart makes itself, and the value to use for each. */ -}}
 {{- $owned := dict
   "model" "weights" "revision" "weights.download.revision" "host" "service" "port" "service.port"
-  "data_dir" "persistence" "tensor_parallel_size" "accelerator.count" "api_keys" "apiKeys"
-  "database_url" "jobs.databaseUrl" "blob_url" "jobs.blobUrl" "secret_key" "jobs.secretKey" -}}
+  "data_dir" "persistence" "tensor_parallel_size" "accelerator.tensorParallelSize" "api_keys" "apiKeys"
+  "database_url" "jobs.databaseUrl" "blob_url" "jobs.blobUrl" "secret_key" "jobs.secretKey"
+  "webhook_secret" "jobs.webhookSecret" -}}
 {{- $given := keys .Values.settings -}}
 {{- range .Values.extraEnv -}}
 {{- if hasPrefix "OCRSERVE_" .name -}}

@@ -81,7 +81,17 @@ ascend-dcmi: /usr/local/dcmi
 ascend-npu-smi: /usr/local/bin/npu-smi
 ascend-lib64: /usr/local/Ascend/driver/lib64
 ascend-version: /usr/local/Ascend/driver/version.info
+{{- if .Values.ascend.mountHccnTool }}
 ascend-hccn-tool: /usr/local/Ascend/driver/tools/hccn_tool
+{{- end }}
 ascend-install-info: /etc/ascend_install.info
 {{- end -}}
+{{- end -}}
+
+{{- define "ocrserve.tmpSize" -}}
+{{- $requests := .Values.settings.max_requests | default 64 -}}
+{{- $jobCopies := 10 -}}
+{{- $pagesAndResultsMi := 8192 -}}
+{{- $uploadsMi := mul (add $requests $jobCopies) .Values.settings.max_upload_mb -}}
+{{- .Values.tmpSize | default (printf "%dMi" (add $uploadsMi $pagesAndResultsMi)) -}}
 {{- end -}}

@@ -90,13 +90,13 @@ spec:
             - {name: OCRSERVE_PORT, value: {{ $port | quote }}}
             - {name: OCRSERVE_DATA_DIR, value: {{ $dataPath }}}
             {{- if ne .Values.device "cpu" }}
-            - {name: OCRSERVE_TENSOR_PARALLEL_SIZE, value: {{ .Values.accelerator.count | quote }}}
+            - {name: OCRSERVE_TENSOR_PARALLEL_SIZE, value: {{ .Values.accelerator.tensorParallelSize | default .Values.accelerator.count | quote }}}
             {{- end }}
             {{- range $name, $value := .Values.settings }}
             - name: OCRSERVE_{{ upper $name }}
               value: {{ ternary $value (toJson $value) (kindIs "string" $value) | quote }}
             {{- end }}
-            {{- range $name, $source := dict "API_KEYS" .Values.apiKeys "DATABASE_URL" .Values.jobs.databaseUrl "BLOB_URL" .Values.jobs.blobUrl "SECRET_KEY" .Values.jobs.secretKey }}
+            {{- range $name, $source := dict "API_KEYS" .Values.apiKeys "DATABASE_URL" .Values.jobs.databaseUrl "BLOB_URL" .Values.jobs.blobUrl "SECRET_KEY" .Values.jobs.secretKey "WEBHOOK_SECRET" (.Values.jobs.webhookSecret | default dict) }}
             {{- with include "ocrserve.secretEnv" (list (print "OCRSERVE_" $name) $source) }}
             {{- . | nindent 12 }}
             {{- end }}
@@ -160,7 +160,7 @@ spec:
           emptyDir: {}
           {{- end }}
         - {name: home, emptyDir: {}}
-        - {name: tmp, emptyDir: {}}
+        - {name: tmp, emptyDir: {sizeLimit: {{ include "ocrserve.tmpSize" . }}}}
         - {name: shm, emptyDir: {medium: Memory, sizeLimit: {{ .Values.shmSize }}}}
         {{- range $name, $path := $driverPaths }}
         - {name: {{ $name }}, hostPath: {path: {{ $path }}}}

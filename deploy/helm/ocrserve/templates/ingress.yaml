@@ -1,8 +1,9 @@
 {{- if .Values.ingress.enabled }}
 {{- $timeout := ceil .Values.settings.request_timeout | int | toString }}
-{{- /* One MiB over the limit, for multipart framing. Unbuffered, so that streams flow. */}}
+{{- /* Half as much again, for a file as base64 with escaped line breaks in JSON.
+Unbuffered, so that streams flow. */}}
 {{- $nginx := dict
-  "nginx.ingress.kubernetes.io/proxy-body-size" (printf "%dm" (add1 .Values.settings.max_upload_mb))
+  "nginx.ingress.kubernetes.io/proxy-body-size" (printf "%dm" (add1 (div (mul 3 .Values.settings.max_upload_mb) 2)))
   "nginx.ingress.kubernetes.io/proxy-read-timeout" $timeout
   "nginx.ingress.kubernetes.io/proxy-send-timeout" $timeout
   "nginx.ingress.kubernetes.io/proxy-buffering" "off"

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import sys
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -12,7 +11,26 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 # At INFO these log whole URLs, and at DEBUG pieces of uploads.
 _INDISCREET = ("httpx", "httpcore", "python_multipart", "PIL", "botocore", "urllib3")
 # Libraries' warnings about what ocrserve chose, or about what it never uses. They become DEBUG.
-_UNACTIONABLE = re.compile("|".join(("VLLM_ENABLE_V1_MULTIPROCESSING is set to False",)))
+_UNACTIONABLE = (
+    "VLLM_ENABLE_V1_MULTIPROCESSING is set to False",
+    "`triton.backends` could not be imported",
+    "Model Runner V2 requires Triton",
+    "No CUDA runtime is found",
+    "Enforce eager set",
+    "Inductor compilation was disabled",
+    "Failed to import the DeepSelect extension",
+    "does not support mm_device_do_normalize",
+    "Reset SSM cache type",
+    "CPU backend doesn't allow to use `torch.set_num_threads`",
+    "is not found in LD_PRELOAD",
+    "pad_token_id must be `None` or an integer within the vocabulary",
+    "parameter=disable_cascade_attn",
+    "The kv-cache-dtype 'fp8' already exists",
+    "cudagraph_capture_sizes and max_cudagraph_capture_size are deprecated",
+    "compiler fusion passes in vLLM Ascend are deprecated",
+)
+# Each would add a handler with a format of its own.
+_SELF_CONFIGURING = ("torch", "transformers", "huggingface_hub")
 _CLEAR_LINE = "\x1b[K"
 
 
@@ -51,6 +69,10 @@ def show_status(text: str) -> None:
         print(_CLEAR_LINE, text, sep="", end="\r", file=sys.stderr, flush=True)
 
 
+def _is_unactionable(message: str) -> bool:
+    return any(part in message for part in _UNACTIONABLE)
+
+
 class _Handler(logging.StreamHandler):
     """It holds the level itself, since vllm-ascend resets those of loggers and handlers."""
 
@@ -59,7 +81,7 @@ class _Handler(logging.StreamHandler):
         self._least = logging.getLevelNamesMapping()[level]
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if record.levelno == logging.WARNING and _UNACTIONABLE.search(record.getMessage()):
+        if record.levelno == logging.WARNING and _is_unactionable(record.getMessage()):
             record.levelno, record.levelname = logging.DEBUG, "DEBUG"
         return record.levelno >= self._least
 
@@ -75,6 +97,10 @@ def configure(log_format: str, level: str) -> None:
     logging.captureWarnings(True)
     for name in _INDISCREET:
         logging.getLogger(name).setLevel(logging.WARNING)
-    # Unless its logger has a handler already, vllm-ascend adds one with a format of its own.
-    ascend = logging.getLogger("vllm_ascend")
-    ascend.handlers, ascend.propagate = [handler], False
+    for name in (*_SELF_CONFIGURING, "vllm_ascend"):
+        logger = logging.getLogger(name)
+        logger.handlers, logger.propagate = [handler], False
+    # vllm-ascend sees that it has a handler and adds only its log file. The others do not look.
+    for name in _SELF_CONFIGURING:
+        vars(logging.getLogger(name))["addHandler"] = lambda _: None
+        logging.getLogger(name).setLevel(logging.WARNING)

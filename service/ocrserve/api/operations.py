@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from ocrserve import __version__
 from ocrserve.api.access import ThePipeline
-from ocrserve.api.problems import documented
+from ocrserve.api.problems import MEDIA_TYPE, Problem, documented, problem_of
 from ocrserve.dialects import DIALECTS
 from ocrserve.engine.base import Kernel
 from ocrserve.errors import EngineFailed, NotReady
@@ -19,6 +19,16 @@ router = APIRouter(tags=["Operations"])
 
 class Health(BaseModel):
     status: Literal["ok"] = "ok"
+
+
+class Starting(Problem):
+    stage: str
+    seconds: int
+
+
+class LineReaderInfo(BaseModel):
+    device: str = Field(description="`ascend`, `cuda`, `cpu` or `off`.")
+    fallback_reason: str | None = Field(description="Why it is not on the device asked for.")
 
 
 class Limits(BaseModel):
@@ -35,7 +45,9 @@ class Info(BaseModel):
     version: str
     ready: bool
     requires_key: bool
-    stand_in: bool = Field(description="The known image was not read: the text is gibberish.")
+    stand_in: bool = Field(
+        description="The weights are declared a stand-in: the text is gibberish."
+    )
     benchmark_tokens: int | None = Field(description="If set, every page is this many tokens.")
     limits: Limits
     model: str | None = Field(None, description="This and the rest are empty while it loads.")
@@ -46,6 +58,12 @@ class Info(BaseModel):
     extension: bool | None = None
     kernels: tuple[Kernel, ...] = ()
     versions: dict[str, str] = {}
+    can_ban: bool | None = Field(None, description="The engine applies the n-gram ban.")
+    tensor_parallel_size: int | None = None
+    max_model_len: int | None = None
+    line_reader: LineReaderInfo | None = None
+    known_image: bool = Field(True, description="Readiness waits for the known image.")
+    office: bool = Field(False, description="Office files are converted.")
 
 
 @router.get("/healthz", summary="Is the process alive?", responses=documented(EngineFailed))
@@ -55,9 +73,24 @@ async def healthz(pipeline: ThePipeline) -> Health:
     return Health()
 
 
-@router.get("/readyz", summary="Can it read now?", responses=documented(NotReady, EngineFailed))
-async def readyz(pipeline: ThePipeline) -> Health:
-    """It has read a known image correctly, and is neither draining nor stalled."""
+@router.get(
+    "/readyz",
+    summary="Can it read now?",
+    response_model=Health,
+    responses=documented(NotReady, EngineFailed),
+)
+async def readyz(pipeline: ThePipeline) -> Health | Response:
+    """It has read a known image correctly, and is neither draining nor stalled.
+
+    While it starts, the problem also has `stage`, in words, and the `seconds` taken so far.
+    """
+    try:
+        pipeline.require_started()
+    except NotReady as error:
+        progress = pipeline.progress
+        body = Starting(**dict(problem_of(error)), stage=progress.stage, seconds=progress.seconds)
+        headers = {"Retry-After": str(error.retry_after)}
+        return Response(body.model_dump_json(), error.status, headers, MEDIA_TYPE)
     pipeline.require_ready()
     return Health()
 
@@ -67,11 +100,18 @@ async def info(pipeline: ThePipeline) -> Info:
     settings, engine = pipeline.settings, pipeline.info
     window = settings.page_window or (engine.page_window if engine else None)
     loaded = vars(engine) | {"dialect": DIALECTS[engine.architecture].name} if engine else {}
+    if engine:
+        reader = pipeline.line_reader
+        loaded["line_reader"] = LineReaderInfo(
+            device=reader.device, fallback_reason=reader.fallback_reason
+        )
     return Info(
         version=__version__,
         ready=pipeline.ready,
         requires_key=bool(settings.api_keys),
         stand_in=settings.stand_in,
+        known_image=settings.known_image and not settings.stand_in,
+        office=settings.office,
         benchmark_tokens=settings.benchmark_tokens,
         limits=Limits(**dict(settings) | {"page_window": window}),
         **loaded,

@@ -8,6 +8,7 @@ import sys
 import threading
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from ocrserve import logs
 from ocrserve.settings import Settings
@@ -20,6 +21,26 @@ ASCEND_OLD_LOGS = 2
 
 def environment(settings: Settings) -> dict[str, str]:
     return {_VARIABLE: f"{os.getpid()} {settings.log_format} {settings.log_level}"}
+
+
+class _LogSetup:
+    """Unpickling this configures the log."""
+
+    def __init__(self, *options: str) -> None:
+        self._options = options
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return logs.configure, self._options
+
+
+def log_early(log_format: str, log_level: str) -> None:
+    """Processes spawned from here log as we do while they import vLLM, before `adopt` can run.
+
+    Each unpickles its parent's `_config` before it imports the function that it is to run.
+    """
+    vars(multiprocessing.current_process())["_config"][ENTRY_POINT] = _LogSetup(
+        log_format, log_level
+    )
 
 
 def _bounded_log_file(folder: str) -> logging.Handler:
@@ -47,6 +68,7 @@ def adopt() -> None:
     if os.getpid() == int(service_pid):
         return
     logs.configure(log_format, log_level)
+    log_early(log_format, log_level)
     bound_ascend_log_files()
 
     def follow_parent() -> None:

@@ -17,6 +17,7 @@ _ENVIRONMENT = {
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # A fork would inherit our threads and sockets.
     "VLLM_CONFIGURE_LOGGING": "0",  # Its lines go through our formatter.
     "VLLM_NO_USAGE_STATS": "1",
+    "TORCH_CPP_LOG_LEVEL": "ERROR",  # These lines cannot go through our formatter.
 }
 _OUR_PLUGINS = f",{PLUGIN},{child.ENTRY_POINT}"
 
@@ -121,6 +122,7 @@ def launch(settings: Settings, plan: Plan, tuning: Tuning, known: Collection[str
     from vllm import AsyncLLMEngine
 
     progress.enter(Stage.LOAD)
+    child.log_early(settings.log_format, settings.log_level)
     return AsyncLLMEngine.from_vllm_config(
         config, disable_log_stats=settings.engine_args.get("disable_log_stats", False)
     )

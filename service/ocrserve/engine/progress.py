@@ -27,7 +27,7 @@ class Stage(StrEnum):
 
 class StartProgress:
     def __init__(self) -> None:
-        self.stage = Stage.LOAD
+        self.stage = Stage.LOAD  # For an engine that names no stage.
         self._entered: set[Stage] = set()
         self._began = time.monotonic()
 

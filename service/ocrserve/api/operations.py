@@ -64,6 +64,8 @@ class Info(BaseModel):
     line_reader: LineReaderInfo | None = None
     known_image: bool = Field(True, description="Readiness waits for the known image.")
     office: bool = Field(False, description="Office files are converted.")
+    drafts: bool | None = Field(None, description="Speculative decoding is on.")
+    drafts_fallback_reason: str | None = Field(None, description="Why it had to be left off.")
 
 
 @router.get("/healthz", summary="Is the process alive?", responses=documented(EngineFailed))

@@ -1,8 +1,11 @@
 """What the pipeline needs of an engine."""
 
-from collections.abc import AsyncGenerator, Mapping
+from asyncio import Future
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
+
+from ocrserve.witness import Line
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,16 @@ class Ban:
     size: int
     window: int
     exempt: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A guess at the answer, for speculative decoding. It never changes the answer."""
+
+    script: Callable[[Sequence[Line]], str]
+    """Writes the guess from the page's lines, or from none. It may be called in another thread."""
+    lines: Future[Sequence[Line]] | None = None
+    """Shared with others, and possibly done only while the model writes."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,7 @@ class Generation:
     repetition_penalty: float = 1.0
     ban: Ban | None = None
     logprobs: bool = False
+    draft: Draft | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,9 @@ class Chunk:
     logprobs: tuple[tuple[int, float], ...] = ()
     """For each token, if asked for: its length in characters, and its log-probability."""
     finish: Literal["stop", "length"] | None = None
+    drafted: int = 0
+    accepted: int = 0
+    """Of the tokens that were drafted, those that the model chose too."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +81,8 @@ class EngineInfo:
     versions: Mapping[str, str] = field(default_factory=dict)
     tensor_parallel_size: int = 1
     max_model_len: int | None = None
+    drafts: bool = False
+    drafts_fallback_reason: str | None = None
 
 
 class Engine(Protocol):

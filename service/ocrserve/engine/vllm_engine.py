@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import aclosing
 from typing import Any, TypeVar
 
-from ocrserve.engine import preflight, progress
+from ocrserve.engine import drafts, preflight, progress
 from ocrserve.engine.base import Chunk, EngineInfo, Generation, Kernel
 from ocrserve.engine.launch import launch, with_flags
 from ocrserve.engine.releases import installed_release
@@ -51,12 +51,15 @@ def _chunk(output: Any) -> Chunk:
         options[token]
         for token, options in zip(completion.token_ids, completion.logprobs or (), strict=False)
     ]
+    drafted, accepted = drafts.counts(completion)
     return Chunk(
         text=completion.text,
         tokens=len(completion.token_ids),
         prompt_tokens=len(output.prompt_token_ids or ()),
         logprobs=tuple((len(token.decoded_token or ""), token.logprob) for token in chosen),
         finish=completion.finish_reason,
+        drafted=drafted,
+        accepted=accepted,
     )
 
 
@@ -77,15 +80,20 @@ class VllmEngine:
         self._settings = settings
         self._architectures = architectures
         self._llm: Any = None
+        self._drafter: drafts.Drafter
 
     async def start(self) -> EngineInfo:
         settings = await _in_daemon_thread(with_flags, self._settings)
         progress.enter(progress.Stage.PREFLIGHT)
         plan = await _in_daemon_thread(preflight.plan, settings, self._architectures)
         max_num_seqs = settings.engine_args.get("max_num_seqs")
-        tuning = tune(plan.device, plan.architecture, plan.extension, max_num_seqs)
+        self._drafter = drafts.Drafter(settings, plan)
+        tuning = self._drafter.tune(
+            tune(plan.device, plan.architecture, plan.extension, max_num_seqs)
+        )
         log.info("Loading %s on %s; this takes a minute or more", plan.model, plan.device)
         self._llm = await _in_daemon_thread(launch, settings, plan, tuning, self._architectures)
+        await self._drafter.start(self._llm)
         info = await self._describe(plan)
         if tuning.can_ban and not info.can_ban:
             log.warning("These engine arguments rule out the n-gram ban, which ends short loops")
@@ -113,6 +121,8 @@ class VllmEngine:
             versions=versions(),
             tensor_parallel_size=parallel.tensor_parallel_size,
             max_model_len=model.max_model_len,
+            drafts=self._drafter.active,
+            drafts_fallback_reason=self._drafter.fallback_reason,
         )
 
     @property
@@ -125,10 +135,13 @@ class VllmEngine:
             (prompt,) = await self._llm.renderer.render_cmpl_async(
                 [self._prompt(generation, request_id)]
             )
-            stream = self._llm.generate(prompt, self._sampling(generation), request_id)
-            async with aclosing(stream) as outputs:
-                async for output in outputs:
-                    yield _chunk(output)
+            async with self._drafter.drafting(generation.draft, request_id) as script:
+                sampling = self._sampling(generation)
+                if script:
+                    sampling.extra_args = {**(sampling.extra_args or {}), **script}
+                async with aclosing(self._llm.generate(prompt, sampling, request_id)) as outputs:
+                    async for output in outputs:
+                        yield _chunk(output)
         except Exception as error:
             if not self.alive:
                 raise EngineFailed("The engine died.") from error

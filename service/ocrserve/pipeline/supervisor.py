@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 class Supervisor:
     def __init__(self, engine: Engine) -> None:
         self.failure: str | None = None
+        self.drafting = False
+        """Drafts have passed their check at start-up."""
         self._engine = engine
         self._generating = 0
         self._silent_seconds = 0.0

@@ -1,8 +1,10 @@
 import asyncio
 import io
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pikepdf
 
@@ -10,6 +12,9 @@ from ocrserve.errors import EngineFailed
 from tests.support.documents import number_on, numbered_pdf
 from tests.support.fake_engine import FakeEngine, read_number
 from tests.support.servers import wait_until
+
+STORE_UP = "ocrserve_job_store_up"
+STORED = Path(__file__).parent / "stored"
 
 
 class WatchedEngine(FakeEngine):
@@ -94,6 +99,10 @@ def query(folder, statement):
         database,
     ):
         return database.execute(statement).fetchall()
+
+
+def copy_stored(version, folder):
+    shutil.copytree(STORED / f"format-{version}", folder / "data")
 
 
 def stored_bytes(folder):

@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import psycopg
 import pytest
 
@@ -78,6 +79,22 @@ class Postgres:
                 return True
 
         wait_until(answers)
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open, and nothing answers on them."""
+        processes = [psutil.Process(self._process.pid)]
+        processes[0].suspend()
+        try:
+            processes += processes[0].children()
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()
 
     def crash(self):
         """An immediate shutdown, after which PostgreSQL recovers from its log."""

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import psycopg
 
 from ocrserve.jobs.replica import capacity
-from tests.jobs.helpers import expected, post, result, submit, texts
+from tests.jobs.helpers import STORE_UP, expected, post, result, submit, texts
 from tests.support.servers import ServerProcess, metric, wait_until
 
 REPLICAS, WINDOW = 3, 2
@@ -15,18 +15,19 @@ ROUNDS, PAGES = 3, 50
 
 
 class Cluster(ExitStack):
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, mounts=(None,) * REPLICAS, **settings):
         super().__init__()
         self._folder, self._settings = folder, settings | {"journal": folder / "journal"}
         (folder / "journal").touch()
-        self.replicas = [self._start() for _ in range(REPLICAS)]
+        self.replicas = [self._start(mount) for mount in mounts]
 
-    def _start(self):
-        return self.enter_context(ServerProcess(self._folder, **self._settings))
+    def _start(self, mount=None):
+        own = {"blob_url": mount} if mount else {}
+        return self.enter_context(ServerProcess(self._folder, **self._settings | own))
 
     def clients(self):
         clients = [replica.wait_ready().client for replica in self.replicas]
-        wait_until(lambda: all(metric(client, "ocrserve_job_store_up") for client in clients))
+        wait_until(lambda: all(metric(client, STORE_UP) for client in clients))
         return clients
 
     def replace(self, index):
@@ -68,6 +69,68 @@ def test_jobs_survive_killed_replicas_and_a_crashed_database(tmp_path, postgres,
     with psycopg.connect(url) as database:
         [(rows,)] = database.execute("SELECT count(*) FROM ocrserve_pages")
     assert rows == ROUNDS * PAGES
+
+
+def test_jobs_survive_a_badly_mounted_replica_a_lost_store_and_a_frozen_database(
+    tmp_path, postgres
+):
+    url, store, empty = postgres.new_database(), tmp_path / "store", tmp_path / "empty"
+    mounts = [tmp_path / f"mount-{index}" for index in range(REPLICAS)]
+
+    def mount(folder, *indices):
+        for index in indices:
+            (tmp_path / "link").symlink_to(folder)
+            (tmp_path / "link").replace(mounts[index])
+
+    def stores_up():
+        return [metric(client, STORE_UP) for client in clients]
+
+    store.mkdir(), empty.mkdir(), mount(store, 0, 1, 2)
+    settings = {"database_url": url, "takeover_timeout": 6, "page_window": WINDOW}
+    with Cluster(tmp_path, mounts, seconds_per_page=0.5, **settings) as cluster:
+        clients, jobs = cluster.clients(), {}
+
+        def submit_pages(first, pages_a_job):
+            for start in range(first, first + 24, pages_a_job):
+                numbers = range(start, start + pages_a_job)
+                jobs[submit(clients[0], numbers)] = numbers
+
+        def finish():
+            # Through a replica other than the one that took the job, and may have ended it.
+            states = [clients[1].get(job, params={"wait": 120}).json() for job in jobs]
+            assert {(state["status"], state["pages_flagged"]) for state in states} == {
+                ("succeeded", 0)
+            }
+
+        mount(empty, 2)
+        submit_pages(1, 24)
+        finish()
+        wait_until(lambda: stores_up() == [1, 1, 0])
+        assert cluster.replicas[2].process.pid not in {pid for _, pid in cluster.readings()}
+
+        mount(store, 2)
+        submit_pages(25, 2)
+        mount(empty, 0, 1, 2)
+        wait_until(lambda: stores_up() == [0, 0, 0])
+        assert post(clients[2], [1]).status_code == 503
+        mount(store, 0, 1, 2)
+        finish()
+
+        submit_pages(49, 24)
+        wait_until(lambda: len(cluster.readings()) > 50)
+        with postgres.frozen():
+            wait_until(lambda: stores_up() == [0, 0, 0])
+            assert [client.get("/readyz").status_code for client in clients] == [200] * REPLICAS
+        finish()
+
+        for job, numbers in jobs.items():
+            assert texts(result(clients[2], job)) == expected(numbers)
+        # Only a page that was in an engine throughout an outage may be read twice.
+        assert len(cluster.readings()) - 72 <= REPLICAS * WINDOW
+        assert not any(empty.iterdir())
+    with psycopg.connect(url) as database:
+        assert database.execute("SELECT count(*) FROM ocrserve_pages").fetchone() == (72,)
+        assert database.execute("SELECT pages FROM ocrserve_backlog").fetchall() == [(0,)]
 
 
 def test_a_delete_on_one_replica_frees_the_engines_of_all(tmp_path, postgres):

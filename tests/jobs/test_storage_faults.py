@@ -9,6 +9,7 @@ from ocrserve.jobs import Jobs
 from ocrserve.jobs.retention import DAY_SECONDS
 from ocrserve.settings import Settings
 from tests.jobs.helpers import (
+    STORE_UP,
     WatchedEngine,
     expected,
     post,
@@ -22,8 +23,6 @@ from tests.jobs.helpers import (
 )
 from tests.support.documents import numbered_pdf
 from tests.support.servers import metric, server_thread, wait_until
-
-STORE_UP = "ocrserve_job_store_up"
 
 
 def _ocr_works(client):

@@ -91,7 +91,7 @@ class Copies:
                 for job_id in self.job_ids:
                     await self.drop(job_id)
                 raise
-            copy.fetches += 1
+            copy.fetches, copy.missing_since = copy.fetches + 1, None
 
     async def drop(self, job_id: str) -> None:
         """Removes the copy, unless a page is still using it."""
@@ -100,18 +100,25 @@ class Copies:
             with copy.cleanup:
                 await self._pipeline.ingestor.release(copy.source)
 
+    def note_outage(self) -> None:
+        """An upload that was missing before an outage may be back after it."""
+        for copy in self._copies.values():
+            copy.missing_since = None
+
     def _idle_ones_fit(self) -> bool:
         idle = sum(copy.size for copy in self._copies.values() if not copy.users)
         return idle <= IDLE_UPLOADS * self._pipeline.settings.max_upload_bytes
 
     @asynccontextmanager
     async def _unless_briefly_missing(self, copy: LocalCopy) -> AsyncIterator[None]:
-        since, copy.missing_since = copy.missing_since or time.monotonic(), None
         try:
             yield
         except NotFound as error:
-            copy.missing_since = since
+            since = copy.missing_since = copy.missing_since or time.monotonic()
             # With no marker yet, we cannot know that this is the right store.
             if self._blobs.marker is None or time.monotonic() - since < MISSING_SECONDS:
                 raise StorageUnavailable(error.detail) from None
+            raise
+        except StorageUnavailable:
+            self.note_outage()
             raise

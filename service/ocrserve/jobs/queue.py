@@ -164,9 +164,12 @@ class Consumer:
         with self._changing:
             if self._launched:
                 self._launched = False
+                # DBOS reports as errors the workflows that it was starting, which we put back.
+                _dbos_log.disabled = True
                 try:
                     DBOS.destroy(destroy_registry=True)
                 finally:
+                    _dbos_log.disabled = False
                     _one_per_process.release()
 
     def take_over(self, replica_ids: Iterable[str]) -> list[PageId]:

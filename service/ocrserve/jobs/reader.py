@@ -100,6 +100,7 @@ class JobReader:
 
     async def drop_waiting_pages(self) -> None:
         await self._interrupt(self._interruptible - self._started)
+        self._copies.note_outage()
 
     async def stop(self) -> None:
         self._stopped = True

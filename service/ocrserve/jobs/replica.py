@@ -88,17 +88,19 @@ class Replica:
         await asyncio.shield(self._leaving)
 
     async def _leave(self) -> None:
-        await self.reader.stop()
+        await asyncio.gather(self.reader.stop(), self._stop_consumer())
+        if self._largest_window:  # Until that is known, we take no page.
+            with suppress(TimeoutError, *OUTAGES):
+                async with asyncio.timeout(LAST_WRITES_SECONDS):
+                    await self._queue.put_back(await self._own_claims())
+
+    async def _stop_consumer(self) -> None:
         self.database.stop_reconnecting()
         stopping = asyncio.ensure_future(asyncio.to_thread(self.consumer.stop))
         await asyncio.wait([stopping], timeout=STOP_SECONDS)
         if not stopping.done():
             self.database.disconnect_dbos()
         await stopping
-        if self._largest_window:  # Until that is known, we take no page.
-            with suppress(TimeoutError, *OUTAGES):
-                async with asyncio.timeout(LAST_WRITES_SECONDS):
-                    await self._queue.put_back(await self._own_claims())
 
     async def _pause(self) -> None:
         """Without the documents we take no more pages, and leave those that wait to the others."""

@@ -9,8 +9,9 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field, ValidationError
 
+from ocrserve import office
 from ocrserve.api.access import STORES, Owner, ThePipeline
-from ocrserve.api.mistral.store import FileStore, StoredFile, TheStore, new_id
+from ocrserve.api.mistral.store import TheStore
 from ocrserve.api.multipart import FILE_FIELD
 from ocrserve.api.ocr import UntilReplied
 from ocrserve.api.problems import documented
@@ -25,6 +26,7 @@ from ocrserve.errors import (
 )
 from ocrserve.ingest import Source
 from ocrserve.pipeline import Pipeline
+from ocrserve.storage.files import FileStore, StoredFile, new_id
 
 SIGNED_PATH = "/signed/"
 HOUR = 3600
@@ -32,7 +34,7 @@ DAY = 24 * HOUR
 USUAL_URL_HOURS, MAX_URL_HOURS = 24, 168
 USUAL_PAGE_SIZE, MAX_PAGE_SIZE = 100, 1000
 BINARY = "application/octet-stream"
-_MIMETYPES = {"pdf": "application/pdf", "jpeg2000": "image/jp2"}
+_MIMETYPES = {"pdf": "application/pdf", "jpeg2000": "image/jp2", **office.MEDIA_TYPES}
 _FILE_ERRORS = (Unauthorized, NotFound, InvalidOption, StorageUnavailable)
 _CONTENT: dict[int | str, dict[str, Any]] = {
     200: {"description": "The file.", "content": {BINARY: {"schema": {"format": "binary"}}}}
@@ -135,7 +137,8 @@ async def upload_file(
         raise InvalidOption(f"Invalid option {problem['loc'][0]!r}: {problem['msg']}.") from None
     source = Source(upload.path)
     try:
-        kind = (await pipeline.ingestor.inspect(source)).kind
+        office_kind = await pipeline.office.kind_of(upload.path)
+        kind = office_kind or (await pipeline.ingestor.inspect(source)).kind
     finally:
         await pipeline.ingestor.release(source)
     now, retention = int(time.time()), pipeline.settings.retention_days * DAY

@@ -60,7 +60,7 @@ def place(rows: Sequence[Sequence[Cell]]) -> tuple[Cell, ...]:
             end = column + 1
             while end < limit and free_from.get(end, 0) <= row:
                 end += 1
-            down = min(cell.row_span, len(rows) - index)
+            down = min(cell.row_span, len(rows) - index) if column < _MAX_SPANNED_COLUMNS else 1
             if down > 1:
                 free_from.update(dict.fromkeys(range(column, end), row + down))
             placed.append(Cell(row, column, down, end - column, cell.text, cell.box, cell.header))

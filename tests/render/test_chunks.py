@@ -66,6 +66,8 @@ def test_text_without_spaces_and_links_are_cut_to_size():
     texts = [c["text"] for c in chunks_of(pages([block("字" * 500, links=(link,))]), 60)]
     assert max(map(len, texts)) == 60
     assert "".join(texts) == "[字字字](https://example.org/)" + "字" * 497
+    [chunk] = chunks_of(pages([block("字字字", links=(link,))]), 20)
+    assert chunk["text"] == "字字字"
 
 
 @pytest.mark.parametrize("size", [1, 40, 150, 600])

@@ -103,6 +103,21 @@ def test_a_header_of_two_rows_is_dropped_whole():
     assert tables_in(document) == [[("Item", "Order"), ("Qty", "Amount"), *ROWS]]
 
 
+@pytest.mark.parametrize(
+    ("head", "again"),
+    [
+        ('<tr><td colspan="2">Item</td><td>Amount</td></tr>',) * 2,
+        (f'<tr><td colspan="3">Order</td></tr>{table(HEADER).content}', table(HEADER).content),
+        (table(HEADER).content, table(("in blue", "", "")).content),
+    ],
+)
+def test_a_table_goes_on_under_part_of_its_header_or_the_rest_of_a_row(head, again):
+    halves = head + table(*ROWS[:4]).content, again + table(*ROWS[4:]).content
+    [rows] = tables_in(pages(*([block(half, "table")] for half in halves)))
+    assert [row for row in rows if row in ROWS] == ROWS
+    assert sum("Amount" in row for row in rows) == 1
+
+
 def test_the_same_booking_twice_is_no_header():
     assert tables_in(pages([table(*ROWS[:2])], [table(*ROWS[:2])])) == [ROWS[:2] * 2]
 

@@ -47,6 +47,10 @@ def test_a_heading_without_a_number_ranks_with_those_of_its_size():
     ]
 
 
+def test_the_title_stays_one_under_larger_type():
+    assert levels(heading("Lease", 1, 12), heading("Rent", 2, 14), heading("Fee", 2, 10))[0] == 1
+
+
 def test_the_pdfs_outline_overrules_all():
     marks = [("Aims", 1), ("Scope", 2), ("Method", 1)]
     headings = [heading("1 Aims", 3), heading("Scope", 1), heading("2 Method")]

@@ -134,7 +134,9 @@ def _rows_piece(header: str, run: Sequence[tuple[str, Part]]) -> _Piece:
 def _text_pieces(passage: Passage, size: int, room: int) -> Iterator[_Piece]:
     parts = list(passage)
     block, texts = join_parts(parts)
-    block = replace(block, image=None)
+    # A URL cannot be cut, so one that would crowd out the text is left out.
+    links = tuple(link for link in block.links if len(link.url) < size // 2)
+    block = replace(block, image=None, links=links)
     whole = block_markdown(block)
     if len(whole) <= size or block.type is BlockType.FORMULA:
         if whole:

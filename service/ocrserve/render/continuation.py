@@ -1,6 +1,7 @@
 """Whether a table or a paragraph goes on over a page break. In doubt, it does not."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum, auto
 
@@ -127,10 +128,12 @@ def continuing_row(first: Block, before: Block, after: Block) -> int | None:
         return None
     if not _line_up(before, after):
         return None
-    if repeated := _repeated_rows(head, below):
-        return repeated if repeated >= header_rows(below) else None
+    repeated = _repeated_rows(head, below)
+    if repeated >= header_rows(below):
+        return repeated
     body = rows[header_rows(above) :] if before is first else rows
-    return 0 if _same_data(body, below, _reaches_foot(before)) else None
+    rest = [cell for cell in below if cell.row >= repeated]
+    return repeated if _same_data(body, rest, _reaches_foot(before)) else None
 
 
 def _reaches_foot(block: Block) -> bool:
@@ -166,11 +169,12 @@ def _column_extents(table: Block, origin: float) -> dict[int, tuple[float, float
 
 def _repeated_rows(head: Sequence[Cell], below: Sequence[Cell]) -> int:
     """How many of the header's rows stand again at the top of `below`."""
+    header = [[folded(cell.text) for cell in row] for row in rows_of(head)[: header_rows(head)]]
     count = 0
-    for row, again in zip(rows_of(head)[: header_rows(head)], rows_of(below), strict=False):
-        same = [folded(cell.text) for cell in row] == [folded(cell.text) for cell in again]
+    for row in rows_of(below)[: len(header)]:
         # A row with an amount or a date is data, and the same booking may well occur twice.
-        if not same or {_kind(cell.text) for cell in row} & {_Kind.DECIMAL, _Kind.DATE}:
+        is_data = {_kind(cell.text) for cell in row} & {_Kind.DECIMAL, _Kind.DATE}
+        if is_data or [folded(cell.text) for cell in row] not in header:
             break
         count += 1
     return count
@@ -187,32 +191,44 @@ def _kind(text: str) -> _Kind | None:
     return next((kind for kind, form in _KINDS.items() if form.search(text)), _Kind.WHOLE)
 
 
-def _columns(rows: Sequence[Sequence[str]], width: int) -> list[list[str]]:
-    return [[row[i] for row in rows if i < len(row) and row[i]] for i in range(width)]
+def _columns(rows: Sequence[Sequence[str]]) -> dict[int, list[str]]:
+    columns: dict[int, list[str]] = defaultdict(list)
+    for row in rows:
+        for column, text in enumerate(row):
+            if text:
+                columns[column].append(text)
+    return columns
+
+
+def _kinds(rows: Sequence[Sequence[str]]) -> dict[int, set[_Kind]]:
+    found = ((i, {k for k in map(_kind, texts) if k}) for i, texts in _columns(rows).items())
+    return {column: kinds for column, kinds in found if kinds}
 
 
 def _same_data(body: list[list[str]], below: Sequence[Cell], at_foot: bool) -> bool:
     """Whether `below` has the same kinds of values as `body`, and no header of its own."""
-    rows, width = text_rows(below), column_count(below)
-    top = rows[0] + [""] * (width - len(rows[0]))
-    if not body:
-        return at_foot and any(_kind(text) not in (None, _Kind.WORDS, _Kind.YEAR) for text in top)
-    earlier, later = _columns(body, width), _columns(rows[1:], width)
-    fits = misfits = 0
-    for above, text, under in zip(earlier, top, later, strict=True):
-        known = set(map(_kind, above)) - {None}
-        found = set(map(_kind, [text, *under])) - {None}
-        if known and found and known.isdisjoint(found):
-            return False
-        if known - {_Kind.WORDS} and (kind := _kind(text)):
-            fits += kind in known and kind is not _Kind.WORDS
-            misfits += kind not in known
-    if fits or misfits:
-        return fits > misfits
-    # Only words, which tell little. A header is marked, or is shorter than what it heads.
-    if all(cell.header for cell in below if cell.row == 0):
+    if not (rows := [row for row in text_rows(below) if any(row)]):
         return False
-    columns = list(zip(earlier, top, later, strict=True))
-    terse = sum(0 < len(text) < min(map(len, a + b), default=0) for a, text, b in columns)
-    recurs = any(text in above for above, text, _ in columns)
-    return recurs or (at_foot and not terse)
+    if not body:
+        return at_foot and not set(map(_kind, rows[0])) <= {None, _Kind.WORDS, _Kind.YEAR}
+    known, found = _kinds(body), _kinds(rows)
+    if any(known[column].isdisjoint(found[column]) for column in known.keys() & found.keys()):
+        return False
+    numeric = [column for column, kinds in known.items() if kinds != {_Kind.WORDS}]
+    # The first row with something in a column of numbers is either data or a header.
+    for row in rows:
+        kinds = {i: kind for i in numeric if i < len(row) and (kind := _kind(row[i]))}
+        if kinds:
+            fits = sum(kind in known[i] - {_Kind.WORDS} for i, kind in kinds.items())
+            return fits > sum(kind not in known[i] for i, kind in kinds.items())
+    is_marked = all(cell.header for cell in below if cell.row == below[0].row)
+    return not is_marked and _same_words(body, rows, at_foot)
+
+
+def _same_words(body: list[list[str]], rows: list[list[str]], at_foot: bool) -> bool:
+    """Words tell little: a value may recur, and a header is shorter than what it heads."""
+    earlier, others = _columns(body), _columns(body + rows[1:])
+    top = [(column, text) for column, text in enumerate(rows[0]) if text]
+    if any(text in earlier[column] for column, text in top):
+        return True
+    return at_foot and all(len(text) >= min(map(len, others[i]), default=0) for i, text in top)

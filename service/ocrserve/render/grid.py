@@ -1,10 +1,13 @@
 """What the writers need to know of a table's cells."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ocrserve.document import Cell
 from ocrserve.table import row_count, rows_of
+
+_AMOUNT = re.compile(r"\d[.,]\d+\W*$")
 
 
 def has_spans(cells: Sequence[Cell]) -> bool:
@@ -38,11 +41,16 @@ def header_rows(cells: Sequence[Cell]) -> int:
         marked = bool(row) and all(cell.header for cell in row if cell.text)
         if number >= count and not (marked and any(cell.text for cell in row)):
             break
-        # A cell across several columns has their own headings under it.
-        grouped = number == 0 and any(cell.column_span > 1 for cell in row)
+        grouped = number == 0 and len(rows) > 1 and _heads_groups(row, rows[1])
         count = max([count, number + 1 + grouped, *(number + cell.row_span for cell in row)])
     # A table that is all header has none to speak of.
     return count if count < len(rows) else min(len(rows), 1)
+
+
+def _heads_groups(row: Sequence[Cell], under: Sequence[Cell]) -> bool:
+    """Whether a cell lies across several columns that have their own headings under it."""
+    has_amount = any(_AMOUNT.search(cell.text) for cell in under)
+    return not has_amount and any(cell.column_span > 1 for cell in row)
 
 
 def body_from(cells: Sequence[Cell], first: int) -> list[Cell]:

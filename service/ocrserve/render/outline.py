@@ -93,6 +93,9 @@ def _unnumbered(text: str) -> str:
 
 def _levels(headings: list[_Heading]) -> dict[tuple[int, int], int]:
     _discard_stray_numberings(headings)
+    if headings and headings[0].level == 1 and headings[0].size:
+        # The document's title stays one, even if something else is printed larger.
+        headings[0].size = max(heading.size or 0 for heading in headings)
     groups = _ranked_groups(headings)
     grouped = {heading.place for group in groups for heading in group}
     loose = [h for h in headings if h.place not in grouped and h.bookmarked is None]

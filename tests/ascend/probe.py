@@ -9,6 +9,7 @@ import logging
 import os
 import sys
 import traceback
+from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,12 +18,13 @@ from unittest import mock
 from PIL import Image
 
 from ocrserve import logs
+from ocrserve.cli.flags import settings_from
 from ocrserve.dialects import DIALECTS
 from ocrserve.engine import launch, preflight
-from ocrserve.engine.arguments import CommandSettings
 from ocrserve.engine.base import Ban, Generation
 from ocrserve.engine.tuning import tune
 from ocrserve.engine.vllm_engine import VllmEngine
+from ocrserve.errors import StartupError
 from ocrserve.options import Mode
 from ocrserve_vllm.preprocess import engine_input
 from ocrserve_vllm.releases import installed
@@ -36,7 +38,7 @@ LOG_LINE = "A line from vllm-ascend"
 class Probe:
     def __init__(self, release, model, names):
         self.mocks, self.names = Path(release, "npu_mocks.py"), json.loads(Path(names).read_text())
-        self.settings = CommandSettings(model=model, vllm_flags=FLAGS)
+        self.settings = settings_from(Namespace(model=model), FLAGS)
 
     def configure(self):
         logs.configure("json", "info")
@@ -56,6 +58,14 @@ class Probe:
             "max_model_len": self.config.model_config.max_model_len,
             "weight_nz_mode": get_ascend_config().weight_nz_mode,
         }
+
+    def without_extension(self):
+        changes = {"extension": False, "engine_args": {"load_format": "dummy"}}
+        try:
+            preflight.plan(self.settings.model_copy(update=changes), DIALECTS)
+        except StartupError as error:
+            return {"refusal": str(error)}
+        return {"refusal": ""}
 
     def render(self):
         from vllm.renderers import renderer_from_config
@@ -144,7 +154,14 @@ class Probe:
 
 def main(release, model, names, result):
     probe, report = Probe(release, model, names), {}
-    for step in (probe.configure, probe.render, probe.ban, probe.log, probe.build):
+    for step in (
+        probe.configure,
+        probe.without_extension,
+        probe.render,
+        probe.ban,
+        probe.log,
+        probe.build,
+    ):
         try:
             report[step.__name__] = step()
         except Exception:

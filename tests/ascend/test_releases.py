@@ -88,6 +88,10 @@ def test_it_takes_our_engine_arguments_and_vllms_own_flags(run):
     }
 
 
+def test_its_own_encoder_which_crashes_is_refused(run):
+    assert "--no-fused-ops" in run["without_extension"]["refusal"]
+
+
 def test_it_renders_a_pages_prompt_with_one_bos_and_its_spaces(run):
     words = "\n<|grounding|>Convert the document to markdown."
     assert run["render"]["text"] == "<｜begin▁of▁sentence｜>" + "<image>" * A4_TOKENS + words

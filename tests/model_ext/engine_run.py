@@ -11,6 +11,7 @@ from pathlib import Path
 
 import ocrserve_vllm
 from benchmarks import encoder_pair as pair
+from ocrserve.engine.releases import installed_release
 from ocrserve_vllm.preprocess import engine_input
 from tests.model_ext.faults import FAULTS
 from tests.model_ext.subjects import DEVICE, PAGES, SHAPE, forbid_tf32
@@ -56,6 +57,7 @@ def main(folder, result, ranks="1"):
         resize_stock_encoder()
     from vllm import LLM
 
+    ocrserve_vllm.releases.correct_tokenizer_class()
     engine = LLM(
         folder,
         dtype="float32",
@@ -70,8 +72,8 @@ def main(folder, result, ranks="1"):
         skip_mm_profiling=DEVICE == "cpu",
         enable_prefix_caching=False,
         mm_processor_cache_gb=0,
-        kernel_config={"enable_jit_warmup": False},
         worker_extension_cls="ocrserve_vllm.worker.KernelReport",
+        **installed_release(DEVICE).cuda_args,
     )
     images = list(PAGES.values())
     if extension:  # one batch of ready-made views and an ordinary image

@@ -28,6 +28,7 @@ from tests.render.scans import (
     pdftotext,
     shown,
 )
+from tests.support import documents
 
 SCAN = Scan()
 WORDS = [word for word, _ in SCAN.words]
@@ -87,6 +88,7 @@ def write_text(pdf, page, text, x, y, size=40, mode=0):
 def typed_scan(path, spell=str, mode=0):
     """The scan, with each line also as the PDF's own text, spelt in this way."""
     with pdf_of(SCAN.image) as pdf:
+        pdf.pages[0].contents_add(pdf.make_stream(b"/Span <</ActualText ()>> BDC EMC"))
         write_text(pdf, pdf.pages[0], spell(HEADING[0]), 60, SIZE[1] - 85, 44, mode)
         for x, lines in ((60, LEFT), (520, RIGHT)):
             for row, line in enumerate(lines):
@@ -249,7 +251,7 @@ def test_only_the_text_that_a_page_lacks_is_added(convert, upload):
 
 @pytest.mark.parametrize(
     ("spell", "mode", "page"),
-    [(scrambled, 0, VERIFIED), (misread, 3, VERIFIED), (misread, 3, READ)],
+    [(scrambled, 0, VERIFIED), (misread, 3, VERIFIED), (misread, 0, VERIFIED), (misread, 3, READ)],
 )
 def test_wrong_text_gives_way_to_the_reading(convert, upload, spell, mode, page):
     typed_scan(upload, spell, mode)
@@ -270,6 +272,14 @@ def test_sound_text_never_gives_way_to_an_unchecked_reading(convert, upload, mod
     typed_scan(upload, mode=mode)
     blocks = tuple(Block(b.type, scrambled(b.content), b.boxes) for b in SCAN.blocks)
     assert set(WORDS) <= set(pdftotext(convert(replace(READ, blocks=blocks)), "-raw").split())
+
+
+def test_typed_text_outranks_a_reading_that_nearly_agrees(convert, upload):
+    upload.write_bytes(documents.pdf([documents.text_page(LEFT + RIGHT)]))
+    page = saying(misread(" ".join(LEFT + RIGHT)), box=(0, 0, 1, 0.5))
+    assert (
+        convert(replace(page, verified_by=Origin.LINE_READER)).read_bytes() == upload.read_bytes()
+    )
 
 
 def test_a_watermark_is_not_the_pages_text(convert, upload):

@@ -36,6 +36,14 @@ def test_a_list_marker_and_maths_move_no_other_word():
     assert lefts == {"3.": 150, "Add": 200, "x2": pytest.approx(255, abs=6), "now": 400}
 
 
+def test_a_tilted_lines_end_is_not_joined_to_the_next_lines_start():
+    corners = [(0.1 + 0.1 * x, 0.1 + 0.016 * y + 0.002 * x) for y in range(2) for x in range(8)]
+    words = tuple(Word(f"w{i}", (x, y, x + 0.09, y + 0.015)) for i, (x, y) in enumerate(corners))
+    texts = [word.text for word in words]
+    runs = runs_of(Block(BlockType.TEXT, " ".join(texts), words=words))
+    assert [run.text for run in runs] == texts
+
+
 def test_text_without_any_box_keeps_clear_of_the_rest():
     runs = runs_of(Block(BlockType.TEXT, "a", ((0, 0, 1, 0.6),)), Block(BlockType.TEXT, "b c"))
     assert [run.text for run in runs if 600 < run.baseline < 1000] == ["b", "c"]

@@ -1,7 +1,6 @@
 """Runs each conversion in a process of its own, with a deadline."""
 
 import asyncio
-import errno
 import logging
 import os
 import shutil
@@ -20,6 +19,7 @@ from ocrserve.errors import (
     StorageFull,
     UnreadableDocument,
     UnsupportedType,
+    storage_errors,
 )
 from ocrserve.office import confined, kinds
 from ocrserve.settings import MEGABYTE, Settings
@@ -30,7 +30,6 @@ _INSTALL = "libreoffice-writer, libreoffice-calc and libreoffice-impress"
 _LIBRARIES = ("libmergedlo.so", "libsofficeapp.so")
 """Which of them has LibreOfficeKit depends on the build."""
 _SETTINGS = Path(__file__).with_name("registrymodifications.xcu")
-_FULL = "The server has no room to convert the file. Try again later."
 
 log = logging.getLogger(__name__)
 
@@ -81,17 +80,12 @@ class Office:
         """Replaces an Office file by its PDF, and leaves any other file as it is."""
         if not (kind := await self.kind_of(path)):
             return
-        try:
-            async with self._slots:
-                with tempfile.TemporaryDirectory(dir=path.parent) as name:
-                    folder, document = Path(name), f"document.{kind}"
-                    await asyncio.to_thread(_prepare, folder, path, document)
-                    await self._convert(folder, document)
-                    _take(folder / confined.RESULT, path)
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise StorageFull(_FULL) from error
-            raise
+        async with self._slots:
+            with storage_errors(), tempfile.TemporaryDirectory(dir=path.parent) as name:
+                folder, document = Path(name), f"document.{kind}"
+                await asyncio.to_thread(_prepare, folder, path, document)
+                await self._convert(folder, document)
+                _take(folder / confined.RESULT, path)
 
     async def _convert(self, folder: Path, document: str) -> None:
         assert self._command
@@ -108,7 +102,7 @@ class Office:
             return
         log.warning("LibreOffice did not convert a file (exit status %s).", status)
         if shutil.disk_usage(folder).free < MEGABYTE:
-            raise StorageFull(_FULL)
+            raise StorageFull("The server has no room to convert the file. Try again later.")
         if status == confined.EXIT_NOT_LOADED:
             raise UnreadableDocument(
                 "The Office file is damaged or has a password. "

@@ -33,7 +33,7 @@ class Need(NamedTuple):
 
 class OwnText:
     def __init__(self, page: pdfium.PdfPage, frame: Frame) -> None:
-        self._frame = frame
+        self._page, self._frame = page, frame
         self._characters = page.get_textpage()
         # A form's values are text already, and a copy would outlive their editing.
         self._fields = list(_field_rectangles(page))
@@ -46,6 +46,11 @@ class OwnText:
 
     def is_in_field(self, box: Box) -> bool:
         return any(boxes.holds(field, self._frame.rectangle(box)) for field in self._fields)
+
+    def is_scan(self) -> bool:
+        images = self._page.get_objects([pdfium_c.FPDF_PAGEOBJ_IMAGE])
+        covered = sum(boxes.area(image.get_bounds()) for image in images)
+        return covered > _MOST * boxes.area(self._frame.box)
 
     def faults(self, places: Sequence[Box]) -> tuple[bool, bool]:
         """Whether most of it there is invisible, as an earlier OCR is; and whether it is junk."""
@@ -102,14 +107,18 @@ def _need(page: Page, own: OwnText) -> Need:
 
 def _is_better(page: Page, read: Sequence[Passage], own: OwnText, places: Sequence[Box]) -> bool:
     """A sound layer must never give way to a reading that nothing vouches for."""
-    if page.verified_by:
-        return page.verified_by is Origin.LINE_READER
-    is_earlier_ocr, is_unmapped = own.faults(places)
+    if page.verified_by is Origin.TEXT_LAYER:
+        return False
+    verified = page.verified_by is Origin.LINE_READER
+    is_invisible, is_unmapped = own.faults(places)
     prose = " ".join(passage.prose for passage in read)
     is_same_text = len(letters(prose)) > _MOST * len(own.letters) and (
         _share_of_words(prose, own.letters) > _MOST
     )
-    return is_unmapped or (is_earlier_ocr and is_same_text and not page.flagged)
+    if is_unmapped or not is_same_text:
+        return is_unmapped or verified
+    # Typed text that is nearly what was read is right. An earlier OCR of a scan is not.
+    return (is_invisible or own.is_scan()) if verified else (is_invisible and not page.flagged)
 
 
 def _places(passage: Passage) -> list[Box]:

@@ -48,11 +48,11 @@ def place(tokens: Sequence[Token], within: Sequence[Box]) -> list[Run]:
     leftwards = is_right_to_left("".join(token.text for token in tokens))
     if not any(token.box for token in tokens):
         filled = _spread(tokens, list(_even_lines(tokens, within)), leftwards)
-        return list(_runs(list(_lines(filled)), leftwards))
+        return list(_runs(_lines(filled, leftwards), leftwards))
     return [
         run
         for box, part in _by_box(tokens, within)
-        for run in _runs(list(_lines(_with_gaps_filled(part, box, leftwards))), leftwards)
+        for run in _runs(_lines(_with_gaps_filled(part, box, leftwards), leftwards), leftwards)
     ]
 
 
@@ -181,14 +181,16 @@ def _from_the_left(tokens: Sequence[Token], leftwards: bool) -> list[int]:
     return [index for group in ordered[:: -1 if leftwards else 1] for index in group]
 
 
-def _lines(tokens: Sequence[Token]) -> Iterator[list[Token]]:
-    line: list[Token] = []
-    for token in tokens:
-        if line and not boxes.on_one_baseline(_box(line[-1]), _box(token)):
-            yield line
-            line = []
-        line.append(token)
-    yield line
+def _lines(tokens: Sequence[Token], leftwards: bool) -> list[list[Token]]:
+    lines = [[tokens[0]]]
+    for before, token in pairwise(tokens):
+        one, other = _box(before), _box(token)
+        # On a tilted scan, a line's start may be level with the end of the line above.
+        returns = (other[0] > one[0]) == leftwards and boxes.gap(one, other) > boxes.height(one)
+        if returns or not boxes.on_one_baseline(one, other):
+            lines.append([])
+        lines[-1].append(token)
+    return lines
 
 
 def _slope(lines: Sequence[Sequence[Token]]) -> float:

@@ -1,13 +1,25 @@
-"""Adds text layers to a PDF. What the pages draw is copied byte for byte."""
+"""Adds text layers to a PDF. What the pages draw stays as it is."""
 
 import io
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pikepdf import Array, Dictionary, Encryption, Name, Page, Pdf, StreamDecodeLevel
+from pikepdf import (
+    Array,
+    Dictionary,
+    Encryption,
+    Name,
+    Object,
+    Page,
+    Pdf,
+    PdfError,
+    Stream,
+    StreamDecodeLevel,
+)
 
 from ocrserve.render.pdf.font import InvisibleFont, advance
 from ocrserve.render.pdf.layer import Layer, Placed
@@ -77,9 +89,18 @@ def _add_layer(pdf: Pdf, page: Page, layer: Layer, font: InvisibleFont) -> None:
     own = listed(page.obj, "/Contents")
     if layer.supersedes:
         opening, closing = map(pdf.make_stream, _READ_AS_A_SPACE)
-        own = [opening, *own, closing]
+        own = [opening, *(_without_actual_text(pdf, stream) for stream in own), closing]
     # First, where the graphics state is known: a page's own content need not restore it.
     page.obj.Contents = Array([ours, *own])
+
+
+def _without_actual_text(pdf: Pdf, stream: Object) -> Object:
+    """Poppler ends our mark at the first one inside it, such as a ligature's."""
+    with suppress(PdfError):
+        if isinstance(stream, Stream) and b"/ActualText" in (content := stream.read_bytes()):
+            renamed = zlib.compress(content.replace(b"/ActualText", b"/FormerText"))
+            return pdf.make_stream(renamed, Filter=Name.FlateDecode)
+    return stream
 
 
 def _font_name(page: Page, font: InvisibleFont) -> Name:

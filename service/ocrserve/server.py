@@ -1,5 +1,6 @@
 """The process around the app: it drains on a signal, and exits when the engine fails."""
 
+import gc
 import logging
 import socket
 import sys
@@ -52,6 +53,7 @@ class _Server(uvicorn.Server):
         super().__init__(config)
         self.failure: str | None = None
         self._app = app
+        self._frozen = False
         self._drain_timeout = settings.drain_timeout
         self._drain_until: float | None = None
 
@@ -61,6 +63,10 @@ class _Server(uvicorn.Server):
 
     async def on_tick(self, counter: int) -> bool:
         pipeline: Pipeline = self._app.state.pipeline
+        if pipeline.ready and not self._frozen:
+            # A full collection would otherwise walk torch's and vLLM's objects, holding the GIL.
+            gc.freeze()
+            self._frozen = True
         if self._drain_until is None:
             self.failure = pipeline.failure
         else:

@@ -17,6 +17,7 @@ from tests.support.fake_engine import LOGPROB, PROMPT_TOKENS, block, read_number
 from tests.support.servers import metric
 
 PDF = numbered_pdf([11, 12, 13])
+READ = {"source": "model", "doubts": []}
 
 
 def post(client, document=PDF, name="a.pdf", **fields):
@@ -60,7 +61,9 @@ def test_reply_has_the_documented_shape(client):
                 "height": pytest.approx(512, abs=2),
                 "rotation": 0,
                 "markdown": "This is page 12",
-                "blocks": [{"type": "text", "content": "This is page 12", "boxes": [box]}],
+                "blocks": [{"type": "text", "content": "This is page 12", "boxes": [box], **READ}],
+                "verified_by": None,
+                "dpi": pytest.approx(43.8, abs=0.2),
                 "warnings": [],
             }
         ],
@@ -151,7 +154,9 @@ def test_mode_and_prompt_reach_the_model(client, engine):
     engine.answer = lambda generation: prompts.append(generation.prompt) or "Some words"
     plain = post(client, pages="1", mode="plain").json()
     post(client, pages="1", prompt="<image> Describe <image> it.")
-    assert plain["pages"][0]["blocks"] == [{"type": "text", "content": "Some words", "boxes": []}]
+    assert plain["pages"][0]["blocks"] == [
+        {"type": "text", "content": "Some words", "boxes": [], **READ}
+    ]
     assert "Free OCR" in prompts[0]
     assert prompts[1].count("<image>") == 1 and "Describe" in prompts[1]
 

@@ -62,7 +62,7 @@ def test_reply_has_the_documented_shape(client):
                 "rotation": 0,
                 "markdown": "This is page 12",
                 "blocks": [{"type": "text", "content": "This is page 12", "boxes": [box], **READ}],
-                "verified_by": None,
+                "verified_by": "text_layer",
                 "dpi": pytest.approx(43.8, abs=0.2),
                 "warnings": [],
             }
@@ -152,7 +152,7 @@ def test_password(client):
 def test_mode_and_prompt_reach_the_model(client, engine):
     prompts = []
     engine.answer = lambda generation: prompts.append(generation.prompt) or "Some words"
-    plain = post(client, pages="1", mode="plain").json()
+    plain = post(client, pages="1", mode="plain", verify="false").json()
     post(client, pages="1", prompt="<image> Describe <image> it.")
     assert plain["pages"][0]["blocks"] == [
         {"type": "text", "content": "Some words", "boxes": [], **READ}

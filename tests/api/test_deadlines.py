@@ -10,7 +10,9 @@ def test_page_deadline_fails_the_page_and_frees_the_engine(tmp_path):
     engine = FakeEngine()
     with server_thread(tmp_path, engine, page_timeout=0.5, stand_in=True) as client:
         engine.known_text, engine.paused = None, True
-        problem = client.post("/ocr", content=numbered_pdf([1])).json()
+        problem = client.post("/ocr?verify=false", content=numbered_pdf([1])).json()
+        mended = client.post("/ocr", content=numbered_pdf([1])).json()["pages"][0]
+    assert (mended["status"], mended["warnings"][-1]["code"]) == ("partial", "page_timeout")
     assert problem["code"] == "no_page_readable" and "PAGE_TIMEOUT" in problem["detail"]
     assert engine.running == 0
 

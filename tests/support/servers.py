@@ -19,7 +19,7 @@ from ocrserve.settings import ENV_PREFIX, Settings
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 120
 """Seconds. Generous, since it is only ever waited out by a test that fails."""
-SMALL_PAGES = {"render_side": 512, "ingest_workers": 1}
+SMALL_PAGES = {"render_side": 512, "ingest_workers": 1, "line_reader": "cpu"}
 """Settings that keep a fake page cheap."""
 FAKE_COMMAND = (sys.executable, "-m", "tests.support.fake_server")
 REAL_COMMAND = (sys.executable, "-m", "ocrserve", "serve")

@@ -82,6 +82,11 @@ def test_a_list_item_keeps_its_sign(printed):
     assert printed in Dom(GFM_WITH_MATHS.render(page_markdown(page_of(item)))).text
 
 
+def test_a_bullet_does_not_become_a_minus():
+    page = page_of(*OCR2.parse("• 45.00 due\n• soon", Mode.PLAIN).blocks)
+    assert page_text(page) == "• 45.00 due\n- soon"
+
+
 @pytest.mark.parametrize("numbers", [(1, 5, 9), (1, 2, 3), (3, 3, 1), (1, 2, 7, 8)])
 def test_a_viewer_shows_each_clauses_own_number(numbers):
     raw = "\n".join(f"{number}. Clause\n   - detail" for number in numbers)

@@ -35,7 +35,8 @@ def page_text(page: Page, margins: MarginFilter | None = None) -> str:
         if text := block_text(block):
             is_item = block.type is BlockType.LIST_ITEM
             if is_item:
-                bullet = "" if block.marker else "- "
+                # Before a number or a sign, a dash would read as a minus.
+                bullet = "" if block.marker else "- " if text[0].isalpha() else "• "
                 text = f"{'  ' * (content.list_depth(block) - 1)}{bullet}{text}"
             parts += ["\n" if is_item and after_item else "\n\n", text]
             after_item = is_item

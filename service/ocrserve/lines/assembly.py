@@ -1,5 +1,6 @@
 """From strips and the recogniser's steps to a page's lines."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,8 +13,10 @@ from ocrserve.lines.models import HEIGHT, Steps
 from ocrserve.similarity import split_words
 from ocrserve.witness import Line
 
-MIN_WRITING = 1.5 * HEIGHT
+MIN_WRITING = 0.9 * HEIGHT
 """An illegible mark that is shorter than this is a speck, a tick or an icon."""
+BOLD = 1.35
+"""A bold line's strokes, over those of the page's median line."""
 EVEN_ODDS = 0.5
 BOX_DECIMALS = 5
 
@@ -24,15 +27,18 @@ def assemble(
     """From the top down. `shape` is that of the picture from which the strips were cut."""
     found = phrases_of(strips, steps)
     verdicts = trust.trusted([phrase for _, phrase in found])
+    strokes = [phrase.stroke * math.hypot(*strip.to_picture[0, :2]) for strip, phrase in found]
+    usual = np.repeat(strokes, [len(phrase.text) + 1 for _, phrase in found]) if found else [0]
+    bolds = (np.array(strokes) > BOLD * np.median(usual)).tolist()
     lines = []
-    for (strip, phrase), trusted in zip(found, verdicts, strict=True):
+    for (strip, phrase), trusted, bold in zip(found, verdicts, bolds, strict=True):
         if trusted or phrase.right - phrase.left >= MIN_WRITING:
             whole, *boxes = _boxes(strip, phrase, shape, box)
             words = tuple(map(Word, split_words(phrase.text), boxes))
             maths = trust.looks_like_maths(phrase.text)
             source = Origin.LINE_READER
             lines.append(
-                Line(phrase.text, words, whole, source, trusted, maths, scores=phrase.scores)
+                Line(phrase.text, words, whole, source, trusted, maths, bold, phrase.scores)
             )
     return tuple(sorted(lines, key=lambda line: (line.box[1], line.box[0])))
 

@@ -19,7 +19,7 @@ WIDE_GAP = 1.1 * HEIGHT
 """Parts cells and columns. It is about one and a half times the size of the type."""
 SURE_SPACE = 0.55 * HEIGHT
 """A gap this wide is a space, even beside a narrow sign in fixed-width type."""
-LIKE_A_SPACE = 0.9
+LIKE_A_SPACE = 0.8
 """Between letters, so is a gap of this share of the line's usual space."""
 REACH, WIDE_REACH = 0.4 * HEIGHT, 0.6 * HEIGHT
 """How far from its step a letter's ink can lie, and a Chinese character's."""
@@ -46,16 +46,18 @@ class Phrase:
     """Of each character but the spaces."""
     unread: int
     """Columns of ink that no character accounts for."""
+    stroke: float
+    """The mean width of the ink along the middle of the line."""
 
 
 def decode(image: np.ndarray, steps: Steps) -> list[Phrase]:
-    ink = _own_ink(image)
+    ink = own_ink(image)
     inked = ink[CORE].any(axis=0)
     marked = ink.any(axis=0)
     characters, centres, odds, spaced = _characters(steps)
     if not characters:
         return [_phrase(ink, inked, "", [], centres, odds, [0, len(inked)])] if inked.any() else []
-    gaps, cuts = _gaps(marked, centres)
+    gaps, cuts = _gaps(marked, centres, np.array(spaced, bool))
     spaced = _with_lost_spaces(characters, spaced, gaps)
     edges = [0, *cuts.tolist(), len(inked)]
     phrases = []
@@ -78,7 +80,7 @@ def decode(image: np.ndarray, steps: Steps) -> list[Phrase]:
     return phrases
 
 
-def _own_ink(image: np.ndarray) -> np.ndarray:
+def own_ink(image: np.ndarray) -> np.ndarray:
     """Without rules, and without what reaches in from the lines above and below."""
     level, _ = cv2.threshold(image[CORE], 0, 1, cv2.THRESH_OTSU)
     dark = (image <= level).view(np.uint8)
@@ -114,13 +116,20 @@ def _characters(steps: Steps) -> tuple[list[str], np.ndarray, np.ndarray, list[b
     return characters, (starts + ends)[kept] * STEP // 2, odds[kept], spaced[:-1]
 
 
-def _gaps(marked: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _gaps(
+    marked: np.ndarray, centres: np.ndarray, spaced: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Between each two characters: the widest run of blank columns, and where to part them."""
     gaps, cuts = np.zeros(len(centres) - 1, int), (centres[:-1] + centres[1:]) // 2
     starts, ends = np.flatnonzero(np.diff(marked, prepend=True, append=True)).reshape(-1, 2).T
     order = np.argsort(ends - starts)
     middles, widths = ((starts + ends) // 2)[order], (ends - starts)[order]
     after = np.searchsorted(centres, middles) - 1
+    # A narrow letter's step can lie in the space beside it, which is then not inside its word.
+    has_space = np.concatenate([spaced, [False]])
+    for reach in (-1, 1):
+        other = np.searchsorted(centres, middles + reach * (widths // 2 + STEP // 2)) - 1
+        after = np.where(has_space[other] & ~has_space[after], other, after)
     between = (after >= 0) & (after < len(gaps))
     # Of several runs between the same two, the widest is written last.
     gaps[after[between]], cuts[after[between]] = widths[between], middles[between]
@@ -131,12 +140,12 @@ def _with_lost_spaces(characters: list[str], spaced: list[bool], gaps: np.ndarra
     seen = gaps[np.array(spaced, bool)]
     usual = max(LIKE_A_SPACE * float(np.median(seen)), STEP) if len(seen) > 1 else SURE_SPACE
     spaced = list(spaced)
-    for index in np.flatnonzero(gaps >= min(usual, SURE_SPACE)).tolist():
+    for index in np.flatnonzero(gaps >= min(usual, WIDE_REACH)).tolist():
         pair = characters[index] + characters[index + 1]
         if _UNSPACED.search(pair):
             # Their punctuation marks have gaps of their own.
             spaced[index] |= pair.isalnum() and bool(gaps[index] >= WIDE_REACH)
-        elif pair.isalpha() or gaps[index] >= SURE_SPACE:
+        elif gaps[index] >= (usual if pair.isalpha() else max(usual / LIKE_A_SPACE, SURE_SPACE)):
             spaced[index] = True
     return spaced
 
@@ -169,18 +178,26 @@ def _phrase(
     left, right = (spans[0][0], spans[-1][1]) if spans else (columns[0], columns[-1] + 1)
     top, bottom = (rows[0], rows[-1] + 1) if len(rows) else (CORE.start, CORE.stop)
     unread = _unread(np.flatnonzero(inked[left:right]) + left, characters, centres)
+    if len(unread) >= STEP:
+        for index, (start, end) in enumerate(spans):
+            if ((unread >= start) & (unread < end)).sum() >= STEP:
+                scores[index] = 0.0  # One of its characters was left out.
+    middle = part[CORE]
+    stroke = float(middle.sum() / max((middle[:, 1:] & ~middle[:, :-1]).sum(), 1))
     left, top, right, bottom = map(int, (left, top, right, bottom))
-    return Phrase(text, tuple(spans), tuple(scores), left, top, right, bottom, odds, unread)
+    return Phrase(
+        text, tuple(spans), tuple(scores), left, top, right, bottom, odds, len(unread), stroke
+    )
 
 
-def _unread(columns: np.ndarray, characters: list[str], centres: np.ndarray) -> int:
+def _unread(columns: np.ndarray, characters: list[str], centres: np.ndarray) -> np.ndarray:
     if not characters:
-        return len(columns)
+        return columns
     reach = np.array([_reach(character) for character in characters])
     after = np.searchsorted(centres, columns).clip(max=len(centres) - 1)
     before = (after - 1).clip(min=0)
     far = [abs(columns - centres[near]) > reach[near] for near in (before, after)]
-    return int((far[0] & far[1]).sum())
+    return columns[far[0] & far[1]]
 
 
 def _reach(character: str) -> float:

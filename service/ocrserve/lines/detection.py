@@ -1,11 +1,13 @@
 """From a picture to the detector's input, and from its output to strips for the recogniser."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
+from ocrserve.lines import vertical
 from ocrserve.lines.models import HEIGHT, STEP
 
 FRAMES = ((1408, 1024), (1024, 1408), (2112, 704), (704, 2112))
@@ -28,14 +30,18 @@ MAX_WIDTH = 3072
 MAX_STRIPS = 4000
 """Bounds the work on a picture whose texture looks like print. The smallest are left unread."""
 
+Levelled = tuple[np.ndarray, np.ndarray]
+"""A strip's image and its map to the picture."""
+
 
 @dataclass(frozen=True)
 class Framed:
-    """The part of a picture that has marks, at the detector's scale."""
+    """A picture at the detector's scale, less its wide blank bands, which would only cost time."""
 
     image: np.ndarray
-    left: int
-    top: int
+    rows: np.ndarray
+    columns: np.ndarray
+    """Of the scaled picture, those that the image has."""
     scale: float
 
     def showing(self, image: np.ndarray) -> "Framed":
@@ -61,18 +67,22 @@ def frame(grey: np.ndarray) -> Framed | None:
     """None if the picture is plain."""
     if not grey.size:
         return None
-    rows, columns = (np.flatnonzero(np.ptp(grey, axis=axis) >= MIN_CONTRAST) for axis in (1, 0))
-    if not len(rows) or not len(columns):
-        return None
     height, width = grey.shape
     scale = min(max(min(h / height, w / width) for h, w in FRAMES), MAX_ENLARGEMENT)
-    margin = math.ceil(GRID / scale)
-    top, left = max(int(rows[0]) - margin, 0), max(int(columns[0]) - margin, 0)
-    part = grey[top : rows[-1] + margin, left : columns[-1] + margin]
-    image = _scaled(part, scale)
+    image = _scaled(grey, scale)
+    rows, columns = (_near_marks(image, axis) for axis in (1, 0))
+    if not len(rows) or not len(columns):
+        return None
+    image = image[rows][:, columns]
     below, beside = (-side % GRID for side in image.shape)
     paper = int(np.median(image[::STEP, ::STEP]))
-    return Framed(np.pad(image, ((0, below), (0, beside)), constant_values=paper), left, top, scale)
+    padded = np.pad(image, ((0, below), (0, beside)), constant_values=paper)
+    return Framed(np.ascontiguousarray(padded), rows, columns, scale)
+
+
+def _near_marks(image: np.ndarray, axis: int) -> np.ndarray:
+    marked = (np.ptp(image, axis=axis) >= MIN_CONTRAST).view(np.uint8)
+    return np.flatnonzero(cv2.dilate(marked[None], np.ones((1, 2 * GRID + 1), np.uint8)))
 
 
 def _scaled(image: np.ndarray, scale: float) -> np.ndarray:
@@ -95,19 +105,33 @@ class _Rectangle:
 
 def cut(grey: np.ndarray, odds: Framed) -> list[Strip]:
     """The lines on the detector's map of this picture."""
-    found = sorted(_rectangles(odds.image), key=lambda each: -each.width * each.height)
+    whole = np.zeros((odds.rows[-1] + 1, odds.columns[-1] + 1), np.uint8)
+    whole[np.ix_(odds.rows, odds.columns)] = odds.image[: len(odds.rows), : len(odds.columns)]
+    found = sorted(_rectangles(whole), key=lambda each: -each.width * each.height)
+    # Where most lines stand upright they are columns of Chinese or Japanese, which run downwards.
+    columns = sum(each.height >= SURELY_TALL * each.width for each in found) > len(found) / 2 > 1
     strips: list[Strip] = []
     for place, seen in enumerate(found[:MAX_STRIPS]):
-        centre = (seen.centre + 0.5) / odds.scale + (odds.left, odds.top)
+        centre = (seen.centre + 0.5) / odds.scale
         line = _Rectangle(centre, seen.width / odds.scale, seen.height / odds.scale, seen.angle)
-        tallness = line.height / line.width
-        ways = [line] if tallness < SURELY_TALL else [line.turned(-90)]
-        if tallness >= TALL:
-            ways.append(line.turned(90))
-        for way in ways:
-            for piece, (image, to_picture) in enumerate(_pieces(*_level(grey, way))):
+        for way in _ways(grey, line, columns):
+            for piece, (image, to_picture) in enumerate(_pieces(*way)):
                 strips.append(Strip(image, to_picture, place + piece * MAX_STRIPS))
     return strips
+
+
+def _ways(grey: np.ndarray, line: _Rectangle, columns: bool) -> Iterator[Levelled]:
+    """Each way in which the line may be meant to be read."""
+    if line.height < SURELY_TALL * line.width:
+        yield _level(grey, line)
+    elif not columns:
+        yield _level(grey, line.turned(-90))
+    if line.height >= TALL * line.width:
+        image, to_picture = _level(grey, line.turned(90))
+        vertical.lower_punctuation(image)
+        yield image, to_picture
+        if columns and image.shape[1] <= MAX_WIDTH:
+            yield vertical.stood_upright(image), to_picture
 
 
 def _rectangles(odds: np.ndarray) -> list[_Rectangle]:
@@ -137,7 +161,7 @@ def _rectangles(odds: np.ndarray) -> list[_Rectangle]:
     return found
 
 
-def _level(grey: np.ndarray, line: _Rectangle) -> tuple[np.ndarray, np.ndarray]:
+def _level(grey: np.ndarray, line: _Rectangle) -> Levelled:
     zoom = line.height / HEIGHT
     width = STEP * max(math.ceil(line.width / zoom / STEP), 2)
     cos, sin = math.cos(math.radians(line.angle)), math.sin(math.radians(line.angle))
@@ -160,7 +184,7 @@ def _level(grey: np.ndarray, line: _Rectangle) -> tuple[np.ndarray, np.ndarray]:
     return (image if sample.mean() <= np.median(sample) else ~image), to_picture
 
 
-def _pieces(image: np.ndarray, to_picture: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def _pieces(image: np.ndarray, to_picture: np.ndarray) -> list[Levelled]:
     pieces = []
     while image.shape[1] > MAX_WIDTH:
         lightness = image[:, :MAX_WIDTH].reshape(HEIGHT, -1, STEP).mean(axis=(0, 2))

@@ -12,6 +12,7 @@ import numpy as np
 from ocrserve import metrics
 from ocrserve.document import Box
 from ocrserve.errors import NotReady, PageError
+from ocrserve.host import detect_device
 from ocrserve.lines import stages
 from ocrserve.lines.accelerator import Accelerator
 from ocrserve.lines.device_process import FAILED
@@ -40,7 +41,10 @@ class LineReader:
 
     async def start(self, model_device: str | None = None) -> None:
         """Call it after the engine's start, which measures the free memory of its device."""
-        device = (model_device or "cpu") if self._wanted == "auto" else self._wanted
+        device: str = self._wanted
+        if device == "auto":
+            # An engine that is not this host's vLLM may have its device elsewhere.
+            device = detect_device() if model_device == detect_device() else "cpu"
         if device not in ("cpu", "off") and self._accelerator is None:
             accelerator = Accelerator(device)
             try:

@@ -1,27 +1,79 @@
-"""Which of the recogniser's readings can be believed."""
+"""Which of the recogniser's readings can be believed. `benchmarks/line_reader.py` measures it.
+
+On a script that it lacks, the recogniser is confident, and leaves the letters out or writes Latin
+ones of the same shape. So the main sign is ink that no character accounts for.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ocrserve.lines.decoding import Phrase
 from ocrserve.lines.models import HEIGHT
+from ocrserve.similarity import UNSPACED
 
-MIN_ODDS = 0.9
 MAX_UNREAD = 0.4 * HEIGHT
-FOREIGN_SHARE = 0.4
+"""Columns of ink: a little more than one letter."""
+MIN_ODDS = 0.9
+"""The mean over a line's characters."""
+ONE_DOUBT = 0.3
+"""Added to their sum, since a lone `0` or `I` may always be an `O` or an `l`."""
+SURE_ODDS = 0.97
+"""The mean that a line needs on a page whose other lines mostly fail."""
+FAILED_SHARE = 0.3
+"""Of the length of the page's lines."""
+VIETNAMESE_SHARE = 0.01
 
-_MATHS = re.compile("[∀-⋿ℎℏℑ℘ℜα-ωϐ-ϵ√^]")
+_RINGS = ("O", "o")
+"""Alone, these are more often a radio button or a bullet."""
+_GREEK_WORD = re.compile("[α-ω]{3}")
+_VIETNAMESE = re.compile(r"[ơư]|\b(?:và|vào|các|không|công|này|thành|ngày|năm|tháng|phía)\b", re.I)
+"""Its letters with two accents are left out, and too narrow to be missed."""
+_PROSE = re.compile(
+    rf"[a-z]{{3}}\W+[A-Za-z][a-z]{{2}}|[a-z]{{6}}|([A-Z]{{3,}} ){{3}}|[{UNSPACED}]{{4}}"
+)
+"""More than look-alike letters make by chance."""
+_CALCULUS = re.compile("[∀∂∃∇∈∉∏∑√∞∫∬∮⊂⊃⊆⊇⊕⊗]")
+_RELATION = re.compile("[=≠≤≥≈≡^]")
+_TERM = re.compile(r"(?<![A-Za-z])(?:[a-z]\([a-z]\)|\d[xyz]{1,3}(?![\w]))")
+_OPERATOR = re.compile(r"=| [-−+] ")
+_WORD = re.compile(r"[^\W\d]{4}")
+_VARIABLE = re.compile(r"(?<![A-Za-zÀ-ɏ'’])[b-zB-HJ-Z](?![A-Za-zÀ-ɏ.])|[α-ωϐ-ϵ]")
 
 
 def trusted(phrases: Sequence[Phrase]) -> list[bool]:
-    """For each phrase of one page."""
-    sound = [bool(p.text) and p.odds.mean() >= MIN_ODDS and p.unread <= MAX_UNREAD for p in phrases]
-    widths = [phrase.right - phrase.left for phrase in phrases]
-    doubted = sum(width for width, good in zip(widths, sound, strict=True) if not good)
-    if doubted > FOREIGN_SHARE * sum(widths):
-        return [False] * len(phrases)
-    return [bool(each) for each in sound]
+    """For each phrase of one page. What fails elsewhere on the page raises the bar."""
+    text = " ".join(phrase.text for phrase in phrases)
+    vietnamese = len(_VIETNAMESE.findall(text)) > max(VIETNAMESE_SHARE * text.count(" "), 1)
+    foreign = _share(phrases, _is_foreign) > FAILED_SHARE
+    poor = _share(phrases, lambda phrase: not _is_legible(phrase, MIN_ODDS)) > FAILED_SHARE
+    least = SURE_ODDS if poor or foreign else MIN_ODDS
+    return [
+        not _is_foreign(phrase)
+        and _is_legible(phrase, least)
+        and phrase.text not in _RINGS
+        and (not foreign or bool(_PROSE.search(phrase.text)))
+        and (not vietnamese or (phrase.text.isascii() and not phrase.unread))
+        for phrase in phrases
+    ]
+
+
+def _is_foreign(phrase: Phrase) -> bool:
+    return phrase.unread > MAX_UNREAD or bool(_GREEK_WORD.search(phrase.text))
+
+
+def _is_legible(phrase: Phrase, least: float) -> bool:
+    allowance = ONE_DOUBT if least < SURE_ODDS and phrase.text.isascii() else 0
+    return bool(phrase.text) and float(phrase.odds.sum()) + allowance >= least * len(phrase.odds)
+
+
+def _share(phrases: Sequence[Phrase], test: Callable[[Phrase], bool]) -> float:
+    whole = sum(phrase.right - phrase.left for phrase in phrases)
+    return sum(phrase.right - phrase.left for phrase in phrases if test(phrase)) / max(whole, 1)
 
 
 def looks_like_maths(text: str) -> bool:
-    return bool(_MATHS.search(text))
+    """A sign of calculus or of sets, a relation between variables, or terms such as `3x`."""
+    if _TERM.search(text) and _OPERATOR.search(text) and not _WORD.search(text):
+        return True
+    related = _RELATION.search(text) and len(_VARIABLE.findall(text)) > 1 and "://" not in text
+    return bool(related or _CALCULUS.search(text))

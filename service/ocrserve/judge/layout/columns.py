@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from ocrserve.judge.layout.pieces import Piece, Row, bands_of, body_size, rows_of
+from ocrserve.judge.layout.pieces import (
+    MAX_HANG,
+    Piece,
+    Row,
+    bands_of,
+    body_size,
+    gap_between,
+    rows_of,
+)
 
 MIN_GUTTER = 0.5
 MAX_DEPTH = 12
@@ -16,7 +24,9 @@ PROSE_SHARE = 0.25
 """Of a column's lines, at least this share wrap to the next."""
 PAIRED_SHARE = 0.75
 """In a table, at least this share of one side's entries stand level with one on the other."""
-LEVEL = 0.35
+LEVEL = 0.22
+SECTION_GAP = 2
+"""White across the whole region that is this tall may part two different layouts."""
 MIN_ENTRIES = 3
 
 Span = tuple[float, float]
@@ -41,6 +51,10 @@ def regions_of(pieces: Sequence[Piece], tables: bool = True, depth: int = 0) -> 
         if free and _parts_columns(*_sides(gutter, bands), tables):
             chosen.append(gutter)
     if not chosen:
+        sections = _sections(bands) if depth < MAX_DEPTH else []
+        inner = [regions_of(s, tables, depth + 1) for s in sections] if len(sections) > 1 else []
+        if any(len(regions) > 1 for regions in inner):
+            return list(chain(*inner))
         return [rows_of(pieces)] if pieces else []
     parts: list[list[Piece]] = []
     done = 0
@@ -49,6 +63,19 @@ def regions_of(pieces: Sequence[Piece], tables: bool = True, depth: int = 0) -> 
         done = gutter.end
     parts.append(list(chain(*bands[done:])))
     return [region for part in parts for region in regions_of(part, tables, depth + 1)]
+
+
+def _apart(above: list[Piece], below: list[Piece]) -> bool:
+    return gap_between(above, below) > SECTION_GAP * min(piece.size for piece in above)
+
+
+def _sections(bands: list[list[Piece]]) -> list[list[Piece]]:
+    sections: list[list[Piece]] = []
+    for index, band in enumerate(bands):
+        if not index or _apart(bands[index - 1], band):
+            sections.append([])
+        sections[-1] += band
+    return sections
 
 
 def covered(pieces: Sequence[Piece], bridge: float = 0) -> list[Span]:
@@ -120,14 +147,19 @@ def _leave_out_tables(gutter: _Gutter, bands: list[list[Piece]]) -> None:
     ]
 
     def crosses(index: int) -> bool:
-        before = [piece.right <= gutter.left for piece in bands[index] if not piece.is_marker]
+        entries = (piece for piece in bands[index] if not (piece.is_marker or piece.is_formula))
+        before = [piece.right <= gutter.left for piece in entries]
         return len(before) >= MIN_ENTRIES and any(before) and not all(before)
 
     if prose:
-        above = filter(crosses, range(gutter.start, prose[0]))
-        below = filter(crosses, range(prose[-1] + 1, gutter.end))
-        gutter.start = max(above, default=gutter.start - 1) + 1
-        gutter.end = min(below, default=gutter.end)
+        above = list(filter(crosses, range(gutter.start, prose[0])))
+        below = list(filter(crosses, range(prose[-1] + 1, gutter.end)))
+        gutter.start = above[-1] + 1 if len(above) > 1 else gutter.start
+        gutter.end = below[0] if len(below) > 1 else gutter.end
+        # A lone line far below the columns is the heading of what follows them.
+        last = gutter.end - 1
+        if last > prose[-1] and len(bands[last]) == 1 and _apart(bands[last - 1], bands[last]):
+            gutter.end = last
 
 
 def _parts_columns(before: list[Piece], after: list[Piece], tables: bool) -> bool:
@@ -136,7 +168,9 @@ def _parts_columns(before: list[Piece], after: list[Piece], tables: bool) -> boo
         return False
     if not tables:
         return min(len(left), len(right)) >= MIN_ENTRIES
-    if _labels(left):
+    edge = min(piece.left for piece in after)
+    hanging = sum(p.is_marker and edge - p.right < MAX_HANG * p.size for p in before)
+    if _labels(left) or hanging > 1:
         return False
     if _labels(right) and not any(":" in piece.line.text for piece in before):
         return not _labels(before)  # An address beside an invoice's number and date.
@@ -165,7 +199,7 @@ def _facing(side: list[Piece], end: int) -> list[Piece]:
 
 
 def _labels(pieces: list[Piece]) -> bool:
-    return 2 * sum(piece.line.text.endswith((":", "：")) for piece in pieces) > len(pieces)
+    return 2 * sum(piece.is_label for piece in pieces) > len(pieces)
 
 
 def _is_prose(pieces: list[Piece]) -> bool:

@@ -11,6 +11,7 @@ MAX_SIZE = 0.025
 """Larger type, as a share of the height, means a cutting from a page, which has no margins."""
 MAX_BANDS = 4
 MIN_GAP = 0.9
+SMALLER = 0.92
 SET_APART = 1.5
 """The gap that parts it from the body, over the body's next gap."""
 
@@ -43,8 +44,9 @@ def _count(bands: list[list[Piece]], body: float, top: bool) -> int:
         if index + 1 == len(bands):
             return index + 1 if in_zone else count
         usual = gap(index + 1) if index + 2 < len(bands) and not number else 0
-        if gap(index) >= MIN_GAP * body and (
-            gap(index) >= SET_APART * usual or size * HEADING_SIZE < body
-        ):
+        small = size < SMALLER * body
+        # Inside a margin that is already set apart, type of the body's size is the body.
+        apart = small or (gap(index) >= SET_APART * usual and (number or not count))
+        if apart and gap(index) >= MIN_GAP * body:
             count = index + 1
     return count

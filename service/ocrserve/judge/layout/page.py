@@ -17,6 +17,7 @@ from ocrserve.judge.layout.pieces import (
     by_direction,
     pieces_of,
     rows_of,
+    weighted_median,
 )
 from ocrserve.judge.layout.tables import tables_in
 from ocrserve.judge.layout.text import compounds_in, joined
@@ -50,7 +51,9 @@ def _regions(lines: list[Line], aspect: float) -> list[_Region]:
     for rank, (direction, group) in enumerate(by_direction(lines, aspect).items()):
         pieces = pieces_of(group, direction, aspect)
         bold = sum(len(line.text) * (1 if line.bold else -1) for line in group) > 0
-        body = Body(body_size(pieces), bold)
+        # Small print can hold most of a cover's characters, but seldom most of its lines.
+        by_lines = weighted_median((piece.size, 1) for piece in pieces if len(piece.line.words) > 1)
+        body = Body(max(body_size(pieces), by_lines), bold)
         if direction in (Direction.RIGHT, Direction.LEFT):
             head, pieces, foot = split_margins(pieces, body.size)
         else:

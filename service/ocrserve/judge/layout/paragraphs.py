@@ -13,7 +13,6 @@ from ocrserve.judge.layout.pieces import (
     MAX_LEADING,
     Row,
     gap_between,
-    same_size,
 )
 from ocrserve.judge.layout.tables import is_split
 
@@ -26,6 +25,7 @@ TITLE_SIZE = 1.6
 MAX_HEADING_ROWS, MAX_HEADING_LENGTH = 3, 160
 
 _SIGN = re.compile(r"[-–—+*·](?!\S)|[•◦▪●■]|[一二三四五六七八九十]+、|\d{1,2}(\.\d{1,2})+ [A-Z]")
+_BULLET = re.compile("[•◦▪●■—–]")
 _ENDS_SENTENCE = tuple(".!?:;。！？：；")
 _CAPTION = re.compile(r"(Fig(ure|\.)?|Table|Tab\.|Abb\.|图|表) ?\d+([.-]\d+)*([.:]| [^a-z])")
 
@@ -48,7 +48,8 @@ def _bold(row: Row) -> bool:
 
 def _starts_item(row: Row) -> bool:
     text = row[0].line.text.strip()
-    return bool(_SIGN.match(text) or MARKER.fullmatch(text.partition(" ")[0]))
+    marker, _, rest = text.partition(" ")
+    return bool(_SIGN.match(text) or (MARKER.fullmatch(marker) and (rest or len(row) > 1)))
 
 
 def paragraphs_of(rows: list[Row]) -> Iterator[list[Row]]:
@@ -70,28 +71,33 @@ def paragraphs_of(rows: list[Row]) -> Iterator[list[Row]]:
 
 def _breaks(paragraph: list[Row], row: Row, edge: float) -> bool:
     above, size = paragraph[-1], size_of(row)
-    if above[-1].wraps_to is row[0] and row[0].line.text[0].islower():
+    last, first = above[-1], row[0]
+    if last.wraps_to is first and first.line.text[0].islower():
         return False
-    if is_split(above) or is_split(row) or _bold(above) != _bold(row):
+    if is_split(above) or is_split(row):
         return True
-    # A short line has too few letters to show its size, and a formula's says nothing.
-    measurable = row[0].long or size > size_of(above) or not above[-1].long
-    if measurable and not same_size(size_of(above), size) and not row[0].line.maths:
+    ended = last.line.text.endswith(_ENDS_SENTENCE)
+    if last.long and not ended and first.line.text[0].islower() and not _starts_item(row):
+        return False
+    full = last.right + SLACK * size > edge and size_of(above) < TITLE_SIZE * size
+    running = last.long and not ended and (last.wrapped or (full and not _bold(above)))
+    # A formula's box, and a short last line's, say little of the size of the type.
+    sized = not first.line.maths and not last.line.maths and (first.long or not last.long)
+    resized = sized and max(size / size_of(above), size_of(above) / size) > HEADING_SIZE
+    if not running and (resized or _bold(above) != _bold(row)):
         return True
-    text = row[0].line.text
-    word = row[0].width * len(row[0].line.words[0].text if row[0].line.words else text) / len(text)
-    ended = above[-1].line.text.endswith(_ENDS_SENTENCE)
-    if _starts_item(row) and (ended or _starts_item(paragraph[0]) or not above[-1].wrapped):
+    if _starts_item(row) and (not running or _starts_item(paragraph[0])):
         return True
-    shift = row[0].left - above[0].left
-    if abs(shift) > INDENT * size and abs(shift + row[-1].right - above[-1].right) < size:
-        return ended  # Both are centred.
-    if len(paragraph) > 1 and abs(shift) > INDENT * size and ended:
-        return True
-    reach = (
-        edge if ended or not above[-1].long else max(r[-1].right for r in (*paragraph[-2:], row))
-    )
-    return above[-1].right + word + SLACK * size < reach
+    shift = first.left - above[0].left
+    if abs(shift) > INDENT * size:
+        centred = abs(shift + row[-1].right - last.right) < size
+        if centred or (len(paragraph) > 1 and ended):
+            return ended
+    if last.long and not ended and (last.wrapped or first.wraps_to or first.wrapped):
+        edge = max(each[-1].right for each in (*paragraph[-2:], row))  # It may be indented.
+    words = first.line.words
+    word = first.width * len(words[0].text) / len(first.line.text) if words else 0
+    return last.right + word + SLACK * size < edge
 
 
 def type_of(paragraph: list[Row], text: str, body: Body) -> BlockType:
@@ -100,7 +106,8 @@ def type_of(paragraph: list[Row], text: str, body: Body) -> BlockType:
     scale = min(map(size_of, paragraph)) / body.size
     stands_out = scale >= HEADING_SIZE or (all(map(_bold, paragraph)) and not body.bold)
     short = len(paragraph) <= MAX_HEADING_ROWS and len(text) <= MAX_HEADING_LENGTH
-    plain = not any(piece.line.maths for row in paragraph for piece in row)
+    plain = "=" not in text and not _BULLET.match(text)
+    plain = plain and not all(piece.line.maths for row in paragraph for piece in row)
     worded = sum(map(str.isalpha, text)) > 1 and not text.endswith(tuple(".,;。，；"))
     if stands_out and short and plain and worded and not is_split(paragraph[0]):
         return BlockType.TITLE if scale >= TITLE_SIZE else BlockType.HEADING

@@ -5,7 +5,10 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import compress
+from statistics import median_high, median_low
 
+from ocrserve.boxes import centre, union
 from ocrserve.document import Box, Origin
 from ocrserve.similarity import UNSPACED
 from ocrserve.witness import Line
@@ -16,10 +19,17 @@ LONG = 9
 """A narrow newspaper column is this wide."""
 MAX_LEADING = 1.3
 """The white between a paragraph's lines, when they are double-spaced."""
+MAX_HANG = 2
+"""From a clause's or a heading's number to its text."""
+DROP_CAP = 2
 NEARLY_AS_WIDE = 0.8
-SAME_SIZE = HEADING_SIZE = 1.2
+HEADING_SIZE = 1.2
 NEIGHBOURS = 64
 """How many of the following lines are searched for the one underneath."""
+MAX_TURNED_WORDS = 4
+MIN_SLOPES = 3
+MAX_SPARE = 0.4
+"""Of a tilted line's box, at most this share is empty above it, and as much below."""
 TINY = 1e-6
 
 MARKER = re.compile(
@@ -27,6 +37,7 @@ MARKER = re.compile(
     r"|(?P<number>\d{1,3}[.)])|\(?[a-z]\)|[a-z]\.|\(\w{1,4}\)|\[\d{1,3}\]|\d{1,2}(\.\d{1,2})+\."
 )
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_NUMBER = re.compile(r"[-−+±\d\s.,%()]+")
 _LETTER = re.compile(r"[^\W\d_]")
 _FULL_HEIGHT = re.compile(rf"[{UNSPACED}\u0370-\u1fff\uac00-\ud7af]")
 _ASCENDS = re.compile(r"[^acegmnopqrsuvwxyz\W]|[(\[/?!%&'\"]")
@@ -70,6 +81,15 @@ class Piece:
         return self.width >= LONG * self.size
 
     @property
+    def is_formula(self) -> bool:
+        """TeX also sets a table's plain numbers in a mathematical font."""
+        return self.line.maths and not _NUMBER.fullmatch(self.line.text)
+
+    @property
+    def is_label(self) -> bool:
+        return self.line.text.endswith((":", "："))
+
+    @property
     def is_marker(self) -> bool:
         return bool(MARKER.fullmatch(self.line.text))
 
@@ -84,7 +104,22 @@ def by_direction(lines: Iterable[Line], aspect: float) -> dict[Direction, list[L
     for line in lines:
         groups.setdefault(_direction(line, aspect), []).append(line)
     short = groups.pop(None, [])
-    weights = {way: sum(len(line.text) for line in group) for way, group in groups.items() if way}
+    if level := groups.get(Direction.RIGHT):
+        left, _, right, _ = union(line.box for line in level)
+        for way in (Direction.DOWN, Direction.UP):
+            # A few turned words amid level text are the headings of a table or a chart.
+            if len(turned := groups.get(way, [])) < len(level):
+                inside = [
+                    left < centre(t.box)[0] < right and len(t.words) <= MAX_TURNED_WORDS
+                    for t in turned
+                ]
+                level += compress(turned, inside)
+                groups[way] = [
+                    line for line, taken in zip(turned, inside, strict=True) if not taken
+                ]
+    weights = {
+        way: sum(len(line.text) for line in group) for way, group in groups.items() if way and group
+    }
     ordered = {way: groups[way] for way in sorted(weights, key=lambda way: -weights[way])}
     if short:
         ordered.setdefault(next(iter(ordered), Direction.RIGHT), []).extend(short)
@@ -113,13 +148,20 @@ def _script_direction(way: Direction, lines: list[Line]) -> Direction:
 def pieces_of(lines: Sequence[Line], direction: Direction, aspect: float) -> list[Piece]:
     """From the top down."""
     pieces = [Piece(line, *_turned(line.box, direction, aspect)) for line in lines]
-    for piece in pieces:
-        if piece.line.source is Origin.LINE_READER and direction is Direction.RIGHT:
+    if direction is Direction.RIGHT:
+        scanned = [piece for piece in pieces if piece.line.source is Origin.LINE_READER]
+        _straighten(scanned, aspect)
+        for piece in scanned:
             _to_full_height(piece)
+        for piece in pieces:
+            if piece.line.source is Origin.TEXT_LAYER:
+                _to_usual_height(piece)
     body = body_size(pieces)
     for piece in pieces:
         if not any(map(str.isalnum, piece.line.text)) and piece.size < body:
             piece.top, piece.bottom = piece.middle - body / 2, piece.middle + body / 2
+        elif piece.size > DROP_CAP * body:
+            _to_one_line(piece, pieces, body, aspect)
     pieces.sort(key=lambda piece: piece.top)
     _link_wrapped(pieces)
     return pieces
@@ -138,6 +180,28 @@ def _turned(box: Box, direction: Direction, aspect: float) -> Box:
             return -bottom, left, -top, right
 
 
+def _straighten(pieces: list[Piece], aspect: float) -> None:
+    """Even half a degree of tilt moves a row's far end by half a line."""
+    slopes = {}
+    for piece in pieces:
+        words = piece.line.words
+        if len(words) > 1 and words[0].box and words[-1].box:
+            (x0, y0), (x1, y1) = centre(words[0].box), centre(words[-1].box)
+            if x1 > x0:
+                slopes[piece] = (y1 - y0) / (x1 - x0) / aspect
+    if len(slopes) < MIN_SLOPES:
+        return
+    slope = weighted_median((slope, piece.width) for piece, slope in slopes.items())
+    for piece in pieces:
+        spare = min(abs(slopes.get(piece, 0)) * piece.width / 2, piece.size * MAX_SPARE)
+        down, across = (
+            -slope * (piece.left + piece.right - aspect) / 2,
+            slope * (piece.middle - 0.5),
+        )
+        piece.top, piece.bottom = piece.top + down + spare, piece.bottom + down - spare
+        piece.left, piece.right = piece.left + across, piece.right + across
+
+
 def _to_full_height(piece: Piece) -> None:
     """A box that is tight to the ink lacks the ascenders or descenders that its text lacks."""
     text = piece.line.text
@@ -150,18 +214,38 @@ def _to_full_height(piece: Piece) -> None:
     piece.bottom += (DESCENT - below) * em
 
 
+def _to_usual_height(piece: Piece) -> None:
+    """A superscript or one large sign makes a line's box taller than its type."""
+    boxes = [word.box for word in piece.line.words if word.box]
+    if len(boxes) > 1 and piece.width > piece.size:
+        piece.top = median_high(box[1] for box in boxes)
+        piece.bottom = median_low(box[3] for box in boxes)
+
+
+def _to_one_line(piece: Piece, pieces: list[Piece], body: float, aspect: float) -> None:
+    """A column's turned heading joins the row at its foot, and a drop cap the one at its head."""
+    if len(piece.line.text) > 1:
+        if piece.width < DROP_CAP * body and _direction(piece.line, aspect) is not Direction.RIGHT:
+            piece.top = piece.bottom - body
+    elif piece.line.text.isupper():
+        beside = [p for p in pieces if abs(p.left - piece.right) < body and p.long]
+        if beside := [p for p in beside if piece.top < p.middle < piece.bottom]:
+            piece.top, piece.bottom = min((p.top, p.bottom) for p in beside)
+
+
 def body_size(pieces: Sequence[Piece]) -> float:
     """The size of the median character."""
-    remaining = sum(len(piece.line.text) for piece in pieces) / 2
-    for piece in sorted(pieces, key=lambda piece: piece.size):
-        remaining -= len(piece.line.text)
+    return weighted_median((piece.size, len(piece.line.text)) for piece in pieces)
+
+
+def weighted_median(values: Iterable[tuple[float, float]]) -> float:
+    ordered = sorted(values)
+    remaining = sum(weight for _, weight in ordered) / 2
+    for value, weight in ordered:
+        remaining -= weight
         if remaining <= 0:
-            return piece.size
+            return value
     return TINY
-
-
-def same_size(one: float, other: float) -> bool:
-    return max(one, other) <= SAME_SIZE * min(one, other)
 
 
 def _link_wrapped(pieces: list[Piece]) -> None:

@@ -1,14 +1,16 @@
 """Finds the rows that form a grid, and gives them their cells."""
 
+import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from itertools import groupby, pairwise
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, groupby, pairwise
 
-from ocrserve.boxes import union
+from ocrserve.boxes import union, width
 from ocrserve.document import Cell, Word
-from ocrserve.judge.layout.pieces import HEADING_SIZE, Piece, Row, gap_between
+from ocrserve.judge.layout.pieces import HEADING_SIZE, MAX_HANG, TINY, Piece, Row, gap_between
 from ocrserve.judge.layout.text import joined
 
 MIN_CELL_GAP = 0.5
@@ -20,6 +22,9 @@ MAX_LONE_ROWS = 8
 MIN_PAIRS = 3
 MIN_FILLED = 0.3
 """A sparser grid is the labels of a drawing."""
+
+_WORD = re.compile(r"[^\W\d]{3}")
+_NUMBERING = re.compile(r"\d{1,2}(\.\d{1,2})*")
 
 
 @dataclass
@@ -43,18 +48,33 @@ class Table:
 
 def is_split(row: Row) -> bool:
     """Whether the row is several entries, as opposed to a line of text or a formula."""
-    if len(row) < 2 or 2 * sum(piece.line.maths for piece in row) >= len(row):
+    if len(row) < 2 or 2 * sum(piece.is_formula for piece in row) >= len(row):
         return False
-    return len(_entries(row)) > 1 + row[0].is_marker
+    first, second = row[:2]
+    hangs = second.left - first.right < MAX_HANG * second.size and (second.long or second.line.bold)
+    numbered = first.is_marker or (hangs and _NUMBERING.fullmatch(first.line.text))
+    return len(_entries(row)) > 1 + bool(numbered)
 
 
 def tables_in(rows: list[Row], compounds: Collection[str]) -> Iterator[Table]:
-    start = 0
+    start = done = 0
     while start < len(rows):
         end = _end_of_run(rows, start) if is_split(rows[start]) else start + 1
-        if end - start > 1 and (grid := _grid(rows[start:end])):
-            yield Table(start, end, *_cells(grid, compounds))
+        if end - start > 1:
+            edge = min(row[0].right for row in rows[start:end])
+            while start > done and _heads_columns(rows[start - 1], rows[start], edge):
+                start -= 1
+            if grid := _grid(rows[start:end]):
+                yield Table(start, end, *_cells(grid, compounds))
+            done = end
         start = end
+
+
+def _heads_columns(row: Row, below: Row, edge: float) -> bool:
+    """A few words close above a table, to the right of its first column, such as "Year ended"."""
+    first = row[0]
+    close = gap_between(row, below) < MAX_WRAP_GAP * first.size
+    return close and first.left > edge and not (first.long or first.wrapped or first.is_formula)
 
 
 def _entries(row: Row) -> list[_Entry]:
@@ -103,7 +123,7 @@ def _end_of_run(rows: list[Row], start: int) -> int:
 def _grid(rows: list[Row]) -> list[list[_Entry]] | None:
     grid = [_entries(row) for row in rows]
     split = [entries for entries in grid if len(entries) > 1]
-    labelled = sum(entries[0].pieces[-1].line.text.endswith((":", "：")) for entries in split)
+    labelled = sum(entries[0].pieces[-1].is_label for entries in split)
     if len(split) < 2 or 2 * labelled > len(split):
         return None
     count = _assign_columns(grid)
@@ -129,6 +149,11 @@ def _assign_columns(grid: list[list[_Entry]]) -> int:
             elif first + 1 == end:
                 left, right = columns[first]
                 columns[first] = min(left, entry.left), max(right, entry.right)
+    ranges = Counter(touched(entry) for entries in grid for entry in entries)
+    for entries in grid:
+        rare = [2 * ranges[touched(entry)] < len(grid) for entry in entries]
+        parts = (_parted(e, touched) if r else [e] for e, r in zip(entries, rare, strict=True))
+        entries[:] = list(chain(*parts))
     users: list[set[int]] = [set() for _ in columns]
     for number, entries in enumerate(grid):
         for entry in entries:
@@ -137,13 +162,41 @@ def _assign_columns(grid: list[list[_Entry]]) -> int:
             if entry.first == entry.last:
                 users[entry.first].add(number)
     # A heading that is set left, over numbers that are set right, is no column of its own.
+    # Nor is a place where one row has an entry and most rows span it.
+    spanned = Counter(at for row in grid for e in row for at in range(e.first, e.last))
     places = [0]
-    for before, after in pairwise(users):
-        places.append(places[-1] + (before != {0} or 0 in after))
+    for at, (before, after) in enumerate(pairwise(users)):
+        heading = before == {0} and 0 not in after
+        stray = min(len(before), len(after)) <= 1 and 2 * spanned[at] > len(grid)
+        places.append(places[-1] + (not heading and not stray))
     for entries in grid:
         for entry in entries:
             entry.first, entry.last = places[entry.first], places[entry.last]
     return places[-1] + 1
+
+
+def _parted(entry: _Entry, touched: Callable[[_Entry], tuple[int, int]]) -> list[_Entry]:
+    """The cells of narrow columns can come as one line. Each goes back to its own column."""
+    (piece, *others), (first, end) = entry.pieces, touched(entry)
+    line = piece.line
+    if others or end - first < 2 or line.text != " ".join(word.text for word in line.words):
+        return [entry]
+    scale = piece.width / max(width(line.box), TINY)
+    parts: list[_Entry] = []
+    for word in line.words:
+        box = word.box or line.box
+        left = piece.left + (box[0] - line.box[0]) * scale
+        alone = replace(line, text=word.text, words=(word,), box=box, scores=())
+        own = Piece(alone, left, piece.top, left + width(box) * scale, piece.bottom)
+        before = parts[-1].pieces[-1] if parts else None
+        numbers = not _WORD.search(line.text)
+        if before and not numbers and left - before.right < MIN_CELL_GAP * piece.size:
+            parts[-1].pieces.append(own)
+            parts[-1].right = own.right
+        else:
+            parts.append(_Entry([own], own.left, own.right))
+    fits = [touched(part) for part in parts] == [(at, at + 1) for at in range(first, end)]
+    return parts if fits else [entry]
 
 
 def _one_entry_a_cell(entries: list[_Entry]) -> list[_Entry]:
@@ -178,7 +231,8 @@ def _continues(above: _Entry | None, entry: _Entry) -> bool:
     if above is None or piece.top - above.pieces[-1].bottom > MAX_WRAP_GAP * piece.size:
         return False
     start = piece.line.text[:1]
-    return piece.wrapped or start.islower() or (entry.first > 0 and start.isalpha())
+    aligned = abs(entry.left - above.left) < piece.size
+    return piece.wrapped or start.islower() or (entry.first > 0 and start.isalpha() and aligned)
 
 
 def _cells(

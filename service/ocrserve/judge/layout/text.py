@@ -3,7 +3,9 @@
 import re
 from collections.abc import Collection, Iterable
 
+from ocrserve.boxes import height
 from ocrserve.document import Word
+from ocrserve.judge.layout.pieces import DROP_CAP
 from ocrserve.similarity import UNSPACED, split_words
 from ocrserve.witness import Line
 
@@ -40,7 +42,7 @@ def joined(lines: Iterable[Line], compounds: Collection[str]) -> tuple[str, tupl
         if before is not None:
             last, first = words[-1].text, own[0].text
             beside = _beside(before, line)
-            stem = None if beside else _stem(last, first, compounds)
+            stem = _drop_cap(before, line) if beside else _stem(last, first, compounds)
             if stem is not None:
                 parts[-1] = parts[-1].removesuffix(last) + stem
                 words[-1], own = Word(stem + first, words[-1].box), own[1:]
@@ -58,6 +60,13 @@ def _beside(one: Line, other: Line) -> bool:
     near, far = (0, 2) if len(one.words) > 1 and a[3] - a[1] > 2 * (a[2] - a[0]) else (1, 3)
     shared = min(a[far], b[far]) - max(a[near], b[near])
     return shared > min(a[far] - a[near], b[far] - b[near]) / 2
+
+
+def _drop_cap(before: Line, line: Line) -> str | None:
+    """A large first letter that is no word by itself."""
+    large = len(before.text) == 1 and height(before.box) > DROP_CAP * height(line.box)
+    joins = large and before.text.isupper() and before.text not in "AI" and line.text[0].isalpha()
+    return before.text if joins and not _UNSPACED.match(line.text) else None
 
 
 def _stem(last: str, first: str, compounds: Collection[str]) -> str | None:

@@ -47,7 +47,7 @@ def stood_upright(image: np.ndarray) -> np.ndarray:
         across, down = (np.flatnonzero(ink[:, start:end].any(axis=axis)) for axis in (0, 1))
         if not len(across):
             continue
-        # Dashes, brackets and the lowered punctuation already lie the way that a level line has them.
+        # Dashes, brackets and the lowered punctuation already lie as a level line has them.
         pitch = end - start
         dash = np.ptp(down) < MARK and np.ptp(across) > pitch / 2
         aside = abs((across[0] + across[-1]) / 2 / pitch - 0.5) > OFF_CENTRE

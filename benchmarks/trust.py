@@ -1,0 +1,255 @@
+"""Misses and false alarms of the judge, with no engine.
+
+    python -m benchmarks.trust [--pages 48] [--pdfs FOLDER] [--answers FOLDER] [--sweep]
+
+Pages with known text are judged as they are and as degraded scans: with their right answer, and
+with each fault planted in it. Generated pages need Chromium. A page of `--pdfs` takes its right
+answer from its own text, so only its scan is a test of the witness too. `--answers` holds a model's
+recorded answers, as NAME.PAGE.txt beside NAME.pdf.
+"""
+
+import argparse
+import importlib
+import pkgutil
+import random
+import re
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+import cv2
+
+import ocrserve.judge
+from benchmarks.trust_data.faults import FAULTS
+from benchmarks.trust_data.pages import KnownPage, generate, scan
+from benchmarks.trust_data.texts import UNKNOWN_TO_THE_LINE_READER
+from ocrserve.boxes import holds
+from ocrserve.dialects import DIALECTS
+from ocrserve.document import Block, BlockType, Box
+from ocrserve.errors import OcrError
+from ocrserve.ingest import Source, Target, pages, surveying, views
+from ocrserve.judge import Finding, Verdict, judge, transcribe, visible_text, with_boxes
+from ocrserve.lines import read_lines
+from ocrserve.options import Mode
+from ocrserve.similarity import letters
+from ocrserve.table import cells_of
+from ocrserve.witness import Line, Witness
+
+DIALECT = DIALECTS["DeepseekOCR2ForCausalLM"]
+BOX_ERROR = 0.004
+"""How far a right answer's boxes are moved at random, as a model's are."""
+RIGHT = "right answer"
+PAGES_PER_PDF = 2
+
+
+@dataclass(frozen=True)
+class Sample:
+    kind: str
+    page: KnownPage
+    witness: Witness
+
+
+Tally = dict[tuple[str, str], Counter[str]]
+
+
+def witness_of(path: Path, number: int) -> tuple[Witness, tuple[float, float]]:
+    """And the size of the page within the straightened one."""
+    cv2.setNumThreads(0)
+    target = Target(DIALECT.render_side)
+    survey = surveying.survey(Source(path), number, target, 0, None, False, True)
+    lines = list(survey.lines)
+    for part in survey.parts:
+        view = survey.only_view or views.view(survey.drawing, part)
+        lines += () if view.unread is None else read_lines(view.unread, view.slice.box)
+    width, height = survey.drawing.tilt.after
+    return Witness(tuple(lines), survey.ink, survey.aspect), (
+        survey.width / width,
+        survey.height / height,
+    )
+
+
+def samples_of(page: KnownPage) -> list[Sample]:
+    with tempfile.NamedTemporaryFile(suffix=".jpg") as file:
+        scan(page, Path(file.name))
+        scanned, (across, down) = witness_of(Path(file.name), 1)
+
+    def straightened(box: Box) -> Box:
+        left, top, right, bottom = (edge - 0.5 for edge in box)
+        return 0.5 + left * across, 0.5 + top * down, 0.5 + right * across, 0.5 + bottom * down
+
+    on_scan = replace(page, blocks=tuple(with_boxes(page.blocks, straightened)))
+    script = "scan, other script" if page.language in UNKNOWN_TO_THE_LINE_READER else "scan"
+    origin = "" if page.language else " (--pdfs)"
+    return [
+        Sample(f"born-digital{origin}", page, witness_of(page.path, page.number)[0]),
+        Sample(f"{script}{origin}", on_scan, scanned),
+    ]
+
+
+def from_text_layers(folder: Path) -> Iterator[KnownPage]:
+    """Pages whose own text explains all their writing, and which have no formulas."""
+    for path in sorted(folder.rglob("*.pdf")):
+        try:
+            count = pages.inspect(Source(path)).page_count
+        except OcrError:
+            continue
+        for number in range(1, min(count, PAGES_PER_PDF) + 1):
+            survey = surveying.survey(Source(path), number, Target(2048), 0, None, False, True)
+            plain = survey.only_view and survey.only_view.unread is None
+            if not (plain and survey.lines) or any(line.maths for line in survey.lines):
+                continue
+            blocks = transcribe(Witness(survey.lines, survey.ink, survey.aspect)).blocks
+            blocks = [replace(block, words=(), source=Block.source) for block in blocks]
+            lines = tuple(_printed_lines(block, survey.lines) for block in blocks)
+            yield KnownPage(path, number, "", tuple(blocks), lines)
+
+
+def _printed_lines(block: Block, lines: Sequence[Line]) -> tuple[str, ...]:
+    starts = [0]
+    for line in lines:
+        if holds(block.boxes[0], line.box):
+            start = block.content.find(line.text.rstrip("-"), starts[-1] + 1)
+            starts += [start] if start > 0 else []
+    return tuple(block.content[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True))
+
+
+def text_of(blocks: Iterable[Block]) -> tuple[str, list[str], list[tuple[int, int, str]]]:
+    """What must be right: the letters in order, each number, and each cell's place."""
+    body = [b for b in blocks if b.type not in (BlockType.HEADER, BlockType.FOOTER)]
+    text = " ".join(f"{block.marker or ''} {visible_text([block])}" for block in body)
+    cells = [(c.row, c.column, letters(c.text)) for b in body for c in cells_of(b) if c.text]
+    return letters(text), re.findall(r"\d+(?:[.,]\d+)+", text), cells
+
+
+def outcome(verdict: Verdict, page: KnownPage) -> str:
+    if verdict.flagged:
+        return "partial"
+    if text_of(verdict.blocks) == text_of(page.blocks):
+        return "right"
+    if Finding.UNVERIFIED in verdict.findings:
+        return "unverified"
+    return "wrong, marked" if any(block.doubts for block in verdict.blocks) else "wrong"
+
+
+def trials(sample: Sample, repeats: int) -> Iterator[tuple[str, list[Block], bool]]:
+    """Each answer, and whether it is from a model that is stronger than the line reader."""
+    page = sample.page
+    rng = random.Random(f"{page.path.name} {page.number}")
+
+    def as_written(blocks: Iterable[Block], boxes: bool) -> list[Block]:
+        def moved(box: Box) -> Box:
+            left, top, right, bottom = (edge + rng.uniform(-1, 1) * BOX_ERROR for edge in box)
+            return left, top, right, bottom
+
+        return [replace(b, boxes=tuple(map(moved, b.boxes)) * boxes) for b in blocks]
+
+    for stronger, boxes in product((True, False), repeat=2):
+        yield RIGHT, as_written(page.blocks, boxes), stronger
+    for fault, repeat in product(FAULTS, range(repeats)):
+        if (planted := fault(page, rng)) and text_of(planted) != text_of(page.blocks):
+            name = fault.__name__.replace("_", " ")
+            yield name, as_written(planted, boxes=repeat % 4 < 3), rng.random() < 0.5
+
+
+def tally(samples: Iterable[Sample], repeats: int) -> Tally:
+    counts: Tally = defaultdict(Counter)
+    for sample in samples:
+        for name, blocks, stronger in trials(sample, repeats):
+            verdict = judge(blocks, sample.witness, stronger)
+            if name == RIGHT:
+                name += ", DeepSeek's rules" if stronger else ", granite's rules"
+                counts[sample.kind, name].update(f"+{f}" for f in verdict.findings)
+                changed = text_of(verdict.blocks) != text_of(sample.page.blocks)
+                counts[sample.kind, name]["+changed"] += changed
+            counts[sample.kind, name][outcome(verdict, sample.page)] += 1
+    return counts
+
+
+def report(counts: Tally) -> None:
+    columns = ("right", "partial", "unverified", "wrong, marked", "wrong")
+    print(f"{'pages':24}{'answer':32}{'n':>6}", *(f"{column:>13}" for column in columns))
+    for (kind, name), count in sorted(counts.items(), key=lambda item: item[0][0]):
+        total = sum(count[column] for column in columns)
+        alarms = [f"{key[1:]} {n}" for key, n in count.items() if key[0] == "+" and n]
+        shares = (f"{count[column] / total:13.1%}" for column in columns)
+        print(f"{kind:24}{name:32}{total:6}", *shares, ", ".join(alarms))
+
+
+def sweep(samples: Sequence[Sample], repeats: int) -> None:
+    """What each of the judge's thresholds buys: the same figures at half and at twice its value."""
+
+    def summary() -> str:
+        missed = alarms = worse = 0
+        for (_, name), count in tally(samples, repeats).items():
+            if name.startswith(RIGHT):
+                alarms, worse = alarms + count["partial"], worse + count["+changed"]
+            else:
+                missed += count["wrong"] + count["wrong, marked"]
+        return f"{missed:5} missed {alarms:4} false alarms {worse:4} made worse"
+
+    found = pkgutil.iter_modules(ocrserve.judge.__path__, "ocrserve.judge.")
+    modules = [importlib.import_module(module.name) for module in found if not module.ispkg]
+    thresholds = {
+        name: value
+        for module in modules
+        for name, value in vars(module).items()
+        if name.isupper() and name[0] != "_" and type(value) in (int, float)
+    }
+    print(f"{'as they are':32}{summary()}")
+    for (name, value), factor in product(thresholds.items(), (0.5, 2)):
+        owners = [module for module in modules if name in vars(module)]
+        for trial in (type(value)(value * factor), value):
+            for module in owners:
+                setattr(module, name, trial)
+            if trial != value:
+                print(f"{f'{name} = {trial:g}':32}{summary()}")
+
+
+def judge_recorded(answer: Path) -> tuple[Verdict, float]:
+    name, number = answer.stem.rsplit(".", 1)
+    witness, _ = witness_of(answer.with_name(f"{name}.pdf"), int(number))
+    blocks = DIALECT.parse(answer.read_text(), Mode.LAYOUT).blocks
+    started = time.process_time()
+    return judge(blocks, witness, DIALECT.outreads_line_reader), time.process_time() - started
+
+
+def report_recorded(results: Sequence[tuple[Verdict, float]]) -> None:
+    counts = Counter(str(finding) for verdict, _ in results for finding in verdict.findings)
+    flagged = sum(verdict.flagged for verdict, _ in results)
+    mean = sum(seconds for _, seconds in results) / len(results)
+    print(f"{len(results)} recorded answers: {flagged} partial, {dict(counts)}")
+    print(f"judging took {mean * 1000:.0f} ms of CPU a page")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--pages", type=int, default=48, help="generated pages")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--repeats", type=int, default=4, help="of each fault on each page")
+    parser.add_argument("--pdfs", type=Path, help="a folder of born-digital PDFs")
+    parser.add_argument("--answers", type=Path, help="a folder of recorded DeepSeek answers")
+    parser.add_argument("--sweep", action="store_true", help="vary each threshold")
+    parser.add_argument("--workers", type=int)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        known = list(generate(arguments.pages, Path(folder), arguments.seed))
+        known += from_text_layers(arguments.pdfs) if arguments.pdfs else ()
+        with ProcessPoolExecutor(arguments.workers) as pool:
+            samples = [sample for pair in pool.map(samples_of, known) for sample in pair]
+            report(tally(samples, arguments.repeats))
+            if arguments.answers:
+                answers = sorted(arguments.answers.glob("*.*.txt"))
+                report_recorded(list(pool.map(judge_recorded, answers)))
+    if arguments.sweep:
+        sweep(samples, arguments.repeats)
+
+
+if __name__ == "__main__":
+    main()

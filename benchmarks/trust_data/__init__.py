@@ -1,0 +1,1 @@
+"""Pages with known text, and the faults that are planted in their right answers."""

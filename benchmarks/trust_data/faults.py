@@ -1,0 +1,163 @@
+"""The faults that models make, planted in a right answer. Each gives None where it cannot be."""
+
+import random
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from benchmarks.trust_data.pages import KnownPage
+from ocrserve.document import Block, BlockType
+from ocrserve.table import cells_of, row_count, with_cells
+
+Planted = list[Block] | None
+NUMBER = re.compile(r"\d[\d,.]*\d|\d")
+LONG_WORD = re.compile(r"[^\W\d_]{5,}")
+SHORTEST_LINE = 4
+
+
+def _pick(page: KnownPage, rng: random.Random, fits: Callable[[Block], object]) -> int | None:
+    indices = [index for index, block in enumerate(page.blocks) if fits(block)]
+    return rng.choice(indices) if indices else None
+
+
+def _is_text(block: Block) -> bool:
+    return block.type is BlockType.TEXT and len(block.content) >= SHORTEST_LINE
+
+
+def _has_rows(block: Block) -> bool:
+    cells = cells_of(block)
+    return row_count(cells) > 2 and all(cell.row_span == 1 for cell in cells)
+
+
+def _with(page: KnownPage, index: int, *blocks: Block) -> list[Block]:
+    return [*page.blocks[:index], *blocks, *page.blocks[index + 1 :]]
+
+
+def _without_last(block: Block, parts: int) -> Block:
+    """A model that stops early draws its box round what it wrote."""
+    left, top, right, bottom = block.boxes[0]
+    return replace(block, boxes=((left, top, right, bottom - (bottom - top) / parts),))
+
+
+def dropped_line(page: KnownPage, rng: random.Random) -> Planted:
+    if (index := _pick(page, rng, _is_text)) is None:
+        return None
+    block, lines = page.blocks[index], list(page.lines[index])
+    at = rng.choice([at for at, line in enumerate(lines) if len(line) >= SHORTEST_LINE] or [0])
+    if at == len(lines) - 1 and rng.random() < 0.5:
+        block = _without_last(block, len(lines))
+    del lines[at]
+    return _with(page, index, *([replace(block, content="".join(lines).strip())] if lines else []))
+
+
+def dropped_block(page: KnownPage, rng: random.Random) -> Planted:
+    index = _pick(page, rng, _is_text)
+    return None if index is None else _with(page, index)
+
+
+def doubled_line(page: KnownPage, rng: random.Random) -> Planted:
+    if (index := _pick(page, rng, _is_text)) is None:
+        return None
+    block, lines = page.blocks[index], list(page.lines[index])
+    if rng.random() < 0.5:
+        return _with(page, index, block, block)
+    at = rng.randrange(len(lines))
+    lines.insert(at, f"{lines[at].rstrip()} ")
+    return _with(page, index, replace(block, content="".join(lines)))
+
+
+def invented_text(page: KnownPage, rng: random.Random) -> Planted:
+    if (index := _pick(page, rng, _is_text)) is None:
+        return None
+    block, words = page.blocks[index], "All rights are reserved by the publisher of this volume."
+    if rng.random() < 0.5:
+        return _with(page, index, replace(block, content=f"{block.content} {words}"))
+    return [*page.blocks, Block(BlockType.TEXT, words, ((0.1, 0.985, 0.6, 0.998),))]
+
+
+def _change_row(page: KnownPage, rng: random.Random, copies: int) -> Planted:
+    if (index := _pick(page, rng, _has_rows)) is None:
+        return None
+    block = page.blocks[index]
+    cells = cells_of(block)
+    rows = row_count(cells)
+    row = rng.choice([rng.randrange(1, rows), rows - 1])
+    if row == rows - 1 and not copies and rng.random() < 0.5:
+        block = _without_last(block, rows)
+    kept = [
+        replace(cell, row=cell.row + (copies - 1) * (cell.row > row) + copy)
+        for cell in cells
+        for copy in range(copies if cell.row == row else 1)
+    ]
+    return _with(page, index, with_cells(block, kept))
+
+
+def dropped_row(page: KnownPage, rng: random.Random) -> Planted:
+    return _change_row(page, rng, copies=0)
+
+
+def doubled_row(page: KnownPage, rng: random.Random) -> Planted:
+    return _change_row(page, rng, copies=2)
+
+
+def wrong_cell(page: KnownPage, rng: random.Random) -> Planted:
+    if (index := _pick(page, rng, _has_rows)) is None:
+        return None
+    cells = {(cell.row, cell.column): cell for cell in cells_of(page.blocks[index])}
+    moves = [
+        ((row, column), beside)
+        for (row, column), cell in cells.items()
+        for beside in ((row, column - 1), (row, column + 1), (row + 1, column))
+        if row and NUMBER.search(cell.text) and beside in cells and not cells[beside].text
+    ]
+    if not moves:
+        return None
+    here, there = rng.choice(moves)
+    cells[there] = replace(cells[there], text=cells[here].text)
+    cells[here] = replace(cells[here], text="")
+    return _with(page, index, with_cells(page.blocks[index], cells.values()))
+
+
+def _rewrite(
+    page: KnownPage, rng: random.Random, pattern: re.Pattern[str], change: Callable[[str], str]
+) -> Planted:
+    def has(block: Block) -> bool:
+        return any(map(pattern.search, [c.text for c in cells_of(block)] or [block.content]))
+
+    def changed(text: str) -> str:
+        match = rng.choice(list(pattern.finditer(text)))
+        return text[: match.start()] + change(match[0]) + text[match.end() :]
+
+    if (index := _pick(page, rng, has)) is None:
+        return None
+    block = page.blocks[index]
+    if cells := list(cells_of(block)):
+        at = rng.choice([at for at, cell in enumerate(cells) if pattern.search(cell.text)])
+        cells[at] = replace(cells[at], text=changed(cells[at].text))
+        return _with(page, index, with_cells(block, cells))
+    return _with(page, index, replace(block, content=changed(block.content)))
+
+
+def changed_number(page: KnownPage, rng: random.Random) -> Planted:
+    """A digit is wrong, lost or doubled."""
+
+    def change(number: str) -> str:
+        at = rng.choice([at for at, digit in enumerate(number) if digit.isdigit()])
+        others = [str((int(number[at]) + rng.randint(1, 9)) % 10), number[at] * 2]
+        return number[:at] + rng.choice(others + [""] * (len(number) > 1)) + number[at + 1 :]
+
+    return _rewrite(page, rng, NUMBER, change)
+
+
+def changed_word(page: KnownPage, rng: random.Random) -> Planted:
+    def change(word: str) -> str:
+        at = rng.randrange(1, len(word) - 1)
+        return word[:at] + word[at + 1 :]
+
+    return _rewrite(page, rng, LONG_WORD, change)
+
+
+FAULTS: tuple[Callable[[KnownPage, random.Random], Planted], ...] = (
+    *(dropped_line, dropped_row, changed_number, dropped_block, wrong_cell),
+    *(doubled_line, doubled_row, invented_text, changed_word),
+)

@@ -1,4 +1,4 @@
-"""Typesets pages with Chromium, whose layout gives each a right answer, and spoils them as scans."""
+"""Typesets pages with Chromium, whose layout gives their right answers, and degrades them."""
 
 import random
 import shutil

@@ -53,6 +53,17 @@ class Word:
     """None where the place is not known. It is never guessed."""
 
 
+class DoubtKind(StrEnum):
+    CORRECTED = "corrected"
+    """The witness's text took the place of the model's, or the model's was removed."""
+    RECOVERED = "recovered"
+    """The witness's text was added."""
+    DISPUTED = "disputed"
+    """Either reader may be wrong, and it matters: the page is `partial`."""
+    UNCERTAIN = "uncertain"
+    """The model's text stays, though the witness read something else."""
+
+
 @dataclass(frozen=True, slots=True)
 class Doubt:
     """A place where the two readers differ."""
@@ -62,6 +73,7 @@ class Doubt:
     other: str
     """What the other reader saw; empty if it saw nothing there."""
     box: Box | None = None
+    kind: DoubtKind = DoubtKind.UNCERTAIN
 
 
 @dataclass(frozen=True, slots=True)

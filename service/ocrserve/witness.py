@@ -5,7 +5,7 @@ Boxes are fractions of the upright, straightened page, which is what the model s
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Protocol
 
 from ocrserve.boxes import WHOLE_PAGE
 from ocrserve.document import Box, Origin, Word
@@ -30,10 +30,9 @@ class Line:
     scores: tuple[float, ...] = ()
     """From the line reader: for each word, the probability of its least certain character."""
 
-    @classmethod
-    def unread(cls, box: Box) -> Self:
-        """An area with ink that no reader has looked at."""
-        return cls("", (), box, Origin.LINE_READER, trusted=False)
+    def __hash__(self) -> int:
+        """Its place tells a line from the others, and is quick to hash."""
+        return hash(self.box)
 
 
 class InkCounter(Protocol):
@@ -49,3 +48,5 @@ class Witness:
     """The page's width over its height."""
     area: Box = WHOLE_PAGE
     """The part of the page that this witness, and the reading held against it, cover."""
+    complete: bool = True
+    """False if there is ink that no reader has looked at."""

@@ -39,12 +39,10 @@ def annotate(alignment: Alignment, links: Sequence[Link]) -> list[Block]:
 
 
 def _places(alignment: Alignment) -> dict[Token, Box]:
-    pairs = [(match.tokens, match.words) for match in dict.fromkeys(alignment.matches.values())]
-    # A word that was misread, or a formula, still lies where the witness has its print.
-    pairs += [(each.tokens, each.words) for each in alignment.differences if each.words]
+    """A word that was misread, or a formula, still lies where the witness has its print."""
     places: dict[Token, Box] = {}
     signs: dict[Token, Printed] = {}
-    for tokens, words in pairs:
+    for tokens, words in ((pair.tokens, pair.words) for pair in alignment.pairs() if pair.words):
         if len(tokens) == 1:  # A word that is broken at a line's end lies on its first half.
             places[tokens[0]] = box_of(word for word in words if word.line is words[0].line)
             signs[tokens[0]] = words[-1]

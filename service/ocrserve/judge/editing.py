@@ -11,6 +11,7 @@ from ocrserve.judge.layout import join_lines
 from ocrserve.judge.passages import Passage, printed_text, with_signs
 from ocrserve.similarity import UNSPACED
 from ocrserve.table import column_count, with_cells
+from ocrserve.witness import Line
 
 _NEEDS_NO_SPACE = re.compile(rf"[\s{UNSPACED}]")
 _MARKER = re.compile(r"(\S*\w\S*)\s+(.*)", re.S)
@@ -103,8 +104,8 @@ def with_rows(
             for column in range(cell.column, cell.column + cell.column_span)
         }
         free = [column for column in range(width) if column not in spanned] or [width]
-        lines = {column: [] for column in free}  # type: ignore[var-annotated]
-        for column, own in lost.lines.items():
-            lines[min(free, key=lambda each: abs(each - column))] += own
+        lines: dict[int, list[Line]] = {column: [] for column in free}
+        for column, line in zip(lost.columns, lost.lines, strict=True):
+            lines[min(free, key=lambda each: abs(each - column))].append(line)
         new += (Cell(row, column, text=join_lines(own)) for column, own in lines.items())
     return with_cells(block, new)

@@ -18,6 +18,8 @@ def transcribe(witness: Witness, links: Sequence[Link] = ()) -> Verdict:
     unread = [line for line in witness.lines if not line.trusted]
     lines = [line for line in witness.lines if line.trusted]
     verdict = Verdict()
+    if not witness.complete:
+        verdict.findings.add(Finding.UNREAD)
     if sum(area(line.box) for line in unread) > sum(area(line.box) for line in lines):
         # Among writing that it cannot read, the line reader's numbers and scraps would mislead.
         lines = [line for line in lines if line.source is Origin.TEXT_LAYER or kinds.is_prose(line)]

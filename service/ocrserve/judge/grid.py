@@ -15,7 +15,7 @@ from ocrserve.boxes import (
 )
 from ocrserve.document import Box, Cell
 from ocrserve.judge.passages import Passage, key_of
-from ocrserve.judge.regions import Distance, Regions
+from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows
 from ocrserve.witness import Line
 
@@ -28,13 +28,18 @@ class LostRow:
     block: int
     before: int
     """The row above which it belongs."""
-    lines: dict[int, list[Line]] = field(default_factory=dict)
-    """By column."""
+    lines: list[Line]
+    columns: list[int] = field(default_factory=list)
+    """Of each line."""
 
 
 def _cell(passage: Passage) -> Cell:
     assert passage.cell is not None
     return passage.cell
+
+
+def _is_close(box: Box, other: Box) -> bool:
+    return -2 * overlap_down(box, other) < height(box)
 
 
 def is_value(key: str) -> bool:
@@ -58,21 +63,31 @@ class Grid:
         self._written = sorted({_cell(cell).row for cell in cells if cell.tokens})
         self._width = max(column for _, column in self._at) + 1
         printed_column = self._printed_columns()
-        self.misplaced = {
-            cell
-            for cell, box in self.found.items()
-            if printed_column.get(cell, _cell(cell).column) != _cell(cell).column
-            # A label is often centred on the rows that it heads, so only values are held to theirs.
-            or (is_value(key_of(cell.tokens)) and regions.of[cell].distance(box) is Distance.FAR)
-        }
         rows, columns = defaultdict(list), defaultdict(list)
         for cell, box in self.found.items():
             if cell in printed_column:
                 columns[printed_column[cell]].append(box)
-            if _cell(cell).row_span == 1 and regions.of[cell].distance(box) is not Distance.FAR:
+            region = regions.of[cell]
+            on_its_row = any(overlap_down(own, box) > 0 for own in region.inside or region.near)
+            if _cell(cell).row_span == 1 and on_its_row:
                 rows[_cell(cell).row].append(box)
         self._rows = {row: union(boxes) for row, boxes in sorted(rows.items())}
         self._columns = {column: union(boxes) for column, boxes in columns.items()}
+        self.misplaced = [
+            cell
+            for cell in self.found
+            if printed_column.get(cell, _cell(cell).column) != _cell(cell).column
+            or self._is_in_another_row(cell)
+        ]
+
+    def _is_in_another_row(self, passage: Passage) -> bool:
+        """A label is often centred on the rows that it heads, so only values are held to theirs."""
+        box, cell = self.found[passage], _cell(passage)
+        own = self._rows.get(cell.row)
+        if not is_value(key_of(passage.tokens)) or (own and on_one_baseline(own, box)):
+            return False
+        row = self.row_at(box)
+        return row is not None and not cell.row <= row < cell.row + cell.row_span
 
     def _printed_columns(self) -> dict[Passage, int]:
         """Cells that are printed above one another share the column of their heading."""
@@ -87,6 +102,8 @@ class Grid:
         if any(is_value(key_of(cell.tokens)) for cell in headings):
             headings = set()
         stacks = list(self._stacks(plain))
+        if stacks and _cell(stacks[0][0]).column > _cell(stacks[-1][0]).column:
+            stacks.reverse()  # The table runs from right to left.
         headed = [next((_cell(c).column for c in stack if c in headings), None) for stack in stacks]
         columns = [
             Counter(_cell(cell).column for cell in stack).most_common(1)[0][0]
@@ -144,53 +161,67 @@ class Grid:
         """Those in the table or its box, and the printed rows that continue it up or down."""
         whole = union([self.box, *own])
         inside = [line for line in lines if holds(whole, line.box)]
-        rows = printed_rows(line for line in lines if overlap_across(whole, line.box) > 0)
+        rows = printed_rows(lines)
         below = [row for row in rows if centre(row[0].box)[1] > whole[3]]
         above = [row for row in reversed(rows) if centre(row[0].box)[1] < whole[1]]
         for side in (below, above):
-            reach = union([self.box, *(line.box for line in inside)])
+            reach, waiting = union([self.box, *(line.box for line in inside)]), []
             for row in side:
-                box = union(line.box for line in row)
-                columns = {self.column_at(line.box) for line in row}
-                if -overlap_down(reach, box) > ROW_GAP * height(box) or len(columns) < 2:
+                under = [line for line in row if self._is_within_reach(line.box, whole)]
+                box = union([line.box for line in under] or [reach])
+                if under and -overlap_down(reach, box) > ROW_GAP * height(box):
                     break
-                inside += row
-                reach = union([reach, box])
+                # A line by itself belongs only if a row lies so close that it is a wrapped cell.
+                waiting += under
+                if len({self.column_at(line.box) for line in under}) > 1:
+                    reach = union([reach, box])
+                    close = [w for w in waiting if _is_close(w.box, box)]
+                    inside, waiting = inside + close, []
+                elif under and len(waiting) == len(under) and inside and _is_close(box, reach):
+                    inside, waiting = inside + under, []
         return inside
 
+    def _is_within_reach(self, box: Box, table: Box) -> bool:
+        """A column in which nothing was found may lie beside all that was."""
+        return overlap_across(table, box) > 0 or self.column_at(box) not in self._columns
+
     def share_out(
-        self, lines: Sequence[Line], unmatched: set[Passage]
+        self, lines: Sequence[Line], differing: set[Passage]
     ) -> tuple[list[tuple[Line, Passage | None]], list[LostRow]]:
         """The cell of each of these lines that the reading lacks, and the rows that it lacks.
 
-        `unmatched` are the cells with text that was not found on the page.
+        `differing` are the cells with text that was not found on the page.
         """
         cells: list[tuple[Line, Passage | None]] = []
-        lost: list[LostRow] = []
+        lost: dict[Box, LostRow] = {}
+        wrapped: list[list[Line]] = []
         unfound = [row for row in self._written if row not in self._rows]
         for printed in printed_rows(lines):
             box = union(line.box for line in printed)
             above = max((r for r, own in self._rows.items() if own[1] < box[1]), default=-1)
             below = min((row for row in self._rows if row > above), default=len(self._at))
-            row = self.row_at(box)
-            if row is None:
-                row = next((each for each in unfound if above < each < below), None)
-                unfound = [each for each in unfound if each != row]
-            if row is None:
-                wrapped = (
-                    r for r in (above, below) if self.cell_at(r, printed[0].box) in unmatched
-                )
-                row = next(wrapped, None)
+            candidates = (
+                self.row_at(box),
+                next((row for row in unfound if above < row < below), None),
+                *(row for row in (above, below) if self.cell_at(row, printed[0].box) in differing),
+            )
+            row = next((row for row in candidates if row is not None), None)
+            columns = {self.column_at(line.box) for line in printed}
             if row is not None:
+                unfound = [each for each in unfound if each != row]
                 cells += [(line, self.cell_at(row, line.box)) for line in printed]
-                continue
-            is_row = len(printed) > 1 or self.column_at(box) == 0
-            continues = bool(lost) and lost[-1].before == above + 1
-            if not (is_row or continues):
-                cells.append((printed[0], self.cell_at(max(above, 0), box)))
-                continue
-            if is_row:
-                lost.append(LostRow(self.block, above + 1))
-            for line in printed:
-                lost[-1].lines.setdefault(self.column_at(line.box), []).append(line)
-        return cells, lost
+            elif 0 in columns or 2 * len(columns) > self._width:
+                lost[box] = LostRow(self.block, above + 1, list(printed))
+            else:
+                wrapped.append(printed)
+        rows: dict[Box, int | LostRow] = {box: row for row, box in self._rows.items()} | lost
+        for line in (line for printed in wrapped for line in printed):
+            nearest = rows[max(rows, key=lambda box: overlap_down(box, line.box))] if rows else 0
+            if isinstance(nearest, LostRow):
+                nearest.lines.append(line)
+            else:
+                cells.append((line, self.cell_at(nearest, line.box)))
+        for lost_row in lost.values():
+            lost_row.lines = [line for printed in printed_rows(lost_row.lines) for line in printed]
+            lost_row.columns = [self.column_at(line.box) for line in lost_row.lines]
+        return cells, list(lost.values())

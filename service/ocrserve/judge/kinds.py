@@ -16,6 +16,7 @@ FOREIGN_SHARE = 0.1
 _PLAIN_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{4,}}|[{UNSPACED}]{{2}}")
 _FOREIGN = re.compile(rf"[^\W\d\0-\u017f{UNSPACED}]")
 _SHAPED = re.compile(r"(?!\d)[\u0590-\u109f\u1780-\u17ff]")
+_KANA = re.compile("[\u3041-\u30fa]")
 _CODE = re.compile(r"\d|\w[@_]\w|://")
 _NUMBER = re.compile(r"\d+(?:[.,:/]\d+)*")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
@@ -37,6 +38,14 @@ def is_foreign(text: str) -> bool:
 def is_shaped(text: str) -> bool:
     """In a script whose letters join or reorder, which PDFs often map back to the wrong text."""
     return _SHAPED.search(text) is not None
+
+
+def is_japanese(text: str) -> bool:
+    return _KANA.search(text) is not None
+
+
+def has_plain_word(line: Line) -> bool:
+    return _PLAIN_WORD.search(line.text) is not None
 
 
 def is_code(text: str) -> bool:

@@ -20,36 +20,35 @@ def join_labels(alignment: Alignment) -> list[Block]:
     """Models write a column of labels and then a column of values, in one block each or many."""
     blocks = alignment.blocks
     owner = {
-        id(line): passage
+        line: passage
         for passage, lines in alignment.lines.items()
         if passage.cell is None and blocks[passage.block].type is BlockType.TEXT
         for line in lines
     }
-    values: dict[int, Line] = {}
+    values: dict[Line, Line] = {}
     for row in printed_rows(line for line in alignment.witness.lines if line.trusted):
         for label, value in itertools.pairwise(row):
-            apart = owner.get(id(label)) is not owner.get(id(value))
-            if apart and id(label) in owner and id(value) in owner and _is_pair(label, value):
-                values[id(label)] = value
+            apart = owner.get(label) is not owner.get(value)
+            if apart and label in owner and value in owner and _is_pair(label, value):
+                values[label] = value
     texts = {
         key: text
-        for passage in {owner[key] for label, v in values.items() for key in (label, id(v))}
+        for passage in {owner[key] for label, v in values.items() for key in (label, v)}
         for key, text in _by_line(passage, alignment).items()
     }
-    values = {label: v for label, v in values.items() if label in texts and id(v) in texts}
-    moving = set(map(id, values.values()))
+    values = {label: v for label, v in values.items() if label in texts and v in texts}
+    moving = set(values.values())
     # A block of values moves whole or not at all, and a value is never also a label.
     values = {
         label: value
         for label, value in values.items()
-        if label not in moving
-        and all(id(line) in moving for line in alignment.lines[owner[id(value)]])
+        if label not in moving and all(line in moving for line in alignment.lines[owner[value]])
     }
     joined: list[Block | None] = list(blocks)
     for passage in dict.fromkeys(owner[label] for label in values):
-        own = [id(line) for line in alignment.lines[passage]]
-        others = list(dict.fromkeys(owner[id(values[key])].block for key in own if key in values))
-        rows = (f"{texts[k]} {texts[id(values[k])]}" if k in values else texts[k] for k in own)
+        own = alignment.lines[passage]
+        others = list(dict.fromkeys(owner[values[key]].block for key in own if key in values))
+        rows = (f"{texts[k]} {texts[values[k]]}" if k in values else texts[k] for k in own)
         parts = [blocks[index] for index in (passage.block, *others) if joined[index]]
         lines = [*alignment.lines[passage], *(values[key] for key in own if key in values)]
         joined[passage.block] = replace(
@@ -70,7 +69,7 @@ def _is_pair(label: Line, value: Line) -> bool:
     return label.text.endswith((":", "：")) or is_value(other)
 
 
-def _by_line(passage: Passage, alignment: Alignment) -> dict[int, str]:
+def _by_line(passage: Passage, alignment: Alignment) -> dict[Line, str]:
     """The passage's text on each of its lines; nothing unless it parts cleanly between them."""
     lines, starts = [], []
     for token in passage.tokens:
@@ -82,8 +81,8 @@ def _by_line(passage: Passage, alignment: Alignment) -> dict[int, str]:
             starts.append(signs[0].start if signs else token.start)
     own = alignment.lines[passage]
     if len(own) == 1:
-        return {id(own[0]): passage.text}
-    if list(map(id, lines)) != list(map(id, own)):
+        return {own[0]: passage.text}
+    if list(lines) != list(own):
         return {}
     spans = zip([0, *starts[1:]], [*starts[1:], None], strict=True)
-    return {id(line): passage.text[a:b].strip() for line, (a, b) in zip(lines, spans, strict=True)}
+    return {line: passage.text[a:b].strip() for line, (a, b) in zip(lines, spans, strict=True)}

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import groupby
 
 from ocrserve.boxes import union
-from ocrserve.document import Block, BlockType, Doubt, Origin
-from ocrserve.judge.alignment import Alignment, Difference
+from ocrserve.document import Block, BlockType, Doubt, DoubtKind, Origin
+from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.editing import edited, with_rows, with_text
 from ocrserve.judge.layout import blocks_from, join_lines
 from ocrserve.judge.passages import Passage, box_of, key_of, printed_text
@@ -18,6 +18,11 @@ from ocrserve.witness import Line
 
 FEW_WORDS, FEW_WORDS_SHARE = 3, 0.05
 """More words than both of these, on which neither reader is certain, make a page disputed."""
+_FINDINGS = {
+    DoubtKind.CORRECTED: Finding.CORRECTED,
+    DoubtKind.RECOVERED: Finding.RECOVERED,
+    DoubtKind.DISPUTED: Finding.DISPUTED,
+}
 
 
 class Mender:
@@ -41,16 +46,16 @@ class Mender:
                 mended[index] = [self._mend_table(block, passages, cases)]
             else:
                 mended[index] = self._mend_text(block, passages[0], cases[passages[0]])
-            self._hand_over_doubts(mended[: index + 1])
-        self._hand_over_doubts(mended)
+            self._hand_over_doubts(mended, index)
+        self._hand_over_doubts(mended, len(mended) - 1)
         words = sum(len(passage.tokens) for passage in self._alignment.passages)
         if self._uncertain_words > max(FEW_WORDS, FEW_WORDS_SHARE * words):
             self._verdict.findings.add(Finding.DISPUTED)
         return mended
 
-    def _hand_over_doubts(self, mended: list[list[Block]]) -> None:
+    def _hand_over_doubts(self, mended: list[list[Block]], index: int) -> None:
         """The doubts of a block that was removed go to its neighbour."""
-        if self._doubts and (last := next(filter(None, reversed(mended)), None)):
+        if self._doubts and (last := next(filter(None, mended[index::-1]), None)):
             last[0] = replace(last[0], doubts=(*last[0].doubts, *self._doubts))
             self._doubts = []
 
@@ -65,16 +70,16 @@ class Mender:
 
     def _replace_text(self, block: Block, passage: Passage) -> list[Block]:
         lines = self._alignment.lines[passage]
-        own = set(map(id, lines))
-        lines = [line for line in self._alignment.witness.lines if id(line) in own]
+        own = set(lines)
+        lines = [line for line in self._alignment.witness.lines if line in own]
         box, exact = union(line.box for line in lines), lines[0].source is Origin.TEXT_LAYER
         self._verdict.failed.append(union([box, *block.boxes]))
         self._verdict.errors += len(key_of(passage.tokens))
-        self._verdict.findings.add(Finding.CORRECTED if exact else Finding.DISPUTED)
         self.replaced += len(key_of(passage.tokens)) if exact else 0
-        self._doubts.append(Doubt(join_lines(lines), passage.text, box))
+        kind = DoubtKind.CORRECTED if exact else DoubtKind.DISPUTED
+        self._note(Doubt(join_lines(lines), passage.text, box, kind))
         blocks = blocks_from(lines, self._alignment.witness.aspect)
-        if len(blocks) == 1 and BlockType.TEXT in (blocks[0].type,):
+        if len(blocks) == 1 and blocks[0].type is BlockType.TEXT:
             return [replace(blocks[0], type=block.type, level=block.level)]
         return blocks
 
@@ -91,24 +96,26 @@ class Mender:
             self._verdict.errors += max(len(key_of(tokens)), len(key_of(words)))
             if ruling in (Ruling.MEND, Ruling.OVERRULE):
                 taken.append(difference)
-                self._doubts.append(Doubt(theirs, ours, box))
-                self._verdict.findings.add(self._kind_of_mend(difference))
-            else:
-                self._doubts.append(Doubt(ours, theirs, box))
-            if ruling in (Ruling.DISPUTE, Ruling.OVERRULE):
-                self._verdict.findings.add(Finding.DISPUTED)
-            elif tokens and (ruling is Ruling.DOUBT or not is_exact(words)):
-                self._uncertain_words += 0 if self._is_moved(difference) else len(tokens)
+                ours, theirs = theirs, ours
+            kind = self._kind(case)
+            self._note(Doubt(ours, theirs, box, kind))
+            is_moved = not self._alignment.moved.isdisjoint(tokens)
+            if kind is DoubtKind.UNCERTAIN or not (is_exact(words) or is_moved):
+                self._uncertain_words += len(tokens)
         return edited(passage, taken, self._alignment) if taken else passage.text
 
-    def _is_moved(self, difference: Difference) -> bool:
-        return not self._alignment.moved.isdisjoint([*difference.tokens, *difference.words])
+    def _kind(self, case: Case) -> DoubtKind:
+        if case.ruling is not Ruling.MEND:
+            return DoubtKind.UNCERTAIN if case.ruling is Ruling.DOUBT else DoubtKind.DISPUTED
+        tokens, words = case.difference.tokens, case.difference.words
+        lost = not tokens or len(whole_lines(words)) > 2 * len(tokens)
+        is_moved = not self._alignment.moved.isdisjoint(words)
+        return DoubtKind.RECOVERED if lost and not is_moved else DoubtKind.CORRECTED
 
-    def _kind_of_mend(self, difference: Difference) -> Finding:
-        lost = not difference.tokens or (
-            whole_lines(difference.words) and (len(difference.words) > 2 * len(difference.tokens))
-        )
-        return Finding.RECOVERED if lost and not self._is_moved(difference) else Finding.CORRECTED
+    def _note(self, doubt: Doubt) -> None:
+        self._doubts.append(doubt)
+        if doubt.kind in _FINDINGS:
+            self._verdict.findings.add(_FINDINGS[doubt.kind])
 
     def _mend_table(
         self, block: Block, cells: list[Passage], cases: dict[Passage, list[Case]]
@@ -121,13 +128,12 @@ class Mender:
         texts = {cell: self._settle(cell, cases[cell]) for cell in kept if cell in cases}
         added = []
         for lost in self._alignment.lost_rows:
-            lines = [line for own in lost.lines.values() for line in own]
+            lines = lost.lines
             if lost.block == index and self._can_add(lines):
                 added.append(lost)
                 box = union(line.box for line in lines)
-                self._doubts.append(Doubt(join_lines(lines), "", box))
+                self._note(Doubt(join_lines(lines), "", box, DoubtKind.RECOVERED))
                 self._verdict.errors += sum(len(line.text) for line in lines)
-                self._verdict.findings.add(Finding.RECOVERED)
         if not (added or removed) and all(cell.text == text for cell, text in texts.items()):
             return block
         return with_rows(block, texts, cells, added, removed)
@@ -154,17 +160,16 @@ class Mender:
         doubled = {number: row for number, (key, row) in unfound.items() if key in found}
         for row in doubled.values():
             text = " ".join(cell.text for cell in row)
-            self._doubts.append(Doubt("", text, union(row[0].boxes) if row[0].boxes else None))
+            box = union(row[0].boxes) if row[0].boxes else None
+            self._note(Doubt("", text, box, DoubtKind.CORRECTED))
             self._verdict.errors += len(text)
-            self._verdict.findings.add(Finding.CORRECTED)
         return set(doubled)
 
     def _replace_table(self, block: Block, cells: list[Passage]) -> Block:
         """The witness's own table is taken if it is plain and has the columns that were lost."""
-        own = {id(line) for cell in cells for line in self._alignment.lines.get(cell, ())}
-        lines = [line for line in self._alignment.witness.lines if id(line) in own]
+        own = {line for cell in cells for line in self._alignment.lines.get(cell, ())}
+        lines = [line for line in self._alignment.witness.lines if line in own]
         box = union([*block.boxes, *(line.box for line in lines)])
-        self._verdict.findings.add(Finding.DISPUTED)
         self._verdict.failed.append(box)
         self._verdict.errors += sum(len(cell.text) for cell in cells)
         ours, theirs = " ".join(cell.text for cell in cells if cell.text), join_lines(lines)
@@ -174,5 +179,6 @@ class Mender:
             and len(rebuilt) == 1
             and column_count(cells_of(rebuilt[0])) > column_count(cells_of(block))
         )
-        self._doubts.append(Doubt(theirs, ours, box) if better else Doubt(ours, theirs, box))
+        text, other = (theirs, ours) if better else (ours, theirs)
+        self._note(Doubt(text, other, box, DoubtKind.DISPUTED))
         return rebuilt[0] if better else block

@@ -10,7 +10,7 @@ from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.layout import blocks_from
 from ocrserve.judge.passages import Passage, printed_words
-from ocrserve.judge.placing import DISTINCT
+from ocrserve.judge.placing import is_distinct
 from ocrserve.judge.regions import with_margin
 from ocrserve.judge.rulings import is_sure
 from ocrserve.judge.verdict import Finding, Verdict
@@ -30,9 +30,10 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     witness = alignment.witness
     lost = _outside_figures(alignment)
     foreign = kinds.is_foreign(" ".join(passage.text for passage in alignment.passages))
-    readable = [line for line in lost if _is_readable(line, foreign)]
-    taken = set(map(id, readable))
-    unread = [line for line in lost if id(line) not in taken and not _in_margin(line.box)]
+    maths = any(token.maths for passage in alignment.passages for token in passage.tokens)
+    readable = [line for line in lost if _is_readable(line, foreign, maths)]
+    taken = set(readable)
+    unread = [line for line in lost if line not in taken and not _in_margin(line.box)]
     if not any(
         p.tokens and not p.boxes and not _is_found(p, alignment) for p in alignment.passages
     ):
@@ -69,8 +70,9 @@ def _in_margin(box: Box) -> bool:
     return box[3] < MARGIN or box[1] > 1 - MARGIN
 
 
-def _is_readable(line: Line, foreign_page: bool) -> bool:
-    if not line.trusted or (line.maths and not kinds.is_prose(line)):
+def _is_readable(line: Line, foreign_page: bool, maths_page: bool) -> bool:
+    scrap = maths_page and ("=" in line.text or not kinds.has_plain_word(line))
+    if not line.trusted or ((line.maths or scrap) and not kinds.is_prose(line)):
         return False
     if line.source is Origin.TEXT_LAYER:
         return True
@@ -78,7 +80,7 @@ def _is_readable(line: Line, foreign_page: bool) -> bool:
     if foreign_page and not key.isdigit():
         return False
     # Specks and bullets read as short words.
-    return len(key) >= DISTINCT or (
+    return is_distinct(key) or (
         all(map(is_sure, printed_words(line))) and (len(key) > 1 or not key.isascii())
     )
 
@@ -101,18 +103,16 @@ def _outside_figures(alignment: Alignment) -> list[Line]:
 def _merged(mended: list[list[Block]], added: list[Block], alignment: Alignment) -> list[Block]:
     """Each added block follows the block that has the line before it in the witness's order."""
     lines = alignment.witness.lines
-    rank = {id(line): index for index, line in enumerate(lines)}
-    owners = {
-        rank[id(line)]: passage.block for passage, own in alignment.lines.items() for line in own
-    }
+    rank = {line: index for index, line in enumerate(lines)}
+    owners = {rank[line]: passage.block for passage, own in alignment.lines.items() for line in own}
     for index, block in enumerate(alignment.blocks):
         for box in block.boxes if block.type is BlockType.FIGURE else ():
-            below = (rank[id(line)] for line in lines if line.box[1] > box[1])
+            below = (rank[line] for line in lines if line.box[1] > box[1])
             owners.setdefault(next(below, len(lines)) - 0.5, index)
     ranks = sorted(owners)
     following: dict[int, list[Block]] = defaultdict(list)
     for block in added:
-        own = (rank[id(line)] for line in alignment.lost_lines if holds(block.boxes[0], line.box))
+        own = (rank[line] for line in alignment.lost_lines if holds(block.boxes[0], line.box))
         at = bisect_left(ranks, next(own, len(lines)))
         if block.type is BlockType.FOOTER:
             following[len(mended) - 1].append(block)

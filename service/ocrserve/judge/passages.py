@@ -67,6 +67,14 @@ class Printed:
         return self.line.words[self.index].text
 
 
+@dataclass(eq=False, slots=True)
+class Match:
+    """The same letters in both readings. Usually one token and one word."""
+
+    tokens: list[Token]
+    words: list[Printed]
+
+
 def visible_text(blocks: Iterable[Block]) -> str:
     return " ".join(
         " ".join(cell.text for cell in cells_of(block)) or block.content for block in blocks
@@ -139,7 +147,7 @@ def with_signs(words: Sequence[Printed]) -> range:
 
 def printed_text(words: Sequence[Printed]) -> str:
     parts = []
-    for _, group in groupby(words, key=lambda word: id(word.line)):
+    for _, group in groupby(words, key=lambda word: word.line):
         run = list(group)
         line, span = run[0].line, with_signs(run)
         found = list(WORD.finditer(line.text))

@@ -3,22 +3,36 @@
 The surest evidence goes first, so that a lost line cannot take the place of one that looks like it.
 """
 
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from rapidfuzz.distance import Levenshtein
 
 from ocrserve.judge.passages import Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.regions import Distance, Regions
+from ocrserve.similarity import UNSPACED
 
 DISTINCT = 12
 """Letters from which a text is unlikely to occur in another place by chance."""
 SEEDS, PLACES_PER_SEED = 3, 24
 """These bound the search for a line that was misread."""
 
+_WIDE = re.compile(f"[{UNSPACED}]")
+
 Run = list[Printed]
 Spots = dict[Printed, int]
+
+
+def weight(key: str) -> int:
+    """In letters. A Chinese or Japanese character tells as much as two."""
+    return len(key) + len(_WIDE.findall(key))
+
+
+def is_distinct(key: str) -> bool:
+    return weight(key) >= DISTINCT
 
 
 class Placer:
@@ -31,13 +45,15 @@ class Placer:
         self._offsets = [token.offset for token in self.tokens]
         self.edges = {*self._offsets, len(self._keys)}
         self._taken = bytearray(len(self._keys))
+        self._previous: dict[Printed, Printed] = {}
 
     def token_at(self, offset: int) -> Token:
         return self.tokens[bisect_right(self._offsets, offset) - 1]
 
     def place(self, lines: Sequence[Run]) -> None:
-        long = [line for line in lines if len(key_of(line)) >= DISTINCT]
-        short = [line for line in lines if len(key_of(line)) < DISTINCT]
+        self._previous = {line[0]: before[-1] for before, line in pairwise(lines)}
+        long = [line for line in lines if is_distinct(key_of(line))]
+        short = [line for line in lines if not is_distinct(key_of(line))]
         long = self._anywhere(self._nearby(long), in_tables=False)
         remainders = self._alike(long)
         remainders = self._alike(self._nearby([*short, *remainders]))
@@ -50,8 +66,15 @@ class Placer:
         return runs
 
     def _near(self, run: Run, distance: Distance) -> Iterator[int]:
-        for region in self._regions.around(box_of(run), distance):
-            yield from self._occurrences(key_of(run), region.start, region.end)
+        """Of several copies, the likeliest is that which follows the line before."""
+        key, regions = key_of(run), self._regions.around(box_of(run), distance)
+        before = self._previous.get(run[0])
+        if before and before in self.spots:
+            start = self.spots[before] + len(before.key)
+            if any(region.start <= start < region.end for region in regions):
+                yield from self._occurrences(key, start, start + len(key))
+        for region in regions:
+            yield from self._occurrences(key, region.start, region.end)
 
     def _anywhere(self, runs: list[Run], in_tables: bool) -> list[Run]:
         """Boxes can be wrong. A short text must then be a passage by itself to be believed."""
@@ -59,7 +82,7 @@ class Placer:
         def believable(key: str) -> Iterator[int]:
             for offset in self._occurrences(key, 0, len(self._keys)):
                 passage = self.token_at(offset).passage
-                whole = len(key) >= DISTINCT or key_of(passage.tokens) in key
+                whole = is_distinct(key) or key_of(passage.tokens) in key
                 if whole and (in_tables or passage.cell is None):
                     yield offset
 
@@ -74,7 +97,7 @@ class Placer:
             apart = (start in self.edges or self._taken[start - 1]) and (
                 stop in self.edges or self._taken[stop]
             )
-            if (apart or len(key) >= DISTINCT) and self._is_free(start, stop):
+            if (apart or is_distinct(key)) and self._is_free(start, stop):
                 yield start
             start += 1
 
@@ -118,7 +141,7 @@ class Placer:
         return bool(spots) and self._take(spots)
 
     def _best(self, run: Run, free: dict[str, list[int]]) -> Spots:
-        box, length = box_of(run), len(key_of(run))
+        box, length = box_of(run), weight(key_of(run))
         seeds = [index for index, word in enumerate(run) if word.key in free]
         seeds.sort(key=lambda index: (len(free[run[index].key]), -len(run[index].key)))
         best: Spots = {}
@@ -130,8 +153,11 @@ class Placer:
                 if distance is Distance.FAR and region.is_row:
                     continue
                 spots = self._common(run, self._window(index, seed, len(run) - seed))
-                common, near = len(key_of(spots)), distance is not Distance.FAR
-                most, distinct = 2 * common >= length, common >= DISTINCT
+                common, distinct = weight(key_of(spots)), is_distinct(key_of(spots))
+                most = 2 * common >= length
+                # With no box, everything is near, which is evidence only for a short line.
+                told = region.inside or region.is_row or length < DISTINCT
+                near = distance is not Distance.FAR and bool(told)
                 merit = (near, common, -distance)
                 if most + distinct + near >= 2 and merit > record:  # Any two of the three.
                     best, record = spots, merit

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import groupby
 
-from ocrserve.boxes import WHOLE_PAGE, grown, height, holds, union, width
+from ocrserve.boxes import WHOLE_PAGE, area, grown, height, holds, union, width
 from ocrserve.document import Box
 from ocrserve.judge.passages import Passage, key_of
 from ocrserve.judge.rows import pair_rows, printed_rows
@@ -55,7 +55,8 @@ class Regions:
                 self.of.update(_rows(own, union(near), witness))
         # Indexed by height, so that looking round a line does not visit the whole page.
         self._strips: dict[int, list[Region]] = defaultdict(list)
-        for region in dict.fromkeys(self.of.values()):
+        # Smaller regions come first: they say more of what belongs in them.
+        for region in sorted(dict.fromkeys(self.of.values()), key=lambda r: area(union(r.near))):
             _, top, _, bottom = union(region.near)
             for strip in range(int(top * _STRIPS), int(bottom * _STRIPS) + 1):
                 self._strips[strip].append(region)
@@ -80,6 +81,9 @@ def _rows(cells: list[Passage], table: Box, witness: Witness) -> Iterator[tuple[
         for row, other in pair_rows(keys, printed).items()
     }
     left, top, right, bottom = table
+    if table == WHOLE_PAGE and found:  # The model gave no box.
+        first, last = found[min(found)], found[max(found)]
+        top, bottom = first[1] - height(first), last[3] + height(last)
     limits = [bottom] * (len(rows) + 1)
     for index in reversed(range(len(rows))):
         limits[index] = found[index][1] if index in found else limits[index + 1]

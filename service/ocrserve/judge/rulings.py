@@ -7,13 +7,14 @@ from functools import cached_property
 
 from rapidfuzz.distance import Indel
 
-from ocrserve.boxes import gap, grown, height
+from ocrserve.boxes import gap, grown, height, width
 from ocrserve.document import BlockType, Box, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.passages import Passage, Printed, key_of, printed_words
-from ocrserve.judge.placing import DISTINCT
+from ocrserve.judge.placing import DISTINCT, is_distinct
 from ocrserve.judge.regions import with_margin
+from ocrserve.similarity import letters
 
 SURE = 0.9
 """The line reader's score from which its word may replace or dispute the model's."""
@@ -52,12 +53,12 @@ def is_exact(words: Sequence[Printed]) -> bool:
 
 def whole_lines(words: Sequence[Printed]) -> list[Printed]:
     """Those of these words whose whole line is among them."""
-    lines = {id(word.line): word.line for word in words}
+    lines = {word.line: word.line for word in words}
     counts = dict.fromkeys(lines, 0)
     for word in words:
-        counts[id(word.line)] += 1
+        counts[word.line] += 1
     whole = {key for key, line in lines.items() if counts[key] == len(printed_words(line))}
-    return [word for word in words if id(word.line) in whole]
+    return [word for word in words if word.line in whole]
 
 
 class Arbiter:
@@ -65,6 +66,10 @@ class Arbiter:
         self._alignment, self._witness = alignment, alignment.witness
         self._model_is_stronger = model_is_stronger
         self._foreign = {p for p in alignment.passages if kinds.is_foreign(p.text)}
+
+    @cached_property
+    def _is_japanese(self) -> bool:
+        return any(kinds.is_japanese(passage.text) for passage in self._alignment.passages)
 
     def vouches(self, passage: Passage, words: Sequence[Printed]) -> bool:
         trusted = all(word.line.trusted for word in words)
@@ -102,9 +107,9 @@ class Arbiter:
         tokens, words, moved = difference.tokens, difference.words, self._alignment.moved
         if difference.passage.block in self._alignment.broken_tables:
             return Ruling.KEEP
-        if (tokens or words) and moved.issuperset([*tokens, *words]):
+        if moved.issuperset([*tokens, *words]):
             return Ruling.MEND
-        if words and moved.issuperset(words):
+        if not moved.isdisjoint(words):
             return Ruling.MEND if is_exact(words) else Ruling.OVERRULE
         if not self.vouches(difference.passage, words):
             return Ruling.KEEP
@@ -137,14 +142,14 @@ class Arbiter:
     def _rule_lost(self, difference: Difference) -> Ruling:
         words, key = difference.words, key_of(difference.words)
         one_letter = len(key) == 1 and key.isascii()
-        if one_letter and key.isalpha() and words[0].index == 0 and difference.passage.tokens:
-            return Ruling.KEEP  # Bullets are often letters in a font of symbols.
+        # A bullet or a box to tick reads as a letter, and in a font of symbols it is one.
+        opens = words[0].index == 0 and (difference.passage.tokens or not is_exact(words))
+        if one_letter and key.isalpha() and opens:
+            return Ruling.KEEP
         if is_exact(words):
             in_a_line = not whole_lines(words) and kinds.is_shaped(key)
             return Ruling.DOUBT if in_a_line else Ruling.MEND
-        if len(key) >= DISTINCT or (
-            all(map(is_sure, words)) and not (one_letter and key.isalpha())
-        ):
+        if is_distinct(key) or all(map(is_sure, words)):
             return Ruling.MEND
         return Ruling.DOUBT
 
@@ -162,34 +167,52 @@ class Arbiter:
         if not (sure or lost_line):
             return Ruling.DOUBT
         grave = lost_line or kinds.is_code(ours) or kinds.is_code(theirs)
-        if self._model_is_stronger:
+        # In Japanese, the line reader writes the Chinese forms of some characters.
+        if self._model_is_stronger or self._is_japanese:
             return Ruling.DISPUTE if grave else Ruling.DOUBT
         return Ruling.OVERRULE if grave else Ruling.MEND
 
     def _rule_extra(self, difference: Difference) -> Ruling:
         """Text that only the model has goes if the page has no room for it."""
         passage, tokens = difference.passage, difference.tokens
-        key = key_of(tokens)
-        lines = self._alignment.lines.get(passage, [])
-        if any(not line.trusted for line in lines):
-            return Ruling.KEEP
+        key, lines = key_of(tokens), self._alignment.lines.get(passage, [])
         exact = bool(lines) and all(line.source is Origin.TEXT_LAYER for line in lines)
-        if lines and not exact and passage in self._foreign:
+        if not all(line.trusted for line in lines) or (
+            lines and not exact and passage in self._foreign
+        ):
             return Ruling.KEEP
-        if kinds.is_shaped(key) and lines:
+        if lines and kinds.is_shaped(key) and not is_distinct(key):
             return Ruling.DOUBT
-        # The line reader can skip a word, and its box then covers that word's ink.
-        noticeable = exact or len(key) >= DISTINCT or len(tokens) == len(passage.tokens)
         if exact and self._between_neighbours(difference):
             return Ruling.MEND
+        if passage.cell is None and any(key == letters(line.text) for line in lines):
+            return Ruling.MEND  # One of its own lines, a second time.
+        # The line reader can skip a word, and its box then covers that word's ink.
+        noticeable = exact or is_distinct(key) or len(tokens) == len(passage.tokens)
         if passage.cell is None and noticeable:
-            doubled = len(key) >= DISTINCT and key in self._vouched_letters
+            doubled = is_distinct(key) and key in self._vouched_letters
             if doubled or self._has_no_room(passage, len(key)):
                 return Ruling.MEND
-        if not lines and (passage.cell is None or not self._vouched_letters):
+        if not lines and not self._would_have_seen(passage):
             return Ruling.KEEP
-        grave = len(key) >= DISTINCT or any(kinds.is_code(token.text) for token in tokens)
+        grave = is_distinct(key) or any(kinds.is_code(token.text) for token in tokens)
         return Ruling.DISPUTE if grave and not self._repeats_a_span(passage) else Ruling.DOUBT
+
+    def _would_have_seen(self, passage: Passage) -> bool:
+        """The witness leaves out what runs sideways, and is no guide where it reads little."""
+        aspect = self._witness.aspect
+        sideways = not passage.cell and any(width(b) * aspect < height(b) for b in passage.boxes)
+        elsewhere = not passage.boxes and self._has_unread_lines
+        return self._witness.complete and self._vouches_for_most and not (sideways or elsewhere)
+
+    @cached_property
+    def _has_unread_lines(self) -> bool:
+        return any(not line.trusted for line in self._alignment.lost_lines)
+
+    @cached_property
+    def _vouches_for_most(self) -> bool:
+        written = sum(len(key_of(passage.tokens)) for passage in self._alignment.passages)
+        return 2 * len(self._vouched_letters) > written
 
     def _between_neighbours(self, difference: Difference) -> bool:
         if not (difference.before and difference.after):
@@ -205,7 +228,7 @@ class Arbiter:
 
     @cached_property
     def _found_cells(self) -> set[str]:
-        return {key_of(p.tokens) for p in self._alignment.lines if p.cell}
+        return {key_of(p.tokens) for p, lines in self._alignment.lines.items() if p.cell and lines}
 
     @cached_property
     def _vouched_letters(self) -> str:

@@ -55,10 +55,9 @@ def _realigned(alignment: Alignment, blocks: list[Block]) -> Alignment:
 def _verifier(alignment: Alignment) -> Origin | None:
     """The witness that most of the text was held against. Formulas count for neither side."""
     arbiter = Arbiter(alignment, model_is_stronger=True)
-    pairs = [(match.tokens, match.words) for match in dict.fromkeys(alignment.matches.values())]
-    pairs += [(difference.tokens, difference.words) for difference in alignment.differences]
     shares: Counter[Origin | None] = Counter()
-    for tokens, words in pairs:
+    for pair in alignment.pairs():
+        tokens, words = pair.tokens, pair.words
         if length := sum(len(token.key) for token in tokens if not token.maths):
             vouched = words and arbiter.vouches(tokens[0].passage, words)
             shares[words[0].line.source if vouched else None] += length

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -76,13 +77,14 @@ def wants_witness(options: Options) -> bool:
 async def read_part(task: PageTask, box: Box) -> Outcome:
     view = await task.readers.ingestor.view(task.survey, box)
     if task.options.mode is Mode.FAST:
-        return await _without_the_model(task, view, box)
-    lines = asyncio.ensure_future(_lines(task, task.survey, view, box))
+        witness = await _witness(task, task.survey, view, box)
+        return Outcome(Attempt(), await _in_worker(task, transcribe, witness))
+    beside = asyncio.ensure_future(_witness(task, task.survey, view, box))
     try:
-        reading = await _ask(task, view.slice, remedies.FIRST_READING, lines)
-        witness = _witness(task, await lines, box)
+        reading = await _ask(task, view.slice, remedies.FIRST_READING, _lines_of(beside))
+        witness = await beside
     finally:
-        lines.cancel()
+        beside.cancel()
     first = Outcome(reading, await _judge(task, reading, witness))
     if task.readers.settings.benchmark_tokens:
         return first
@@ -101,22 +103,26 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     return [task.result() for task in tasks]
 
 
-async def _lines(task: PageTask, survey: Survey, view: View, box: Box) -> tuple[Line, ...]:
-    """The PDF's own, and what the line reader makes of the ink that those do not explain."""
-    lines = [line for line in survey.lines if holds(box, line.box)]
-    if view.unread is not None:
-        with metrics.STAGE_SECONDS.labels("line_reader").time():
-            owner = survey.drawing.source.path
-            try:
-                lines += await task.readers.line_reader.read(view.unread, view.slice.box, owner)
-            except PageError:
-                # The ink is then writing that nobody vouches for.
-                lines.append(Line.unread(box))
-    return tuple(lines)
+async def _witness(task: PageTask, survey: Survey, view: View, box: Box) -> Witness:
+    """The PDF's own lines, and what the line reader makes of the ink that those do not explain."""
+    reader, complete = task.readers.line_reader, view.unread is None
+    lines = tuple(line for line in survey.lines if holds(box, line.box))
+    if view.unread is not None and reader.device != "off":
+        with metrics.STAGE_SECONDS.labels("line_reader").time(), suppress(PageError):
+            lines += await reader.read(view.unread, view.slice.box, survey.drawing.source.path)
+            complete = True
+    return Witness(lines, survey.ink, survey.aspect, box, complete)
 
 
-def _witness(task: PageTask, lines: Sequence[Line], box: Box) -> Witness:
-    return Witness(tuple(lines), task.survey.ink, task.survey.aspect, box)
+def _lines_of(witness: asyncio.Future[Witness]) -> asyncio.Future[Sequence[Line]]:
+    """For drafts, which do without if the witness fails."""
+    lines: asyncio.Future[Sequence[Line]] = asyncio.get_running_loop().create_future()
+
+    def deliver(done: asyncio.Future[Witness]) -> None:
+        lines.set_result(() if done.cancelled() or done.exception() else done.result().lines)
+
+    witness.add_done_callback(deliver)
+    return lines
 
 
 async def _in_worker(task: PageTask, function: Callable[..., Verdict], *args: Any) -> Verdict:
@@ -125,13 +131,6 @@ async def _in_worker(task: PageTask, function: Callable[..., Verdict], *args: An
         return await task.readers.ingestor.run(
             partial(function, links=survey.links), *args, owner=survey.drawing.source.path
         )
-
-
-async def _without_the_model(task: PageTask, view: View, box: Box) -> Outcome:
-    lines = await _lines(task, task.survey, view, box)
-    if view.unread is not None and task.readers.line_reader.device == "off":
-        lines += (Line.unread(box),)
-    return Outcome(Attempt(), await _in_worker(task, transcribe, _witness(task, lines, box)))
 
 
 async def _judge(task: PageTask, reading: Attempt, witness: Witness) -> Verdict:
@@ -149,7 +148,7 @@ async def _second_opinion(
     """A text layer can be wrong in ways that only the print shows."""
     survey = task.survey.without_layer()
     view = await task.readers.ingestor.view(survey, witness.area)
-    printed = _witness(task, await _lines(task, survey, view, witness.area), witness.area)
+    printed = await _witness(task, survey, view, witness.area)
     verdict = await _judge(task, first.reading, printed)
     if verdict.confirmed > max(first.verdict.confirmed, verdict.errors):
         return Outcome(first.reading, verdict), printed

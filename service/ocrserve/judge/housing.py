@@ -1,0 +1,207 @@
+"""Gives a passage, and a place in it, to each printed word that the reading lacks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+from rapidfuzz import process
+from rapidfuzz.distance import Indel
+
+from ocrserve.boxes import area, gap, height, holds, on_one_baseline, overlap_across, union
+from ocrserve.document import Block, BlockType, Box
+from ocrserve.judge.grid import Grid, LostRow
+from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
+from ocrserve.judge.placing import Placer
+from ocrserve.judge.regions import Regions
+from ocrserve.witness import Line
+
+STRAY_LETTERS = 3
+"""So few beside a cell's text are a footnote's mark or a speck, not a lost column."""
+ILLEGIBLE_SHARE = 0.1
+"""Of a table's cells: more that cannot be read, and its grid is not known."""
+MISREAD_LIKENESS = 0.7
+"""A passage that is this like a line is a reading of it, though no word of it is right."""
+
+Arrival = tuple[Box, list[Printed], Passage | None]
+
+
+class Housing:
+    def __init__(
+        self,
+        blocks: Sequence[Block],
+        passages: Sequence[Passage],
+        words: Mapping[Line, list[Printed]],
+        placer: Placer,
+        matches: dict[Token, Match],
+    ) -> None:
+        """A value that stands in the wrong cell is taken out of `matches`."""
+        self._blocks, self._passages, self._words = blocks, passages, words
+        self._spots, self._matches = placer.spots, matches
+        self._sharing = Counter(block.boxes for block in blocks)
+        self.homes: dict[Printed, tuple[Passage, float]] = {
+            word: (placer.token_at(offset).passage, offset) for word, offset in placer.spots.items()
+        }
+        """Each word's passage, and its place among the reading's keys."""
+        self.lines: dict[Passage, list[Line]] = defaultdict(list)
+        self.lost_lines: list[Line] = []
+        self.lost_rows: list[LostRow] = []
+        self.moved: set[Token | Printed] = set()
+        self.broken_tables: set[int] = set()
+
+    def house(self, regions: Regions) -> None:
+        homeless = [
+            line
+            for line, words in self._words.items()
+            if (words or not line.trusted) and not any(word in self.homes for word in words)
+        ]
+        placed = [
+            words for words in self._words.values() if not self.homes.keys().isdisjoint(words)
+        ]
+        found = {p: box_of(w) for p in self._passages if p.cell and (w := self._matched_words(p))}
+        grids = {}
+        for block, group in groupby(self._passages, key=lambda passage: passage.block):
+            cells = list(group)
+            if any(cell in found for cell in cells):
+                grids[block] = grid = Grid(cells, found, regions)
+                homeless = self._house_in_table(grid, cells, homeless)
+        for words in placed:
+            self._house_beside(words, grids)
+        self._house_in_text(homeless)
+
+    def _differs(self, passage: Passage) -> bool:
+        return any(token not in self._matches for token in passage.tokens)
+
+    def _matched_words(self, passage: Passage) -> list[Printed]:
+        matches = dict.fromkeys(filter(None, map(self._matches.get, passage.tokens)))
+        own = (match for match in matches if match.tokens[0].passage is match.tokens[-1].passage)
+        return [word for match in own for word in match.words]
+
+    def _own_boxes(self, block: int) -> tuple[Box, ...]:
+        """A box that several blocks share says nothing of any one of them."""
+        boxes = self._blocks[block].boxes
+        return () if self._sharing[boxes] > 1 else boxes
+
+    def _house_in_table(self, grid: Grid, cells: list[Passage], lines: list[Line]) -> list[Line]:
+        own = grid.lines_within(lines, self._own_boxes(grid.block))
+        differing = set(filter(self._differs, cells))
+        homes, lost = grid.share_out(own, differing)
+        arrivals = [(line.box, self._words[line], cell) for line, cell in homes]
+        # Where cells cannot be read, those that can may have been paired with the wrong print.
+        legible = sum(not line.trusted for line in own) <= ILLEGIBLE_SHARE * len(grid.found)
+        misplaced = [cell for cell in grid.misplaced if legible]
+        for cell in misplaced:
+            box = grid.found[cell]
+            arrivals.append((box, self._matched_words(cell), grid.cell_at(grid.row_at(box), box)))
+        settled = {
+            c: box for c, box in grid.found.items() if not (c in misplaced or c in differing)
+        }
+        if legible and self._collide(arrivals, settled):
+            self.broken_tables.add(grid.block)
+            self.lines[cells[0]] += own
+        else:
+            self.lost_rows += lost
+            self._move(misplaced, arrivals)
+            for line, home in homes:
+                self.lines[home or cells[0]].append(line)
+        taken = set(own)
+        return [line for line in lines if line not in taken]
+
+    def _collide(self, arrivals: list[Arrival], settled: dict[Passage, Box]) -> bool:
+        """Whether print that stands apart would have to share a cell, or would have none."""
+        collisions = [
+            word
+            for box, words, cell in arrivals
+            if cell is None or (cell in settled and on_one_baseline(settled[cell], box))
+            for word in words
+            if word.line.trusted and not word.line.maths
+        ]
+        return len(key_of(collisions)) > STRAY_LETTERS or any(w in self.homes for w in collisions)
+
+    def _move(self, misplaced: list[Passage], arrivals: list[Arrival]) -> None:
+        for cell in misplaced:
+            self.moved.update(cell.tokens, self._matched_words(cell))
+            for token in cell.tokens:
+                self._matches.pop(token, None)
+        for _, words, home in arrivals:
+            if home:
+                self._house(words, home)
+
+    def _house(self, words: Sequence[Printed], passage: Passage) -> None:
+        """After the last of the passage's words that is printed before them."""
+        position = -1.0
+        for token in passage.tokens if words else ():
+            match = self._matches.get(token)
+            if match and _precedes(match.words[-1].box, words[0].box):
+                position = token.offset + 1
+        self.homes.update(dict.fromkeys(words, (passage, position)))
+
+    def _house_beside(self, words: list[Printed], grids: dict[int, Grid]) -> None:
+        """The rest of a line goes next to the words of it that were found."""
+        passage, position = next(self.homes[word] for word in words if word in self.homes)
+        for word in words:
+            if word in self.homes:
+                passage, position = self.homes[word]
+                position += len(word.key) if word in self._spots else 0
+                continue
+            grid = grids.get(passage.block)
+            cell = grid.cell_at(grid.row_at(word.box), word.box) if grid else None
+            if cell and cell is not passage and self._differs(cell):
+                self._house([word], cell)
+            else:
+                self.homes[word] = passage, position
+        for home in dict.fromkeys(self.homes[word][0] for word in words):
+            self.lines[home].append(words[0].line)
+
+    def _house_in_text(self, lines: list[Line]) -> None:
+        texts = [passage for passage in self._passages if passage.cell is None]
+        found = {passage.block for passage, own in self.lines.items() if own}
+        tables = {p.block: p for p in reversed(self._passages) if p.cell and p.block not in found}
+        # A box that holds none of its passage's own lines is wrong.
+        boxed = [
+            (box, passage)
+            for passage in (*texts, *tables.values())
+            for box in self._own_boxes(passage.block)
+            if passage.block not in found or any(holds(box, o.box) for o in self.lines[passage])
+        ]
+        boxed.sort(key=lambda pair: area(pair[0]))
+        unfound = {p: key_of(p.tokens) for p in texts if p.block not in found and not p.boxes}
+        for line in lines:
+            by_box = next((passage for box, passage in boxed if holds(box, line.box)), None)
+            passage = by_box or self._by_likeness(line, unfound) or self._by_lines(line, texts)
+            if passage is None:
+                self.lost_lines.append(line)
+                continue
+            self.lines[passage].append(line)
+            if passage.cell is None:
+                self._house(self._words[line], passage)
+            elif line.trusted and not line.maths:
+                self.broken_tables.add(passage.block)
+
+    def _by_likeness(self, line: Line, unfound: dict[Passage, str]) -> Passage | None:
+        key, scorer = key_of(self._words[line]), Indel.normalized_similarity
+        best = process.extractOne(key, unfound, scorer=scorer, score_cutoff=MISREAD_LIKENESS)
+        if best is None or not key:
+            return None
+        del unfound[best[2]]
+        return best[2]
+
+    def _by_lines(self, line: Line, passages: list[Passage]) -> Passage | None:
+        """A line between a passage's lines is its own, as is one next to an end that differs."""
+        for passage in passages:
+            own = self.lines.get(passage)
+            if (
+                not (own and passage.tokens)
+                or self._blocks[passage.block].type is BlockType.FORMULA
+            ):
+                continue
+            box = union(each.box for each in own)
+            if gap(box, line.box) > height(line.box) or overlap_across(box, line.box) <= 0:
+                continue
+            end = passage.tokens[0 if _precedes(line.box, own[0].box) else -1]
+            if holds(box, line.box) or end not in self._matches:
+                return passage
+        return None
+
+
+def _precedes(one: Box, other: Box) -> bool:
+    return one[0] < other[0] if on_one_baseline(one, other) else one[1] < other[1]

@@ -13,7 +13,13 @@ from ocrserve.api.access import READS, Owner, ThePipeline
 from ocrserve.api.disconnect import while_connected
 from ocrserve.api.problems import documented
 from ocrserve.api.replies import document_openapi, document_response
-from ocrserve.api.upload import UPLOAD_ERRORS, TheUpload, options_of, upload_openapi
+from ocrserve.api.upload import (
+    UPLOAD_ERRORS,
+    TheUpload,
+    large_spool_file,
+    options_of,
+    upload_openapi,
+)
 from ocrserve.errors import EngineFailed, InvalidOption, NoPageReadable, NotReady, Timeout
 from ocrserve.ingest import Source
 from ocrserve.options import Format
@@ -33,7 +39,7 @@ UntilReplied = Annotated[AsyncExitStack, Depends(_until_replied)]
 
 
 async def _spill(pipeline: ThePipeline) -> AsyncIterator[Path]:
-    with pipeline.spool.file() as path:
+    async with large_spool_file(pipeline) as path:
         yield path
 
 

@@ -1,7 +1,7 @@
 """A finished document as a reply, in the format that was asked for."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
 from ocrserve import metrics, render
-from ocrserve.api.schemas import ChunksReply, DocumentReply, document_json
+from ocrserve.api.schemas import ChunksReply, DocumentReply
 from ocrserve.api.streamed import StreamedDocument
 from ocrserve.document import Document, DocumentStatus
 from ocrserve.errors import BadRequest, OcrError, PageError, RangeNotSatisfiable, UnreadableDocument
@@ -27,12 +27,6 @@ STATUS_HEADER = "X-OCR-Status"
 WARNINGS_HEADER = "X-OCR-Warnings"
 """The codes of warnings about the file as a whole."""
 
-RENDERERS: dict[Format, Callable[[Document], str | bytes]] = {
-    Format.JSON: document_json,
-    Format.MARKDOWN: lambda document: render.document_markdown(document.pages),
-    Format.TEXT: lambda document: render.document_text(document.pages),
-    Format.HTML: lambda document: render.document_html(document),
-}
 _BINARY = (Format.PDF, Format.XLSX)
 
 
@@ -142,7 +136,7 @@ async def document_response(
     Any other format is written as it is sent, so the document's pages must last until then.
     """
     if format is not Format.PDF:
-        options = (options or Options.parse({})).model_copy(update={"format": format})
+        options = (options or Options()).model_copy(update={"format": format})
         write = partial(render.write, options=options)
         return StreamedDocument(write, document, _headers(document, format), MEDIA_TYPES[format])
     assert source is not None

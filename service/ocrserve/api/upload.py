@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -35,6 +36,7 @@ from ocrserve.errors import (
     storage_errors,
 )
 from ocrserve.options import Options
+from ocrserve.pipeline import Pipeline
 from ocrserve.settings import MEGABYTE, Settings
 
 FORM_OVERHEAD = MEGABYTE
@@ -121,6 +123,17 @@ async def write_chunks(chunks: AsyncIterator[bytes], path: Path, settings: Setti
     return size
 
 
+@asynccontextmanager
+async def large_spool_file(pipeline: Pipeline) -> AsyncIterator[Path]:
+    """Removed in a thread, since freeing hundreds of megabytes would stall the event loop."""
+    with pipeline.spool.file() as path:
+        try:
+            yield path
+        finally:
+            with suppress(OSError):
+                await run_in_threadpool(path.unlink)
+
+
 class _Body:
     """A request's body, which is a form or else the document itself."""
 
@@ -155,7 +168,7 @@ def _refuse_a_path(path: Path, size: int) -> None:
 
 async def _receive(request: Request, pipeline: ThePipeline, _: Owner) -> AsyncIterator[Upload]:
     body = _Body(request, pipeline.settings)
-    with pipeline.spool.file() as path:
+    async with large_spool_file(pipeline) as path:
         with metrics.STAGE_SECONDS.labels("upload").time():
             size = await write_chunks(body.document(), path, pipeline.settings)
         _refuse_a_path(path, size)

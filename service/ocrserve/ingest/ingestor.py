@@ -40,6 +40,7 @@ class Ingestor:
         self._temporary_file = temporary_file
         max_pixels = settings.max_megapixels * 1_000_000
         memory = BASE_MEMORY_BYTES + MEMORY_BYTES_PER_PIXEL * max_pixels
+        self._drawn: weakref.WeakKeyDictionary[ExitStack, Source] = weakref.WeakKeyDictionary()
         self._pool = Pool(self.workers, memory, partial(pages.prepare_worker, max_pixels))
 
     async def start(self) -> None:
@@ -81,6 +82,7 @@ class Ingestor:
             cleanup.close()
             raise
         weakref.finalize(survey, cleanup.close)
+        self._drawn[cleanup] = source
         return survey
 
     async def view(self, survey: Survey, box: Box) -> View:
@@ -151,7 +153,11 @@ class Ingestor:
         return await self._pool.call(function, *args, owner=owner, timeout=timeout or self._timeout)
 
     async def release(self, source: Source) -> None:
-        """Has the workers close the file, without waiting for them."""
+        """Has the workers close the file, without waiting for them, and ends its surveys."""
+        # A cancelled page's survey lives on in a traceback until a garbage collection.
+        for cleanup, drawn in list(self._drawn.items()):
+            if drawn is source:
+                cleanup.close()
         self._pool.tell_all(files.forget, source.path)
 
     def _file_for_pixels(self, cleanup: ExitStack) -> Path | None:

@@ -1,11 +1,11 @@
 """The service's replies as plain data. Fields that a newer service adds are ignored."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import httpx
 from pydantic import TypeAdapter
@@ -126,7 +126,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def parse(kind: type[T], value: Any) -> T:
-    result: T = _adapter(kind).validate_python(value)
+    result: T = _adapter(cast(Hashable, kind)).validate_python(value)
     return result
 
 

@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html import unescape
 
 import numpy as np
@@ -12,7 +13,7 @@ import pypdfium2 as pdfium
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from ocrserve.document import Block, BlockType, Word
+from ocrserve.document import Block, BlockType, Origin, Page, PageStatus, Word
 
 SIZE = (900, 600)
 HEADING = ["Quarterly Report"]
@@ -57,6 +58,25 @@ class Scan:
                 self._witnessed.append(Word(word, tuple(map(float, box))))
                 x += font.getlength(f"{word}  ")
         return (*np.min(boxes, axis=0)[:2].tolist(), *np.max(boxes, axis=0)[2:].tolist())
+
+
+SCAN = Scan()
+WORDS = [word for word, _ in SCAN.words]
+READ = Page(1, PageStatus.OK, blocks=SCAN.blocks)
+VERIFIED = replace(READ, verified_by=Origin.LINE_READER)
+
+
+def saying(text, number=1, box=(0.05, 0.05, 0.95, 0.2)):
+    return Page(number, PageStatus.OK, blocks=(Block(BlockType.TEXT, text, (box,)),))
+
+
+def write_text(pdf, page, text, x, y, size=40, mode=0):
+    font = pikepdf.Dictionary(
+        Type=pikepdf.Name.Font, Subtype=pikepdf.Name.Type1, BaseFont=pikepdf.Name.Helvetica
+    )
+    name = page.add_resource(font, pikepdf.Name.Font)
+    shown = f"BT {name} {size} Tf {mode} Tr {x} {y} Td ({text}) Tj ET"
+    page.contents_add(pdf.make_stream(shown.encode()))
 
 
 def pdf_of(*images):

@@ -107,14 +107,14 @@ def _refuse_settings(arguments: argparse.Namespace, rest: list[str]) -> None:
 
 def _outputs(arguments: argparse.Namespace, wanted: list[Options]) -> tuple["Outputs", bool]:
     """Also whether any of them shows figures."""
-    from ocrserve.cli.batch.outputs import Printed, Tree, Trees
+    from ocrserve.cli.batch.outputs import PrintedOutput, Tree, Trees
 
     is_filter = arguments.inputs == [STANDARD_INPUT] and len(wanted) == 1
     output = arguments.output or (STANDARD_OUTPUT if is_filter else DEFAULT_OUTPUT)
     if output == STANDARD_OUTPUT:
         if len(wanted) > 1:
             raise StartupError("Only one format can be printed: name a folder with --output.")
-        return Printed(_with_figures(wanted[0], arguments.figures)), bool(arguments.figures)
+        return PrintedOutput(_with_figures(wanted[0], arguments.figures)), bool(arguments.figures)
     chosen = arguments.figures
     figures = [each.format in _SHOWS_FIGURES if chosen is None else chosen for each in wanted]
     trees = [

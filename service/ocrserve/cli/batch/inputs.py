@@ -26,7 +26,7 @@ class Input:
 
 
 @dataclass
-class Found:
+class FoundFiles:
     files: list[Input] = field(default_factory=list)
     unreadable: list[tuple[Path, str]] = field(default_factory=list)
     ignored: list[tuple[Path, str]] = field(default_factory=list)
@@ -45,7 +45,7 @@ def _is_document(path: Path) -> bool:
         return False
 
 
-def _files_in(folder: Path, is_result: Callable[[Path], bool], found: Found) -> Iterator[Path]:
+def _files_in(folder: Path, is_result: Callable[[Path], bool], found: FoundFiles) -> Iterator[Path]:
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
@@ -62,8 +62,8 @@ def _files_in(folder: Path, is_result: Callable[[Path], bool], found: Found) -> 
 
 def find_inputs(
     arguments: Sequence[Path], is_result: Callable[[Path], bool], with_office: bool = False
-) -> Found:
-    found = Found()
+) -> FoundFiles:
+    found = FoundFiles()
     named = [Path(os.path.abspath(argument)) for argument in arguments]
     if not named:
         return found
@@ -83,7 +83,7 @@ def find_inputs(
     return found
 
 
-def add_input(found: Found, path: Path, name: Path, optional: bool = False) -> None:
+def add_input(found: FoundFiles, path: Path, name: Path, optional: bool = False) -> None:
     try:
         facts = path.stat()
     except OSError as error:

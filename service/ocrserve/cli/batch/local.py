@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from ocrserve.api.upload import clean_filename
-from ocrserve.cli.batch.reader import FileFailed, Progress, Result, RunFailed, file_failure
+from ocrserve.cli.batch.reader import FileFailed, FileResult, Progress, RunFailed, file_failure
 from ocrserve.dialects import DIALECTS
 from ocrserve.engine.vllm_engine import VllmEngine
 from ocrserve.errors import EngineFailed, OcrError, PageError
@@ -47,7 +47,7 @@ class LocalReader:
             yield self._pipeline.page_window
 
     @asynccontextmanager
-    async def read(self, path: Path, progress: Progress) -> AsyncIterator[Result]:
+    async def read(self, path: Path, progress: Progress) -> AsyncIterator[FileResult]:
         with self._pipeline.spool.file() as pdf, self._pipeline.spool.file() as copy:
             name = clean_filename(path.name)
             if may_be_office(path):  # The pipeline replaces it by its PDF.
@@ -64,7 +64,7 @@ class LocalReader:
 
     async def _read(
         self, source: Source, name: str | None, pdf: Path, progress: Progress
-    ) -> Result:
+    ) -> FileResult:
         pipeline = self._pipeline
         async with pipeline.open(source, self._options) as reading:
             progress.opened(len(reading.numbers))
@@ -72,7 +72,7 @@ class LocalReader:
                 uuid.uuid4().hex, name, on_page=lambda _: progress.page_read()
             )
             if not self._wants_pdf:
-                return Result.of(document)
+                return FileResult.of(document)
             pages = document.pages
             warnings = await searchable_pdf(pipeline.ingestor, source, pipeline.target, pages, pdf)
-            return Result.of(document, pdf, [warning.code for warning in warnings])
+            return FileResult.of(document, pdf, [warning.code for warning in warnings])

@@ -14,7 +14,7 @@ from typing import Protocol
 
 from ocrserve import render
 from ocrserve.cli.batch.inputs import Input
-from ocrserve.cli.batch.reader import FileFailed, Result
+from ocrserve.cli.batch.reader import FileFailed, FileResult
 from ocrserve.document import Document
 from ocrserve.errors import StartupError
 from ocrserve.options import Format, Images, Options
@@ -44,10 +44,10 @@ class Outputs(Protocol):
     def prepare(self) -> None:
         """Raises StartupError if nothing could be saved."""
 
-    def save(self, file: Input, result: Result) -> None: ...
+    def save(self, file: Input, result: FileResult) -> None: ...
 
 
-def _rendered(result: Result, options: Options) -> Iterator[bytes]:
+def _rendered(result: FileResult, options: Options) -> Iterator[bytes]:
     if options.format is Format.PDF:
         if isinstance(result.pdf, Path):
             with result.pdf.open("rb") as file:
@@ -65,7 +65,7 @@ def _rendered(result: Result, options: Options) -> Iterator[bytes]:
         yield b"\n"
 
 
-class Printed:
+class PrintedOutput:
     folder = None
 
     def __init__(self, options: Options) -> None:
@@ -83,7 +83,7 @@ class Printed:
                 f"{format.upper()} cannot be shown here: redirect it, as in > result.{format}."
             )
 
-    def save(self, file: Input, result: Result) -> None:
+    def save(self, file: Input, result: FileResult) -> None:
         sys.stdout.buffer.writelines(_rendered(result, self._options))
         sys.stdout.buffer.flush()
 
@@ -150,7 +150,7 @@ class Tree:
                 f"Cannot write to {self.folder} ({error.strerror}): choose another --output."
             ) from error
 
-    def save(self, file: Input, result: Result) -> None:
+    def save(self, file: Input, result: FileResult) -> None:
         path = self._path(file)
         self._note(path, _Record(str(file.path)))
         if result.document and self._options.format is Format.MARKDOWN:
@@ -196,7 +196,7 @@ class Trees:
         notices = [tree.finished(file) for tree in self._trees]
         return None if None in notices else notices[0]
 
-    def save(self, file: Input, result: Result) -> None:
+    def save(self, file: Input, result: FileResult) -> None:
         for tree in self._trees:
             tree.save(file, result)
 

@@ -48,7 +48,7 @@ class Progress(Protocol):
 
 
 @dataclass(frozen=True)
-class Result:
+class FileResult:
     document: Document | None
     """None if only the searchable PDF was fetched."""
     notices: tuple[str, ...]
@@ -68,5 +68,5 @@ class Reader(Protocol):
     def running(self) -> AbstractAsyncContextManager[int]:
         """Gives how many pages the engine reads at once. Raises StartupError."""
 
-    def read(self, path: Path, progress: Progress) -> AbstractAsyncContextManager[Result]:
+    def read(self, path: Path, progress: Progress) -> AbstractAsyncContextManager[FileResult]:
         """Raises FileFailed or RunFailed. The result is valid inside the block."""

@@ -12,7 +12,7 @@ from typing import Any
 import httpx
 
 from ocrserve import client
-from ocrserve.cli.batch.reader import Progress, Result, RunFailed, file_failure
+from ocrserve.cli.batch.reader import FileResult, Progress, RunFailed, file_failure
 from ocrserve.client import AsyncClient, ServiceError
 from ocrserve.client.errors import JITTER
 from ocrserve.document import Document, DocumentStatus, Page
@@ -70,11 +70,11 @@ class RemoteReader:
             raise StartupError(f"{url} does not answer as ocrserve does: {remedy}.") from None
 
     @asynccontextmanager
-    async def read(self, path: Path, progress: Progress) -> AsyncIterator[Result]:
+    async def read(self, path: Path, progress: Progress) -> AsyncIterator[FileResult]:
         self._say = progress.waiting
         yield await self._persist(path, progress)
 
-    async def _persist(self, path: Path, progress: Progress) -> Result:
+    async def _persist(self, path: Path, progress: Progress) -> FileResult:
         """The client cannot send a stream again once it has begun, so faults are handled here."""
         pauses = iter(PAUSES)
         while True:
@@ -95,16 +95,16 @@ class RemoteReader:
             return RunFailed(f"{self._client.url} can no longer be reached.")
         return file_failure(error.code, error.detail)
 
-    async def _send(self, path: Path, progress: Progress) -> Result:
+    async def _send(self, path: Path, progress: Progress) -> FileResult:
         if Format.PDF not in self._formats:
             return await self._streamed(path, progress)
         if len(self._formats) > 1:
             return await self._as_job(path)
         pdf = await self._client.convert(path, Format.PDF, **self._options)
         notices = () if pdf.status is DocumentStatus.OK else (_FLAGGED_PDF,)
-        return Result(None, notices, pdf.content, pdf.warnings)
+        return FileResult(None, notices, pdf.content, pdf.warnings)
 
-    async def _streamed(self, path: Path, progress: Progress) -> Result:
+    async def _streamed(self, path: Path, progress: Progress) -> FileResult:
         pages: list[Page] = []
         async with self._client.stream(path, **self._options) as stream:
             async for page in stream:
@@ -113,9 +113,9 @@ class RemoteReader:
                 pages.append(page)
                 progress.page_read()
         assert stream.summary
-        return Result.of(_document(stream.summary, pages))
+        return FileResult.of(_document(stream.summary, pages))
 
-    async def _as_job(self, path: Path) -> Result:
+    async def _as_job(self, path: Path) -> FileResult:
         """Only a job gives both the pages and the searchable PDF from one reading."""
         job = await self._client.submit(path, **self._options)
         try:
@@ -125,4 +125,4 @@ class RemoteReader:
         finally:
             with suppress(ServiceError):
                 await self._client.delete(job)
-        return Result.of(_document(read, read.pages), pdf.content, pdf.warnings)
+        return FileResult.of(_document(read, read.pages), pdf.content, pdf.warnings)

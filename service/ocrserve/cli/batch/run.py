@@ -4,7 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from ocrserve.cli.batch.inputs import Found, Input
+from ocrserve.cli.batch.inputs import FoundFiles, Input
 from ocrserve.cli.batch.outputs import Outputs
 from ocrserve.cli.batch.reader import FileFailed, FileUnsupported, Reader, RunFailed
 from ocrserve.cli.batch.report import Report
@@ -100,7 +100,7 @@ class _Batch:
         progress.ended()
 
 
-async def read_all(found: Found, reader: Reader, outputs: Outputs, jobs: int) -> int:
+async def read_all(found: FoundFiles, reader: Reader, outputs: Outputs, jobs: int) -> int:
     """Gives the exit code. The model is loaded only if there is something to read."""
     report = Report(len(found.files) + len(found.unreadable) + len(found.ignored))
     for name, reason in found.ignored:

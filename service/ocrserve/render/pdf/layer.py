@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from ocrserve import boxes
 from ocrserve.document import Box, Page
 from ocrserve.render.pdf.font import is_wide
-from ocrserve.render.pdf.passages import Passage
+from ocrserve.render.pdf.passages import PdfPassage
 from ocrserve.render.pdf.placement import Run, place
 
 _PAGE_MARGIN = 0.05
@@ -74,11 +74,11 @@ class Layer:
         )
 
 
-def lay_out(wanted: Sequence[Passage], page: Page, frame: Frame) -> list[Placed]:
+def lay_out(wanted: Sequence[PdfPassage], page: Page, frame: Frame) -> list[Placed]:
     return [_place(passage, passage.boxes or [_free_band(page)], frame) for passage in wanted]
 
 
-def _place(passage: Passage, within: Sequence[Box], frame: Frame) -> Placed:
+def _place(passage: PdfPassage, within: Sequence[Box], frame: Frame) -> Placed:
     vertical = _is_vertical(passage)
     if vertical:  # Laid out as lines, on the page turned anticlockwise.
         frame = replace(frame, turn=frame.turn + 270)
@@ -92,7 +92,7 @@ def _place(passage: Passage, within: Sequence[Box], frame: Frame) -> Placed:
     return Placed(frame.matrix, place(tokens, [in_points(box) for box in within]))
 
 
-def _is_vertical(passage: Passage) -> bool:
+def _is_vertical(passage: PdfPassage) -> bool:
     """Whether most Chinese or Japanese characters stand below the one before."""
     steps = [
         not boxes.on_one_baseline(one.box, other.box)

@@ -13,7 +13,7 @@ import pypdfium2.raw as pdfium_c
 from ocrserve import boxes
 from ocrserve.document import Box, Origin, Page
 from ocrserve.render.pdf.layer import Frame
-from ocrserve.render.pdf.passages import Passage, passages
+from ocrserve.render.pdf.passages import PdfPassage, passages
 from ocrserve.similarity import letters, split_words
 
 _MOST = 0.5
@@ -26,7 +26,7 @@ _NOT_TEXT = ("Cc", "Co", "Cn", "Cs")
 
 
 class Need(NamedTuple):
-    passages: list[Passage]
+    passages: list[PdfPassage]
     supersedes: bool = False
     """The page's own text is wrong, and is to be kept from extractors."""
 
@@ -105,7 +105,7 @@ def _need(page: Page, own: OwnText) -> Need:
     return Need([passage for passage in wanted if passage.tokens])
 
 
-def _is_better(page: Page, read: Sequence[Passage], own: OwnText, places: Sequence[Box]) -> bool:
+def _is_better(page: Page, read: Sequence[PdfPassage], own: OwnText, places: Sequence[Box]) -> bool:
     """A sound layer must never give way to a reading that nothing vouches for."""
     if page.verified_by is Origin.TEXT_LAYER:
         return False
@@ -121,14 +121,14 @@ def _is_better(page: Page, read: Sequence[Passage], own: OwnText, places: Sequen
     return (is_invisible or own.is_scan()) if verified else (is_invisible and not page.flagged)
 
 
-def _places(passage: Passage) -> list[Box]:
+def _places(passage: PdfPassage) -> list[Box]:
     placed = (token.box for token in passage.tokens if token.box)
     strays = [box for box in placed if not any(boxes.holds(b, box) for b in passage.boxes)]
     known = [boxes.grown(box, _BOX_MARGIN, 0) for box in (*passage.boxes, *strays)]
     return known or [boxes.WHOLE_PAGE]
 
 
-def _share_found(passage: Passage, beneath: str, page: str) -> float:
+def _share_found(passage: PdfPassage, beneath: str, page: str) -> float:
     """How much of the passage a search of the PDF's own text would find, from 0 to 1."""
     ours = letters(passage.prose)
     if not ours:
@@ -148,14 +148,14 @@ def _share_of_words(text: str, among: str) -> float:
     return found / max(sum(map(len, words)), 1)
 
 
-def _outside_fields(passage: Passage, own: OwnText) -> Passage:
+def _outside_fields(passage: PdfPassage, own: OwnText) -> PdfPassage:
     if passage.boxes and all(map(own.is_in_field, passage.boxes)):
         return replace(passage, tokens=())
     tokens = tuple(t for t in passage.tokens if not (t.box and own.is_in_field(t.box)))
     return replace(passage, tokens=tokens)
 
 
-def _bare_words(passage: Passage, own: OwnText, beneath: str) -> Passage:
+def _bare_words(passage: PdfPassage, own: OwnText, beneath: str) -> PdfPassage:
     """Words with no text at all beneath them, such as a picture's in a typed table."""
     lacking = (token for token in passage.tokens if letters(token.text) not in beneath)
     bare = (token for token in lacking if token.box and not own.under(token.box))

@@ -13,7 +13,7 @@ from ocrserve.render.text import block_text
 from ocrserve.similarity import WORD, letters
 
 
-class Token(NamedTuple):
+class PdfToken(NamedTuple):
     text: str
     box: Box | None = None
     spaced: bool = True
@@ -21,17 +21,17 @@ class Token(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Passage:
+class PdfPassage:
     """A block, or the blocks that share their boxes."""
 
-    tokens: tuple[Token, ...]
+    tokens: tuple[PdfToken, ...]
     boxes: tuple[Box, ...]
     """Empty if nothing is known of its place."""
     prose: str
     """Its text without maths, which no two readers spell alike."""
 
 
-def passages(page: Page) -> list[Passage]:
+def passages(page: Page) -> list[PdfPassage]:
     """All the page's text, headers and footers too."""
     grouped: dict[tuple[Box, ...], list[Block]] = {}
     for block in page.blocks:
@@ -39,16 +39,16 @@ def passages(page: Page) -> list[Passage]:
         where = block.boxes or ((boxes.union(placed),) if placed else ())
         grouped.setdefault(where, []).append(block)
     return [
-        Passage(tokens, where, " ".join(block_text(block, lambda _: " ") for block in blocks))
+        PdfPassage(tokens, where, " ".join(block_text(block, lambda _: " ") for block in blocks))
         for where, blocks in grouped.items()
         if (tokens := tuple(token for block in blocks for token in _tokens(block)))
     ]
 
 
-def _tokens(block: Block) -> list[Token]:
+def _tokens(block: Block) -> list[PdfToken]:
     """The text to be found differs from the block's words in its list marker and its maths."""
     text = f"{block_text(block, searchable_maths)} "
-    tokens = [Token(m[0], None, text[m.end()].isspace()) for m in WORD.finditer(text)]
+    tokens = [PdfToken(m[0], None, text[m.end()].isspace()) for m in WORD.finditer(text)]
     ours, theirs = _keys([t.text for t in tokens]), _keys([word.text for word in block.words])
     for start, other, count in Indel.opcodes(ours, theirs).as_matching_blocks():
         for offset in range(count):

@@ -15,7 +15,7 @@ from bidi import get_display
 from ocrserve import boxes
 from ocrserve.document import Box
 from ocrserve.render.pdf.font import ASCENT, advance, is_right_to_left
-from ocrserve.render.pdf.passages import Token
+from ocrserve.render.pdf.passages import PdfToken
 
 _LEADING = 1.25
 _MAX_FILL_SIZE = 24.0
@@ -43,7 +43,7 @@ class Run(NamedTuple):
     spaced: bool
 
 
-def place(tokens: Sequence[Token], within: Sequence[Box]) -> list[Run]:
+def place(tokens: Sequence[PdfToken], within: Sequence[Box]) -> list[Run]:
     """Every token. Those without a box go between their neighbours, or fill `within`."""
     leftwards = is_right_to_left("".join(token.text for token in tokens))
     if not any(token.box for token in tokens):
@@ -56,11 +56,13 @@ def place(tokens: Sequence[Token], within: Sequence[Box]) -> list[Run]:
     ]
 
 
-def _by_box(tokens: Sequence[Token], within: Sequence[Box]) -> Iterator[tuple[Box, list[Token]]]:
+def _by_box(
+    tokens: Sequence[PdfToken], within: Sequence[Box]
+) -> Iterator[tuple[Box, list[PdfToken]]]:
     """Parts a paragraph that crosses columns. A token without a box stays with the one before."""
     latest = next(token.box for token in tokens if token.box)
 
-    def nearest(token: Token) -> Box:
+    def nearest(token: PdfToken) -> Box:
         nonlocal latest
         latest = token.box or latest
         return min(within, key=lambda box: boxes.gap(box, latest))
@@ -68,16 +70,16 @@ def _by_box(tokens: Sequence[Token], within: Sequence[Box]) -> Iterator[tuple[Bo
     return ((box, list(part)) for box, part in groupby(tokens, nearest))
 
 
-def _box(token: Token) -> Box:
+def _box(token: PdfToken) -> Box:
     assert token.box
     return token.box
 
 
-def _ems(tokens: Sequence[Token]) -> float:
+def _ems(tokens: Sequence[PdfToken]) -> float:
     return sum(advance(token.text) + _GAP * token.spaced for token in tokens)
 
 
-def _even_lines(tokens: Sequence[Token], within: Sequence[Box]) -> Iterator[Box]:
+def _even_lines(tokens: Sequence[PdfToken], within: Sequence[Box]) -> Iterator[Box]:
     """As many lines as the text needs to fill the boxes."""
     size = max(math.sqrt(sum(map(boxes.area, within)) / (_ems(tokens) * _LEADING)), _LEAST)
     for left, top, right, bottom in within:
@@ -89,7 +91,7 @@ def _even_lines(tokens: Sequence[Token], within: Sequence[Box]) -> Iterator[Box]
             yield left, middle - half, right, middle + half
 
 
-def _with_gaps_filled(tokens: list[Token], block: Box, leftwards: bool) -> list[Token]:
+def _with_gaps_filled(tokens: list[PdfToken], block: Box, leftwards: bool) -> list[PdfToken]:
     unplaced = groupby(range(len(tokens)), lambda index: tokens[index].box is None)
     for indices in [list(group) for lacking, group in unplaced if lacking]:
         start, end = indices[0], indices[-1] + 1
@@ -144,10 +146,10 @@ def _flip(box: Box) -> Box:
     return -box[2], box[1], -box[0], box[3]
 
 
-def _spread(tokens: Sequence[Token], strips: Sequence[Box], leftwards: bool) -> list[Token]:
+def _spread(tokens: Sequence[PdfToken], strips: Sequence[Box], leftwards: bool) -> list[PdfToken]:
     """Gives each strip its share of the tokens, and each token its share of the strip."""
     scale = sum(map(boxes.width, strips)) / _ems(tokens)
-    shares: list[list[Token]] = [[] for _ in strips]
+    shares: list[list[PdfToken]] = [[] for _ in strips]
     index, used, room = 0, 0.0, boxes.width(strips[0])
     for token in tokens:
         wanted = _ems([token]) * scale
@@ -163,7 +165,7 @@ def _spread(tokens: Sequence[Token], strips: Sequence[Box], leftwards: bool) -> 
     ]
 
 
-def _along(tokens: Sequence[Token], strip: Box, leftwards: bool) -> list[Token]:
+def _along(tokens: Sequence[PdfToken], strip: Box, leftwards: bool) -> list[PdfToken]:
     placed, (x, top, _, bottom) = list(tokens), strip
     em = boxes.width(strip) / _ems(tokens) if tokens else 0
     for index in _from_the_left(tokens, leftwards):
@@ -172,7 +174,7 @@ def _along(tokens: Sequence[Token], strip: Box, leftwards: bool) -> list[Token]:
     return placed
 
 
-def _from_the_left(tokens: Sequence[Token], leftwards: bool) -> list[int]:
+def _from_the_left(tokens: Sequence[PdfToken], leftwards: bool) -> list[int]:
     """A stretch of words in the other direction, such as a foreign name, keeps its own order."""
     stretches = groupby(
         range(len(tokens)), lambda index: is_right_to_left(tokens[index].text, leftwards)
@@ -181,7 +183,7 @@ def _from_the_left(tokens: Sequence[Token], leftwards: bool) -> list[int]:
     return [index for group in ordered[:: -1 if leftwards else 1] for index in group]
 
 
-def _lines(tokens: Sequence[Token], leftwards: bool) -> list[list[Token]]:
+def _lines(tokens: Sequence[PdfToken], leftwards: bool) -> list[list[PdfToken]]:
     lines = [[tokens[0]]]
     for before, token in pairwise(tokens):
         one, other = _box(before), _box(token)
@@ -193,14 +195,14 @@ def _lines(tokens: Sequence[Token], leftwards: bool) -> list[list[Token]]:
     return lines
 
 
-def _slope(lines: Sequence[Sequence[Token]]) -> float:
+def _slope(lines: Sequence[Sequence[PdfToken]]) -> float:
     """Of a tilted scan, from the ends of the longest line."""
     ends = (sorted(boxes.centre(_box(token)) for token in line) for line in lines)
     across, down = max((end[-1][0] - end[0][0], end[-1][1] - end[0][1]) for end in ends)
     return down / across if across else 0.0
 
 
-def _runs(lines: Sequence[Sequence[Token]], leftwards: bool) -> Iterator[Run]:
+def _runs(lines: Sequence[Sequence[PdfToken]], leftwards: bool) -> Iterator[Run]:
     slope = _slope(lines)
     # The box around a tilted word is taller than its print.
     sizes = [
@@ -223,7 +225,7 @@ def _runs(lines: Sequence[Sequence[Token]], leftwards: bool) -> Iterator[Run]:
 
 
 def _run(
-    token: Token, following: Token | None, baseline: float, size: float, leftwards: bool
+    token: PdfToken, following: PdfToken | None, baseline: float, size: float, leftwards: bool
 ) -> Run:
     left, _, right, _ = _box(token)
     if following and token.spaced:

@@ -14,6 +14,7 @@ from ocrserve.document import Block, Box
 from ocrserve.engine.base import Generation
 from ocrserve.ingest import Slice
 from ocrserve.options import Mode
+from ocrserve.pipeline.drafting import count_drafts, draft_for
 from ocrserve.pipeline.judge import Fault
 from ocrserve.pipeline.loops import Loop, LoopWatch
 from ocrserve.pipeline.supervisor import Supervisor
@@ -72,12 +73,16 @@ async def attempt(
     text_layer: str,
     deadline: float,
     witness: Awaitable[Sequence[Line]] | None = None,
+    known_lines: Sequence[Line] = (),
 ) -> Attempt:
     """Whatever goes wrong with the writing, what was written well comes back.
 
     `witness` gives the page's lines, from which the answer is drafted. It may be shared, may
-    resolve while the model writes, and must not raise.
+    resolve while the model writes, and must not raise. Until then, `known_lines` serve.
     """
+    if engine.drafting:
+        draft = draft_for(dialect, generation.prompt, part.box, witness, known_lines)
+        generation = replace(generation, draft=draft)
     result, watch = Attempt(), LoopWatch(text_layer)
     tokens: list[tuple[int, float]] = []
     with metrics.STAGE_SECONDS.labels("model").time():
@@ -90,6 +95,7 @@ async def attempt(
                     result.prompt_tokens = chunk.prompt_tokens
                     result.output_tokens += chunk.tokens
                     tokens += chunk.logprobs
+                    count_drafts(chunk)
                     if chunk.finish == "length" and not generation.ignore_eos:
                         result.fault = Fault.TOKEN_LIMIT
                     # A benchmark records the verdict, and still writes all its tokens.

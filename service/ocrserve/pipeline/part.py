@@ -238,6 +238,7 @@ async def _ask(
         text_layer="\n".join(line.text for line in task.survey.lines),
         deadline=task.started + settings.page_timeout,
         witness=lines,
+        known_lines=task.survey.lines,
     )
     task.attempts.append(made)
     # A picture is an answer: pressed for text, the model would make some up.

@@ -17,6 +17,7 @@ from ocrserve.lines import LineReader
 from ocrserve.office import Office
 from ocrserve.options import Mode, Options
 from ocrserve.pipeline.admission import Admission
+from ocrserve.pipeline.drafting import start_drafts
 from ocrserve.pipeline.keys import ANONYMOUS, Keys
 from ocrserve.pipeline.page import Model, Readers, read_page
 from ocrserve.pipeline.reading import Reading
@@ -229,6 +230,7 @@ class Pipeline:
                     self.ingestor,
                     self.spool,
                 )
+                self.info = await start_drafts(model.engine, info)
             self._started.set()
             log.info("Ready: %s on %s, after %d s", info.model, info.device, self.progress.seconds)
             await watch

@@ -4,7 +4,7 @@ import numpy as np
 import pikepdf
 from PIL import Image, ImageDraw
 
-from ocrserve.ingest import Target, pages
+from ocrserve.ingest import Target, pages, surveying
 from tests.ingest import sheets
 
 TARGET = Target(side=1400)
@@ -25,6 +25,10 @@ def card():
 
 def raster(source, number=1, rotation=0, **options):
     return pages.rasterise(source, number, TARGET, rotation, **options)
+
+
+def surveyed(source, number=1, **options):
+    return surveying.survey(source, number, TARGET, **options)
 
 
 def seen(source, number=1, rotation=0):
@@ -68,6 +72,16 @@ def document(*contents, size=(595, 842)):
         page.Contents = pdf.make_stream(content)
         page.Resources = pikepdf.Dictionary(Font={"/F1": pikepdf.Dictionary(HELVETICA)})
     return pdf
+
+
+def add_scan(pdf, image, place=(0, 0, 595, 842)):
+    """Paints a grey image over what the first page has, at left, bottom, width and height."""
+    stream = pdf.make_stream(image.tobytes(), Width=image.width, Height=image.height)
+    stream.Subtype, stream.ColorSpace = pikepdf.Name.Image, pikepdf.Name.DeviceGray
+    stream.BitsPerComponent = 8
+    pdf.pages[0].Resources.XObject = pikepdf.Dictionary(Scan=stream)
+    left, bottom, width, height = place
+    pdf.pages[0].contents_add(f"q {width} 0 0 {height} {left} {bottom} cm /Scan Do Q ".encode())
 
 
 def saved(pdf, **options):

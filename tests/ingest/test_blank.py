@@ -69,7 +69,7 @@ PAPERS = {
 
 
 def blank(page):
-    return is_blank(page, Ink(np.asarray(page.convert("L"))))
+    return is_blank(page, Ink(np.asarray(page)))
 
 
 @pytest.mark.parametrize("paper", PAPERS)

@@ -14,6 +14,7 @@ from prometheus_client import REGISTRY
 from ocrserve.errors import ImageTooLarge, NotReady, PageError, UnreadableDocument, WrongPassword
 from ocrserve.ingest import Ingestor, Source, Target
 from ocrserve.settings import Settings
+from ocrserve.storage.spool import Spool
 from ocrserve.workers import pool
 from tests.ingest import calls, sheets
 from tests.ingest.helpers import TARGET, alike, card, document, paragraph, saved
@@ -153,6 +154,22 @@ async def test_release_closes_the_file(ingestor, store):
     assert await is_open()
     await ingestor.release(source)
     assert not await is_open()
+
+
+async def test_a_surveys_pixels_stay_in_a_file_for_as_long_as_it_is_used(ingestor, store, tmp_path, monkeypatch):
+    spool = Spool(tmp_path / "spool")
+    monkeypatch.setattr(ingestor, "_temporary_file", spool.file)
+    source = store(saved(document(paragraph(20))))
+    survey = (await ingestor.survey(source, 1, TARGET)).without_layer()
+    source.path.unlink()  # From here on the page cannot be drawn again.
+    upper, _ = await ingestor.split(survey, survey.parts[0])
+    assert (await ingestor.view(survey, upper)).unread.min() < 128
+    assert (await ingestor.figures(survey, [upper]))[0].startswith(b"\xff\xd8")
+    del survey
+    with pytest.raises(PageError):
+        await ingestor.survey(source, 1, TARGET)
+    await until(lambda: not any(spool.folder.iterdir()))
+    spool.close()
 
 
 async def test_one_document_leaves_a_worker_free_and_closing_ends_everything(tmp_path):

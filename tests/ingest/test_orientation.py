@@ -5,7 +5,7 @@ from PIL import Image, ImageOps
 from ocrserve.ingest import Source, upright
 from ocrserve.lines import models
 from tests.ingest import sheets
-from tests.ingest.helpers import alike, document, paragraph, raster, saved, text
+from tests.ingest.helpers import add_scan, alike, document, paragraph, raster, saved, text
 
 SIZE = (900, 640)
 PAGES = {
@@ -109,11 +109,9 @@ def test_the_text_layer_decides_where_the_pixels_cannot(store, monkeypatch, matr
 
 def test_an_upright_stamp_does_not_vouch_for_a_sideways_scan(store):
     scan = PAGES["prose"]().rotate(90, expand=True)
-    made = document(b"q 595 0 0 842 0 0 cm /Scan Do Q " + text("EXHIBIT 000123", (400, 20)))
-    stream = made.make_stream(scan.tobytes(), Width=scan.width, Height=scan.height)
-    stream.Subtype, stream.ColorSpace = pikepdf.Name.Image, pikepdf.Name.DeviceGray
-    stream.BitsPerComponent = 8
-    made.pages[0].Resources.XObject = pikepdf.Dictionary(Scan=stream)
+    made = document(b"")
+    add_scan(made, scan)
+    made.pages[0].contents_add(text("EXHIBIT 000123", (400, 20)))
     assert raster(store(saved(made)), rotation=None).rotation == 90
 
 

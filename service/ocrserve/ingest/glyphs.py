@@ -7,12 +7,14 @@ from dataclasses import dataclass, fields, replace
 from functools import cache
 from itertools import repeat
 from typing import Any
+from unicodedata import category
 
 import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 
 from ocrserve.ingest.geometry import moved_boxes
+from ocrserve.ingest.pdf_objects import address, by_address
 
 ASCENT, DESCENT = 0.8, 0.2
 """Of an em: the usual extent of a line above and below its baseline."""
@@ -50,7 +52,7 @@ class Glyphs:
     """The start of its baseline, as a box without extent."""
     em: np.ndarray
     turn: np.ndarray
-    """The clockwise turn of the page that makes it upright, or DIAGONAL."""
+    """The clockwise turn of the page that makes it upright, or DIAGONAL, as for a watermark."""
     colour: np.ndarray
     """Red, green, blue and opacity."""
     owner: np.ndarray
@@ -65,6 +67,11 @@ class Glyphs:
     def __getitem__(self, chosen: Any) -> "Glyphs":
         return Glyphs(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
+    def by_font(self) -> list[np.ndarray]:
+        """The indices of each font's glyphs."""
+        identities = np.array(list(map(id, self.font.tolist())))
+        return [np.flatnonzero(identities == each) for each in np.unique(identities)]
+
     def moved(self, matrix: np.ndarray) -> "Glyphs":
         """Under a 2 by 3 matrix that turns, shifts and scales evenly."""
         outline, cell, origin = (
@@ -72,21 +79,6 @@ class Glyphs:
         )
         em = self.em * np.hypot(*matrix[0, :2])
         return replace(self, outline=outline, cell=cell, origin=origin, em=em)
-
-
-def address(handle: Any) -> int:
-    return ctypes.cast(handle, ctypes.c_void_p).value or 0
-
-
-@cache
-def by_address(name: str) -> Any:
-    """PDFium's function with plain numbers for pointers, which is several times quicker to call."""
-    function = getattr(pdfium_c, name)
-    result, *arguments = (
-        ctypes.c_void_p if kind and issubclass(kind, ctypes._Pointer) else kind
-        for kind in (function.restype, *function.argtypes)
-    )
-    return ctypes.CFUNCTYPE(result, *arguments)(address(function))
 
 
 def _results(name: str, *arguments: Iterable[int]) -> np.ndarray:
@@ -121,9 +113,11 @@ def to_pixels(page: pdfium.PdfPage, size: tuple[int, int]) -> np.ndarray:
 def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
     """Those that the page paints, wherever they lie and whatever covers them."""
     handle = repeat(address(characters.raw))
-    codes = _results("FPDFText_GetUnicode", handle, range(characters.count_chars())).tolist()
+    everything = range(characters.count_chars())
+    unmapped = _results("FPDFText_HasUnicodeMapError", handle, everything) == 1
+    codes = np.where(unmapped, 0, _results("FPDFText_GetUnicode", handle, everything)).tolist()
     names = {code: _character(code) for code in set(codes)}
-    order = np.flatnonzero([not names[code].isspace() for code in codes])
+    order = np.flatnonzero([names[code] != " " for code in codes])
     owner = _results("FPDFText_GetTextObject", handle, order.tolist())
     # What is the same for a whole text object is asked of its first character.
     owners, first, which = np.unique(owner, return_index=True, return_inverse=True)
@@ -134,7 +128,6 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
     indices = order.tolist()
 
     text = np.array([names[codes[index]] for index in indices], object)
-    text[_results("FPDFText_HasUnicodeMapError", handle, indices) == 1] = UNKNOWN
     spaced = np.diff(order, prepend=-1) > 1
     spaced[spaced] = _results("FPDFText_IsGenerated", handle, (order[spaced] - 1).tolist()) == 0
     outline = _outputs("FPDFText_GetCharBox", np.float64, 4, handle, indices)[:, [0, 2, 1, 3]]
@@ -166,7 +159,10 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
 
 
 def _character(code: int) -> str:
-    return HYPHENS.get(code) or (chr(code) if 0 < code <= sys.maxunicode else UNKNOWN)
+    text = HYPHENS.get(code) or (chr(code) if 0 < code <= sys.maxunicode else UNKNOWN)
+    if text.isspace():
+        return " " if text in "\t\r\n" or category(text) != "Cc" else UNKNOWN
+    return text
 
 
 def _true_ems(stated: np.ndarray, outline: np.ndarray, font: np.ndarray) -> np.ndarray:

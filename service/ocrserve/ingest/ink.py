@@ -2,36 +2,29 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import cv2
 import numpy as np
 
+from ocrserve.ingest.pixels import to_grey
+
 SURVEY_WIDTH = 1100
-"""A page is surveyed on a copy whose shorter side is at most this."""
-PAPER_SAMPLES = 128
-PAPER_WINDOW = 15
-MIN_PAPER_SPACING = 5
-CLEAR_CONTRAST = 40
-"""Ink differs from white paper by at least this; show-through by less."""
-FAINT_CONTRAST = 16
-"""Anything fainter is paper."""
-DARKEST_PAPER = 0.5
+"""Ink is found on a copy of the page whose shorter side is at most this."""
+PAPER_SPACING = 7
+"""The pixels between samples of the paper's shade."""
+CLEAR_CONTRAST, FAINT_CONTRAST = 40, 16
+"""Levels from white paper. Show-through lies between them; anything fainter is paper."""
 NOISE_MARGIN = 6
 MAX_THRESHOLD = 72
+"""Ink of this contrast counts however grainy the paper is."""
 MIN_GLYPH = 5
-ROUND_FILL, ROUND_ASPECT = 0.66, 2
+ROUND_FILL = 0.66
 LARGEST_DOT = 0.05
 """As a share of the page's width."""
-LINE_ASPECT = 2
-LETTER_GAP, WORD_GAP = 0.6, 1.2
-"""In glyph sizes. Bridging the gaps between words would also join the lines of dense text."""
-FEW_GLYPHS = 30
-MIN_LINE_CORNERS = 12
-SEGMENT_SIZES = 16
-"""Lines are cut this many glyph sizes long, so that a skewed one still fits a low box."""
 RULE_ASPECT = 25
-MAX_GLYPH_SIZES = 4
+LETTER_GAP, MAX_GLYPH_SIZES, SEGMENT_SIZES = 0.7, 4, 16
+"""In glyph breadths. Lines are cut into segments, so that a skewed one still fits a low box."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class Shapes:
     def specks(self) -> np.ndarray:
         """Too small to be a character, or a solid dot such as dust or a punched hole."""
         solid = self.area >= ROUND_FILL * self.width * self.height
-        longest = np.minimum(ROUND_ASPECT * self.breadth, LARGEST_DOT * min(self.labels.shape))
+        longest = np.minimum(2 * self.breadth, LARGEST_DOT * min(self.labels.shape))
         return (self.length < MIN_GLYPH) | (solid & (self.length <= longest))
 
     def mask(self, chosen: np.ndarray) -> np.ndarray:
@@ -78,36 +71,37 @@ class Shapes:
 
 
 class Ink:
-    """One channel of a page, reduced by `step`, less its paper."""
+    """Grey or RGB pixels, reduced by `step`, less their paper."""
 
-    def __init__(
-        self, grey: np.ndarray, step: int | None = None, clear: float = CLEAR_CONTRAST
-    ) -> None:
-        self._clear = clear
-        self.full = grey
-        self.step = step or math.ceil(min(grey.shape) / SURVEY_WIDTH)
-        self.grey = _reduce(grey, self.step)
-        # The local median of single pixels is the paper even in dense text; a mean would be grey.
-        spacing = max(min(self.grey.shape) // PAPER_SAMPLES, MIN_PAPER_SPACING)
-        first = min(spacing, *self.grey.shape) // 2
-        samples = np.ascontiguousarray(self.grey[first::spacing, first::spacing])
-        self.paper = cv2.medianBlur(samples, PAPER_WINDOW)
-        paper = cv2.resize(self.paper, self.grey.shape[::-1], interpolation=cv2.INTER_LINEAR)
-        self.contrast = cv2.absdiff(self.grey, paper)
+    def __init__(self, pixels: np.ndarray, step: int | None = None) -> None:
+        self.full = to_grey(pixels)
+        self.step = step or math.ceil(min(self.full.shape) / SURVEY_WIDTH)
+        reduced = _reduce(pixels, self.step)
+        self.grey = to_grey(reduced)
+        paper = _paper(reduced)
+        self.paper = to_grey(paper)
+        contrast = cv2.absdiff(reduced, cv2.resize(paper, self.grey.shape[::-1]))
+        # Yellow on white, or red on green, shows in one channel only.
+        self.contrast = contrast if contrast.ndim == 2 else reduce(cv2.max, cv2.split(contrast))
         self.shade = float(np.median(self.paper))
-        self._noise = float(np.median(self.contrast[::7, ::7]))
+        self._noise = float(np.median(self.contrast[::PAPER_SPACING, ::PAPER_SPACING]))
 
     def threshold(self, contrast: float = CLEAR_CONTRAST) -> float:
         """`contrast` on white paper, adjusted for dim light and for grain."""
-        dimmed = contrast * max(self.shade / 255, DARKEST_PAPER)
+        dimmed = contrast * max(self.shade / 255, 1 / 2)
         return min(max(dimmed, NOISE_MARGIN * self._noise), MAX_THRESHOLD)
+
+    def edges(self, contrast: float) -> np.ndarray:
+        """The ink's outlines, in which a shaded area is hollow and the print on it still shows."""
+        steps = cv2.morphologyEx(self.contrast, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+        return cv2.threshold(steps, self.threshold(contrast), 1, cv2.THRESH_BINARY)[1]
 
     def above(self, contrast: float) -> np.ndarray:
         return cv2.threshold(self.contrast, self.threshold(contrast), 1, cv2.THRESH_BINARY)[1]
 
     @cached_property
     def mask(self) -> np.ndarray:
-        return self.above(self._clear)
+        return self.above(CLEAR_CONTRAST)
 
     @cached_property
     def shapes(self) -> Shapes:
@@ -130,12 +124,10 @@ class Lines:
         return [line_crop(self.grey, pool[pick], max_aspect) for pick in picks]
 
 
-def without_rules(mask: np.ndarray) -> np.ndarray:
-    """Without thin straight runs, also where they meet in a grid or touch the print."""
-    rules = np.zeros_like(mask)
-    for shape in ((1, RULE_ASPECT), (RULE_ASPECT, 1)):
-        rules |= cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
-    return mask & ~cv2.dilate(rules, np.ones((3, 3), np.uint8))
+def rules(mask: np.ndarray, length: int) -> np.ndarray:
+    """The level and upright runs of this length, also where they meet or touch the print."""
+    kernels = (np.ones(shape, np.uint8) for shape in ((1, length), (length, 1)))
+    return reduce(cv2.max, (cv2.morphologyEx(mask, cv2.MORPH_OPEN, each) for each in kernels))
 
 
 def glyph_mask(ink: Ink) -> tuple[np.ndarray, float]:
@@ -143,10 +135,8 @@ def glyph_mask(ink: Ink) -> tuple[np.ndarray, float]:
     shapes = ink.shapes
     sized = (shapes.length >= MIN_GLYPH - 1) & (shapes.breadth > 1)
     size = float(np.percentile(shapes.breadth[sized], 70)) if sized.any() else MIN_GLYPH
-    rules = shapes.length > RULE_ASPECT * np.maximum(shapes.breadth, size / 2)
-    return shapes.mask(
-        (shapes.breadth <= MAX_GLYPH_SIZES * size) & ~rules & (shapes.area > 1)
-    ), size
+    long = shapes.length > RULE_ASPECT * np.maximum(shapes.breadth, size / 2)
+    return shapes.mask((shapes.breadth <= MAX_GLYPH_SIZES * size) & ~long & (shapes.area > 1)), size
 
 
 def find_lines(ink: Ink) -> tuple[Lines, Lines]:
@@ -154,7 +144,7 @@ def find_lines(ink: Ink) -> tuple[Lines, Lines]:
     glyphs, size = glyph_mask(ink)
     turned = cv2.rotate(glyphs, cv2.ROTATE_90_COUNTERCLOCKWISE)
     cut = ink.full[: glyphs.shape[0] * ink.step, : glyphs.shape[1] * ink.step]
-    gap = size * (LETTER_GAP if np.count_nonzero(ink.shapes.breadth > 1) > FEW_GLYPHS else WORD_GAP)
+    gap = size * LETTER_GAP
     return (
         _lines(glyphs, size, gap, cut, ink.step),
         _lines(turned, size, gap, np.rot90(cut), ink.step),
@@ -166,11 +156,11 @@ def _lines(glyphs: np.ndarray, size: float, gap: float, grey: np.ndarray, step: 
     joined = cv2.morphologyEx(glyphs, cv2.MORPH_CLOSE, bridge)
     joined[:, :: int(SEGMENT_SIZES * size)] = 0
     outlines, _ = cv2.findContours(joined, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    ragged = [outline for outline in outlines if len(outline) >= MIN_LINE_CORNERS]
+    ragged = [outline for outline in outlines if len(outline) > 8]  # Not a bar or a dash.
     boxes = np.array(list(map(cv2.boundingRect, ragged))).reshape(-1, 4)
     width, height = boxes[:, 2], boxes[:, 3]
     fits = (height >= max(0.7 * size, MIN_GLYPH - 1)) & (height <= MAX_GLYPH_SIZES * size)
-    boxes = boxes[fits & (width >= LINE_ASPECT * height)]
+    boxes = boxes[fits & (width >= 2 * height)]
     aspects = boxes[:, 2] / boxes[:, 3]
     boxes = boxes[np.argsort(-aspects, kind="stable")] * step
     boxes[:, 2:] += boxes[:, :2]
@@ -186,6 +176,13 @@ def line_crop(grey: np.ndarray, box: np.ndarray | tuple[int, ...], max_aspect: f
     crop = np.ascontiguousarray(crop)
     crop = cv2.normalize(crop, np.empty_like(crop), 0, 255, cv2.NORM_MINMAX)
     return 255 - crop if np.median(crop[[0, -1]]) < 128 else crop
+
+
+def _paper(pixels: np.ndarray) -> np.ndarray:
+    """The local median of single pixels is the paper even in dense text; a mean would be grey."""
+    first = min(PAPER_SPACING, *pixels.shape[:2]) // 2
+    samples = np.ascontiguousarray(pixels[first::PAPER_SPACING, first::PAPER_SPACING])
+    return cv2.medianBlur(samples, 2 * PAPER_SPACING + 1)
 
 
 def _reduce(grey: np.ndarray, step: int) -> np.ndarray:

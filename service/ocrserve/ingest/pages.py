@@ -13,7 +13,6 @@ from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.picture import Picture
-from ocrserve.ingest.pixels import to_grey
 from ocrserve.ingest.raster import Raster, Source, SourceInfo, Target
 
 LETTERS_PER_SHAPE, LETTERS_PER_SQUARE = 1.5, 4
@@ -41,12 +40,12 @@ def rasterise(
         parts = [piece for part in parts for piece in _pieces(pixels[part.slices], part)]
     padded = (views.padded(pixels[part.slices], part, target) for part in parts)
     slices = tuple(views.slice_of(*each, size, target) for each in padded)
-    ink, text = InkMap.of(Image.fromarray(pixels)), picture.layer.text if picture.layer else ""
+    ink, text = InkMap.from_ink(page.ink), picture.layer.text if picture.layer else ""
     return Raster(*size, int(page.rotation.degrees), slices, ink, text, warnings, picture.dpi)
 
 
 def _pieces(pixels: np.ndarray, part: Region) -> list[Region]:
-    pieces = views.with_ink(pixels, slicing.split(Ink(to_grey(pixels))))
+    pieces = views.with_ink(pixels, slicing.split(Ink(pixels)))
     return [piece.shifted(part.left, part.top) for piece in pieces]
 
 

@@ -18,6 +18,7 @@ from ocrserve.errors import PageError, PasswordRequired, UnreadableDocument, Wro
 from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.navigation import read_bookmarks, read_links
 from ocrserve.ingest.pdf_damage import ContentCheck
+from ocrserve.ingest.pdf_objects import flatten_typed_annotations
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture, budget_scale
 from ocrserve.ingest.raster import Source
 from ocrserve.ingest.sniff import sniff
@@ -113,6 +114,7 @@ class PdfFile:
         self._source = source
         self._document, self._password = _unlock(source)
         self._pages_loaded = 0
+        self._altered = False
         self.font_verdicts: dict[tuple[str, int], bool] = {}
         self.page_count = len(self._document)
         self._page_bytes = source.path.stat().st_size // max(self.page_count, 1)
@@ -134,8 +136,14 @@ class PdfFile:
             bitmap = page.render(scale, rev_byteorder=True, prefer_bgrx=True)
             image, pixels = _fewest_channels(bitmap.to_numpy())
             links = read_links(page, image.size)
-            layer = read_text_layer(page, pixels, witness)
             bitmap.close()
+            flattened = witness and flatten_typed_annotations(page)
+            if not flattened:
+                layer = read_text_layer(page, pixels, witness)
+        if flattened:
+            self._altered = True
+            with contextlib.closing(self._document[number - 1]) as page:
+                layer = read_text_layer(page, pixels, witness)
         warnings = [MISSING_FONTS] if layer.lacks_fonts else []
         if self._document.get_formtype() == pdfium_c.FORMTYPE_XFA_FULL:
             warnings.append(XFA_FORM)
@@ -183,10 +191,10 @@ class PdfFile:
     def _page(self, number: int) -> contextlib.closing[Any]:
         if self._pages_loaded and self._pages_loaded % PAGES_PER_CHECK == 0:
             self._close_check()
-        if self._pages_loaded and self._pages_loaded % PAGES_PER_OPENING == 0:
+        if self._altered or (self._pages_loaded and self._pages_loaded % PAGES_PER_OPENING == 0):
             fresh = open_pdf(self._source)
             self._document.close()
-            self._document = fresh
+            self._document, self._altered = fresh, False
         self._pages_loaded += 1
         try:
             return contextlib.closing(self._document[number - 1])

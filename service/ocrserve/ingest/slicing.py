@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ocrserve.ingest.geometry import Region
-from ocrserve.ingest.ink import FAINT_CONTRAST, Ink
+from ocrserve.ingest.ink import FAINT_CONTRAST, MIN_GLYPH, Ink, rules
 from ocrserve.ingest.picture import PAGE_ASPECT
 
 MAX_SLICES = 64
@@ -16,14 +16,9 @@ SLACK = 1.5
 """A strip this much longer than one slice is still read whole."""
 SEARCH_SHARE = 0.25
 WIDE_ASPECT = 4
-GAP_SHARE = 0.16
-"""A gap this wide, as a share of the rows searched, is as good a place to cut as any wider one."""
-STRAY_SHARE, GAP_INK_SHARE = 0.02, 0.25
-"""Of a line's ink: what specks add to a gap, and what a retry's cut may cross at most."""
-RULE_SHARE = 0.8
+GAP_INK_SHARE = 0.25
+"""Of a line's ink: what a retry's cut may cross at most."""
 GUTTER_SHARE = 0.012
-GUTTER_ZONE = (0.35, 0.65)
-COLUMNS_SHARE = 0.4
 PROSE_FILL = 0.7
 PATCH_GAP, PATCH_MARGIN = 0.1, 0.03
 """Of the longer side: the bare rows that part two patches of ink, and the paper left round each."""
@@ -54,8 +49,12 @@ def strip_parts(ink: Ink, side: int) -> list[Region]:
 
 def sheet_parts(ink: Ink, length: float) -> list[Region]:
     """Parts no longer than `length` pixels around a large sheet's print, column by column."""
-    mask = ink.above(FAINT_CONTRAST)
-    return _in_pixels(ink, _tiles(mask, Region(0, 0, *mask.shape[::-1]), length / ink.step))
+    fine = Ink(ink.full, step=1)
+    # Shorter or thicker runs than these may be lines of print that have blurred.
+    lines = rules(fine.mask, int(SEARCH_SHARE * length) | 1)
+    lines &= ~cv2.morphologyEx(lines, cv2.MORPH_OPEN, np.ones((MIN_GLYPH,) * 2, np.uint8))
+    mask = fine.above(FAINT_CONTRAST) & ~cv2.dilate(lines, None, iterations=2)
+    return _tiles(mask, Region(0, 0, *mask.shape[::-1]), length)
 
 
 def _tiles(mask: np.ndarray, part: Region, length: float) -> list[Region]:
@@ -112,24 +111,20 @@ def _cuts(mask: np.ndarray, length: float) -> list[int]:
     length = max(length, len(mask) / MAX_SLICES)
     while (rest := len(mask) - cuts[-1]) > (1 + SEARCH_SHARE) * length:
         even = rest / math.ceil(rest / length)
-        cuts.append(_quiet_row(mask, cuts[-1] + even, even * SEARCH_SHARE))
+        ahead = mask[cuts[-1] : cuts[-1] + int(2 * even) + 1]
+        cuts.append(cuts[-1] + _quiet_row(ahead, even, even * SEARCH_SHARE))
     return [*cuts, len(mask)]
 
 
 def _quiet_row(mask: np.ndarray, ideal: float, reach: float) -> int:
-    """The middle of a gap near `ideal`: among the rows with least ink, a wide and close one."""
-    start = int(ideal - reach)
-    window = mask[start : int(ideal + reach) + 1]
+    """The row within `reach` of `ideal` that is furthest from ink: the middle of a wide gap."""
+    ink = np.count_nonzero(mask, axis=1).astype(float)
+    rows = np.arange(max(int(ideal - reach), 0), min(int(ideal + reach) + 1, len(mask)))
     # Borders and a table's vertical rules cross every row, and so tell none from another.
-    ink = window[:, window.mean(axis=0) < RULE_SHARE].sum(axis=1)
-    gaps = _runs(ink <= ink.min() + STRAY_SHARE * np.percentile(ink, 90))
-    middles = gaps.mean(axis=1)
-    clean = np.minimum.reduceat(ink, gaps[:, 0]) == ink.min()
-    widths = np.minimum(gaps[:, 1] - gaps[:, 0], GAP_SHARE * len(window))
-    merit = widths * (1 + clean) * (1 - 0.5 * abs(middles - reach) / len(window))
-    first, last = gaps[merit.argmax()]
-    quietest = first + np.flatnonzero(ink[first:last] == ink[first:last].min())
-    return start + int(quietest[len(quietest) // 2])
+    ink = np.maximum(ink - ink[rows].min(), 0)
+    nearness = (1.0 + abs(np.arange(-len(rows), len(rows) + 1))) ** -2
+    crowding = np.convolve(ink, nearness)[rows + len(rows)]
+    return int(rows[np.argmin((crowding + 1) * (1 + abs(rows - ideal) / len(rows)))])
 
 
 def _close_ups(mask: np.ndarray, part: Region) -> list[Region]:
@@ -176,13 +171,13 @@ def _two_columns(area: np.ndarray) -> tuple[int, int, int] | None:
     ink = np.concatenate([[0], area.sum(axis=1).cumsum()])
     clear = [
         (ink[bottom] - ink[top], column, top, bottom)
-        for column in range(int(GUTTER_ZONE[0] * width), int(GUTTER_ZONE[1] * width), gap // 3)
+        for column in range(width // 3, 2 * width // 3, gap // 3)
         for top, bottom in _runs(~smeared[:, column])
     ]
     held, gutter, top, bottom = max(clear, default=(0, 0, 0, 0))
     # Whatever interrupts the gutter is a whole line: move in to the blank rows beside it.
     blank = top + np.flatnonzero(~area[top:bottom].any(axis=1))
-    if held < COLUMNS_SHARE * ink[-1] or len(blank) < 2:
+    if held < ink[-1] / 2 or len(blank) < 2:
         return None
     top, bottom = top and blank[0], bottom if bottom == len(area) else blank[-1]
     sides = smeared[top:bottom, :gutter], smeared[top:bottom, gutter:]

@@ -6,7 +6,6 @@ from ocrserve.ingest import files
 from ocrserve.ingest.blank import is_word
 from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import Ink, find_lines, glyph_mask
-from ocrserve.ingest.pixels import to_grey
 from ocrserve.ingest.raster import Source, Target
 from ocrserve.ingest.upright import UprightPage
 from ocrserve.lines import models
@@ -46,7 +45,7 @@ def _line_height(source: Source, number: int, page: UprightPage, zoom: float) ->
     larger = round(size[0] * zoom), round(size[1] * zoom)
     close_up = files.opened(source).region(number, larger, Region.of(box, larger))
     close_up = close_up.rotate(-page.rotation.degrees - page.tilt.degrees, expand=True)
-    lines, _ = find_lines(Ink(to_grey(np.asarray(close_up)), step=1))
+    lines, _ = find_lines(Ink(np.asarray(close_up), step=1))
     if not any(is_word(models.read(crop)) for crop in lines.crops(3, models.RECOGNISER_ASPECT)):
         return max(size)
     return float(np.median(lines.boxes[:, 3] - lines.boxes[:, 1])) / zoom

@@ -2,12 +2,11 @@
 
 import re
 import unicodedata
-from collections import defaultdict
 from functools import cache
 
 import numpy as np
 
-from ocrserve.ingest.glyphs import ASCENT, DESCENT, UNKNOWN, Font, Glyphs
+from ocrserve.ingest.glyphs import ASCENT, DESCENT, UNKNOWN, Glyphs
 from ocrserve.ingest.ink import line_crop
 from ocrserve.lines import models
 from ocrserve.similarity import letters, likeness
@@ -15,6 +14,9 @@ from ocrserve.similarity import letters, likeness
 MATHS_FONT = re.compile(
     r"math|cm(mi|b?sy|ex)|ms[ab]m|eu[fsr][mb]|rsfs|[tp]x(mi|sy|ex)|mt(mi|sy|ex|extra)|stmary", re.I
 )
+ORNAMENT_FONT = re.compile(r"wingding|webding|dingbat|wasy|awesome|icon|opensymbol", re.I)
+SYMBOL_BULLET = "\uf0b7"
+"""Word's bullet, in the Symbol font."""
 MOJIBAKE = re.compile("[ÃÂ][\x80-\xbf]|â€")
 """UTF-8 that was read as Latin-1."""
 SHORT = "acemnorsuvwxz" + "авгежзиклмнопстхчшыьэюя" + "αεικνοπστυω"
@@ -29,10 +31,15 @@ Verdicts = dict[tuple[str, int], bool]
 """The fonts of one document that the recogniser has checked."""
 
 
-def is_maths(glyphs: Glyphs) -> np.ndarray:
-    names = [font.key[0] for font in glyphs.font.tolist()]
-    found = {name: bool(MATHS_FONT.search(name)) for name in set(names)}
-    return np.array([found[name] for name in names], bool)
+def is_ornament(glyphs: Glyphs) -> np.ndarray:
+    return in_fonts(glyphs, ORNAMENT_FONT) | (glyphs.text == SYMBOL_BULLET)
+
+
+def in_fonts(glyphs: Glyphs, names: re.Pattern[str]) -> np.ndarray:
+    flags = np.zeros(len(glyphs), bool)
+    for indices in glyphs.by_font():
+        flags[indices] = bool(names.search(glyphs.font[indices[0]].key[0]))
+    return flags
 
 
 def sound(glyphs: Glyphs, grey: np.ndarray, verdicts: Verdicts) -> np.ndarray:
@@ -40,14 +47,13 @@ def sound(glyphs: Glyphs, grey: np.ndarray, verdicts: Verdicts) -> np.ndarray:
     flags = np.array([_is_character(each) for each in glyphs.text.tolist()], bool)
     for found in MOJIBAKE.finditer("".join(glyphs.text)):
         flags[found.start() : found.end()] = False
-    members: defaultdict[int, list[int]] = defaultdict(list)
-    for index, font in enumerate(glyphs.font.tolist()):
-        members[id(font)].append(index)
-    for indices in members.values():
-        font: Font = glyphs.font[indices[0]]
+    for indices in glyphs.by_font():
+        name = glyphs.font[indices[0]].key[0]
         # A font that maps few of its glyphs has no sound mapping for the rest either.
         if 2 * np.count_nonzero(flags[indices]) < len(indices) or not (
-            MATHS_FONT.search(font.key[0]) or _is_sound(glyphs, np.array(indices), grey, verdicts)
+            MATHS_FONT.search(name)
+            or ORNAMENT_FONT.search(name)
+            or _is_sound(glyphs, indices, grey, verdicts)
         ):
             flags[indices] = False
     return flags & ~_in_columns(glyphs)

@@ -4,20 +4,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from ocrserve.document import Link, PageWarning
-from ocrserve.ingest import files, slicing, soundness, upright, views
-from ocrserve.ingest.drawing import Drawing, turned
-from ocrserve.ingest.geometry import Region, Turn, moved_boxes
+from ocrserve.ingest import files, slicing, upright, views
+from ocrserve.ingest.drawing import Drawing
+from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.raster import Source, Target
 from ocrserve.ingest.small_print import magnification
 from ocrserve.ingest.survey import Survey
-from ocrserve.ingest.text_lines import text_lines
-from ocrserve.ingest.unread import NO_BOXES, NO_MARKS
-from ocrserve.ingest.upright import UprightPage
+from ocrserve.ingest.typed_text import TypedText, typed_text
 from ocrserve.witness import Line
 
 MAX_SQUEEZE = 2
@@ -42,9 +39,11 @@ def survey(
     zoom = 1.0
     if len(parts) == 1 and (times := magnification(source, number, target, page)) > 1:
         length = max(page.rotation.before)
-        parts = views.with_ink(pixels, slicing.sheet_parts(ink, length / times))
+        parts = slicing.sheet_parts(ink, length / times) or parts
+        parts = parts if page.typeset else views.with_ink(pixels, parts)
         zoom = max(times * target.side / length, 1)
-    lines, explained, ignored = _witness(source, page) if witness else ((), None, NO_MARKS)
+    typed = typed_text(page, files.opened(source).font_verdicts) if witness else TypedText()
+    lines, ignored, explained = typed.lines, typed.ignored, typed.explained if witness else None
     drawing = Drawing(
         source, number, target, page.rotation, tilt, zoom, path, model_input, explained, ignored
     )
@@ -58,7 +57,7 @@ def survey(
         rotation=int(page.rotation.degrees),
         dpi=page.picture.dpi,
         warnings=page.picture.warnings + length_warnings(parts, target),
-        ink=InkMap.of(Image.fromarray(pixels)),
+        ink=InkMap.from_ink(page.ink),
         lines=lines,
         links=tuple(_placed(link, drawing, lines) for link in page.picture.links),
         bookmarks=page.picture.bookmarks,
@@ -79,41 +78,6 @@ def length_warnings(parts: list[Region], target: Target) -> tuple[PageWarning, .
     sizes = (part.size for part in parts)
     squeezed = any(h > MAX_SQUEEZE * slicing.slice_height(w, target.side) for w, h in sizes)
     return (TOO_LONG,) if squeezed else ()
-
-
-def _witness(source: Source, page: UprightPage) -> tuple[tuple[Line, ...], np.ndarray, np.ndarray]:
-    """The text layer's lines, and what `Drawing` calls explained and ignored."""
-    layer = page.picture.layer
-    if layer is None or not layer.shown.any():
-        return (), NO_BOXES, NO_MARKS
-    along = (layer.glyphs.turn == page.rotation.degrees) & ~layer.microscopic
-    ignored = layer.shown & ~along
-    if not layer.on_scan and not (layer.shown & along).any():
-        ignored &= layer.microscopic  # It is no watermark if it is all that the page has.
-    marks = layer.marks(ignored)
-    marks[:, :4] = moved_boxes(moved_boxes(marks[:, :4], page.rotation.matrix), page.tilt.matrix)
-    marks[:, :4] /= page.tilt.after * 2
-
-    grey = page.ink.full
-    if page.tilt.degrees:
-        grey = np.asarray(turned(page.picture.image.convert("L"), int(page.rotation.degrees)))
-    glyphs, shown = layer.glyphs[along].moved(page.rotation.matrix), layer.shown[along]
-    sound = np.zeros(len(glyphs), bool)
-    sound[shown] = soundness.sound(glyphs[shown], grey, files.opened(source).font_verdicts)
-    maths = soundness.is_maths(glyphs)
-    glyphs.text[maths & ~sound] = ""  # Large brackets and their parts have no characters.
-    lines = text_lines(glyphs, shown, sound | maths, maths, grey)
-    boxes = [line.box for line in lines]
-    if page.tilt.degrees:
-        # A stamp is askew once the scan under it is straight, and its line's box takes in too much.
-        lines = tuple(_tilted(line, page.tilt) for line in lines)
-        boxes = [word.box for line in lines for word in line.words if word.box]
-    return lines, np.reshape(boxes, (-1, 4)), marks
-
-
-def _tilted(line: Line, tilt: Turn) -> Line:
-    words = tuple(replace(word, box=word.box and tilt.forward(word.box)) for word in line.words)
-    return replace(line, words=words, box=tilt.forward(line.box))
 
 
 def _placed(link: Link, drawing: Drawing, lines: tuple[Line, ...]) -> Link:

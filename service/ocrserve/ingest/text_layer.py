@@ -10,12 +10,15 @@ import pypdfium2.raw as pdfium_c
 
 from ocrserve.ingest import visibility
 from ocrserve.ingest.geometry import moved_boxes
-from ocrserve.ingest.glyphs import UNKNOWN, Glyphs, by_address, read_glyphs, to_pixels
+from ocrserve.ingest.glyphs import DIAGONAL, UNKNOWN, Glyphs, read_glyphs, to_pixels
+from ocrserve.ingest.pdf_objects import Objects, by_address, page_objects
 from ocrserve.ingest.pixels import to_grey
 
 LAST_LATIN = "\xff"
 SMALLEST_POINTS = 2.5
 A4_POINTS = 842
+WATERMARK_EMS = 3
+"""A watermark is at least this many times the size of the print that it crosses."""
 SOFT_HYPHENS = str.maketrans({"\x02": "-\n", "\ufffe": "-\n", "\r": None})
 
 
@@ -48,7 +51,7 @@ def read_text_layer(page: pdfium.PdfPage, pixels: np.ndarray, exact: bool) -> Te
         glyphs = read_glyphs(characters, matrix)
         text = characters.get_text_bounded().translate(SOFT_HYPHENS)
     glyphs = glyphs[visibility.on_page(glyphs, size)]
-    shapeless = (glyphs.outline[:, 2:] - glyphs.outline[:, :2]).min(axis=1) < glyphs.em / 1000
+    shapeless = (glyphs.outline[:, 2:] - glyphs.outline[:, :2]).min(axis=1) < glyphs.em / 100
     shown = visibility.inked(glyphs, pixels) & ~shapeless
     lacks_fonts = _lacks_fonts(glyphs, shown, shapeless)
     # Whatever it claims to be, a glyph without a shape is a space.
@@ -56,12 +59,28 @@ def read_text_layer(page: pdfium.PdfPage, pixels: np.ndarray, exact: bool) -> Te
     # Some writers shrink a whole page, print and all.
     smallest = SMALLEST_POINTS * max(size) / max(*page.get_size(), A4_POINTS)
     microscopic = glyphs.em < smallest
+    glyphs.turn[_is_watermark(glyphs, shown)] = DIAGONAL
+    objects = page_objects(page)
     if exact:
-        legible = visibility.visible(page, glyphs, shown & ~microscopic, size)
+        legible = visibility.visible(page, objects, glyphs, shown & ~microscopic, size)
         shown = legible | shown & microscopic
     typed = np.square(glyphs.em[shown]).sum() / 2
-    on_scan = _image_area(page, matrix, size) > max(size[0] * size[1] / 4, 3 * typed)
+    on_scan = _image_area(objects, matrix, size) > max(size[0] * size[1] / 4, 3 * typed)
     return TextLayer(text, glyphs, shown, microscopic, lacks_fonts, on_scan)
+
+
+def _is_watermark(glyphs: Glyphs, shown: np.ndarray) -> np.ndarray:
+    """Level text in large, pale letters that lie across the page's print."""
+    flags = np.zeros(len(glyphs), bool)
+    if shown.any():
+        large = glyphs.em > WATERMARK_EMS * np.median(glyphs.em[shown])
+        centres = (glyphs.outline[:, :2] + glyphs.outline[:, 2:])[shown & ~large] / 2
+        pale = (glyphs.colour[:, :3].max(axis=1) > 128) | (glyphs.colour[:, 3] < 255)
+        for index in np.flatnonzero(large & pale & shown):
+            box = glyphs.outline[index]
+            if ((centres > box[:2]) & (centres < box[2:])).all(axis=1).any():
+                flags |= glyphs.owner == glyphs.owner[index]
+    return flags
 
 
 def _lacks_fonts(glyphs: Glyphs, shown: np.ndarray, shapeless: np.ndarray) -> bool:
@@ -77,10 +96,10 @@ def _lacks_fonts(glyphs: Glyphs, shown: np.ndarray, shapeless: np.ndarray) -> bo
     return len(missing) > shown.any()  # One alone may be an odd space.
 
 
-def _image_area(page: pdfium.PdfPage, matrix: np.ndarray, size: tuple[int, int]) -> float:
+def _image_area(objects: Objects, matrix: np.ndarray, size: tuple[int, int]) -> float:
     edges = [ctypes.c_float() for _ in range(4)]
     boxes = []
-    for image in visibility.objects(page, pdfium_c.FPDF_PAGEOBJ_IMAGE):
+    for image in objects[pdfium_c.FPDF_PAGEOBJ_IMAGE]:
         by_address("FPDFPageObj_GetBounds")(image, *map(ctypes.addressof, edges))
         boxes.append([edge.value for edge in edges])
     moved = moved_boxes(np.reshape(boxes, (-1, 4)), matrix).clip(0, size * 2)

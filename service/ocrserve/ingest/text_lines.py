@@ -39,6 +39,8 @@ class _Run:
     baseline: float
     em: float
     shown: bool
+    pitch: float
+    """Every glyph's width in a monospaced font, and so that of its spaces; else 0."""
 
 
 def text_lines(
@@ -54,8 +56,6 @@ def text_lines(
     rows = _rows([run for run in _runs(glyphs, shown) if run.shown], writer)
     lines = []
     for runs in _parted(rows, grey, writer):
-        if len(runs) > 1 and len(runs[0].members) == 1 and not sound[runs[0].members[0]]:
-            runs = runs[1:]  # A bullet from a symbol font.
         members = [index for run in runs for index in run.members]
         if sound[members].all() and (line := writer.line(runs, members)):
             lines.append(line)
@@ -87,9 +87,19 @@ def _runs(glyphs: Glyphs, shown: np.ndarray) -> list[_Run]:
         np.maximum.reduceat(np.where(is_largest, baseline, -np.inf), starts),
         largest,
         np.logical_and.reduceat(shown, starts),
+        _pitches(glyphs)[starts],
     )
     members = (list(range(start, end)) for start, end in pairwise([*starts.tolist(), len(em)]))
     return list(map(_Run, members, *(column.tolist() for column in columns)))
+
+
+def _pitches(glyphs: Glyphs) -> np.ndarray:
+    pitches, widths = np.zeros(len(glyphs)), (glyphs.cell[:, 2] - glyphs.cell[:, 0]) / glyphs.em
+    for members in glyphs.by_font():
+        letters = members[[text.isascii() and text.isalpha() for text in glyphs.text[members]]]
+        if len(set(glyphs.text[letters]) & set("fijlrt")) and np.ptp(widths[letters]) < SPACE / 4:
+            pitches[members] = widths[letters[0]]
+    return pitches
 
 
 def _rows(runs: list[_Run], writer: "_Writer") -> list[list[_Run]]:
@@ -125,7 +135,8 @@ def _parted(rows: list[list[_Run]], grey: np.ndarray, writer: "_Writer") -> list
         for index, (before, after) in enumerate(pairwise(row)):
             em, gap = min(before.em, after.em), gaps[index]
             cut = _holds_ink(grey, before, after)
-            if gap > WIDE_GAP * em and not cut and not (index == 0 and writer.is_bullet(before)):
+            wide = gap > max(WIDE_GAP, before.pitch + after.pitch - SPACE) * em
+            if wide and not cut and not (index == 0 and writer.is_bullet(before)):
                 beside = (*gaps[max(index - 1, 0) : index], *gaps[index + 1 : index + 2])
                 even = any(abs(gap - other) < SPACE * em for other in beside)
                 steps = (-2, -SAME_LINE, SAME_LINE, 2)
@@ -226,7 +237,9 @@ class _Writer:
             known = self._spaced[first] or (
                 not tracking and self._order[first] - self._order[last] == 2
             )
-            if gap > SPACE + tracking or (known and not reverse):
+            if pitch := min(before.pitch, after.pitch):
+                known = self._spaced[first]
+            if not -WIDE_GAP < gap <= max(SPACE + tracking, pitch - SPACE) or (known and not reverse):
                 groups.append([])
             groups[-1].append(after)
         return groups

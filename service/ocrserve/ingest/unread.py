@@ -3,21 +3,27 @@
 import cv2
 import numpy as np
 
-from ocrserve.ingest.ink import FAINT_CONTRAST, MIN_GLYPH, Ink, Shapes, without_rules
+from ocrserve.ingest.ink import (
+    CLEAR_CONTRAST,
+    FAINT_CONTRAST,
+    MIN_GLYPH,
+    RULE_ASPECT,
+    Ink,
+    Shapes,
+    rules,
+)
 
 NO_BOXES, NO_MARKS = np.zeros((0, 4)), np.zeros((0, 5))
 
 
 def has_writing(ink: Ink, boxes: np.ndarray) -> bool:
     """Whether there is anything like a character outside these boxes, given in pixels."""
-    # Only edges count, so that a shaded area is an outline, and print on it still shows.
-    edges = cv2.morphologyEx(ink.contrast, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    mask = (edges > ink.threshold()).view(np.uint8)
+    mask = ink.edges(CLEAR_CONTRAST)
     for area in _areas(boxes / ink.step, margin=2):
         mask[area] = 0
     if not mask.any():
         return False
-    mask = without_rules(mask)
+    mask &= ~cv2.dilate(rules(mask, RULE_ASPECT), None)
     shapes = Shapes.of(mask)
     for index in np.flatnonzero((shapes.breadth >= MIN_GLYPH) & ~shapes.specks):
         # Tick boxes, bullets and rounded corners have no edge near their middle.
@@ -46,7 +52,7 @@ def painted_out(grey: np.ndarray, explained: np.ndarray, ignored: np.ndarray) ->
 
 
 def _ground(patch: np.ndarray) -> int:
-    return int(np.median(patch[[0, -1]]))
+    return int(np.median(patch[:, :: len(patch[0]) // len(patch) + 1]))
 
 
 def _areas(boxes: np.ndarray, margin: int) -> list[tuple[slice, slice]]:

@@ -14,7 +14,6 @@ from ocrserve.ingest.glyphs import DIAGONAL
 from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.orientation import find_rotation
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture
-from ocrserve.ingest.pixels import to_grey
 from ocrserve.ingest.raster import Source, Target
 from ocrserve.ingest.text_layer import TextLayer
 from ocrserve.ingest.tilt import find_tilt
@@ -52,7 +51,7 @@ def draw(
         picture = file.picture(number, target.side, witness)
     image, layer = picture.image, picture.layer
     pixels = np.asarray(image)
-    ink = Ink(to_grey(pixels))
+    ink = Ink(pixels)
     has_text = layer is not None and bool(layer.shown.any())
     blank = not has_text and is_blank(image, ink)
     if blank or np.count_nonzero(ink.mask) < SPARSE_SHARE * ink.mask.size:
@@ -76,7 +75,7 @@ def draw(
     if rotation or degrees or faded:
         pixels = np.asarray(turned(_at_full_contrast(image) if faded else image, rotation or 0))
         pixels = warped(pixels, tilt.matrix, tilt.after) if degrees else pixels
-        ink = Ink(to_grey(pixels))
+        ink = Ink(pixels)
     return UprightPage(picture, quarters, tilt, pixels, ink, blank, typeset)
 
 

@@ -12,7 +12,6 @@ from ocrserve.ingest.blank import is_blank
 from ocrserve.ingest.drawing import Drawing
 from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import Ink
-from ocrserve.ingest.pixels import to_grey
 from ocrserve.ingest.raster import Slice, Target
 from ocrserve.ingest.survey import View
 from ocrserve.ingest.unread import has_writing, painted_out
@@ -35,7 +34,7 @@ def view_of(drawing: Drawing, pixels: np.ndarray, region: Region, ink: Ink | Non
     if drawing.explained is None:
         return View(part, None)
     if ink is None or seen != region:
-        ink = Ink(to_grey(pixels))
+        ink = Ink(pixels)
     explained, ignored = drawing.explained.copy(), drawing.ignored.copy()
     for boxes in (explained, ignored[:, :4]):
         boxes[:] = boxes * (drawing.size * 2) - seen[:2] * 2
@@ -73,7 +72,7 @@ def slice_of(
 
 def split(drawing: Drawing, box: Box) -> tuple[Box, ...]:
     pixels, region = drawing.cut(box)
-    pieces = with_ink(pixels, slicing.split(Ink(to_grey(pixels))))
+    pieces = with_ink(pixels, slicing.split(Ink(pixels)))
     return tuple(piece.shifted(region.left, region.top).box(drawing.size) for piece in pieces)
 
 
@@ -82,7 +81,7 @@ def with_ink(pixels: np.ndarray, regions: list[Region]) -> list[Region]:
     inked = []
     for region in regions:
         part = np.ascontiguousarray(pixels[region.slices])
-        if not is_blank(Image.fromarray(part), Ink(to_grey(part))):
+        if not is_blank(Image.fromarray(part), Ink(part)):
             inked.append(region)
     return inked or [Region(0, 0, pixels.shape[1], pixels.shape[0])]
 

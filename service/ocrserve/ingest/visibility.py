@@ -4,7 +4,7 @@ Text can be hidden by its colour, a clip, a layer that is off, or anything paint
 than model each, PDFium paints a small mask of the text, with each object in a colour of its own.
 """
 
-import contextlib
+import ctypes
 import math
 from collections.abc import Iterator
 
@@ -12,8 +12,9 @@ import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 
-from ocrserve.ingest.glyphs import DIAGONAL, Glyphs, address, by_address
-from ocrserve.ingest.ink import FAINT_CONTRAST
+from ocrserve.ingest.glyphs import DIAGONAL, Glyphs
+from ocrserve.ingest.pdf_objects import Objects, by_address, without_highlights
+from ocrserve.ingest.ink import CLEAR_CONTRAST, FAINT_CONTRAST
 
 MASK_EM = 12
 """The size in pixels at which the page's small print is painted."""
@@ -45,21 +46,21 @@ def inked(glyphs: Glyphs, pixels: np.ndarray) -> np.ndarray:
 
 
 def visible(
-    page: pdfium.PdfPage, glyphs: Glyphs, candidates: np.ndarray, size: tuple[int, int]
+    page: pdfium.PdfPage, objects: Objects, glyphs: Glyphs, candidates: np.ndarray, size: tuple[int, int]
 ) -> np.ndarray:
     """The candidates that show in a picture of this size. The page cannot be drawn afterwards."""
     shown = candidates.copy()
     # A watermark is left out of the mask, so that it does not hide the text under it.
     tested = shown & (glyphs.turn != DIAGONAL)
     if tested.any():
-        shown[tested] = _shows(page, glyphs[tested], size)
+        shown[tested] = _shows(page, objects, glyphs[tested], size)
     return shown
 
 
-def _shows(page: pdfium.PdfPage, glyphs: Glyphs, size: tuple[int, int]) -> np.ndarray:
+def _shows(page: pdfium.PdfPage, objects: Objects, glyphs: Glyphs, size: tuple[int, int]) -> np.ndarray:
     owners, which = np.unique(glyphs.owner, return_inverse=True)
     colours = np.arange(1, len(owners) + 1) * SCATTER & RGB_BITS
-    _recolour(page, dict(zip(owners.tolist(), colours.tolist(), strict=True)))
+    _recolour(objects, dict(zip(owners.tolist(), colours.tolist(), strict=True)))
     mask, outline = _paint(page, glyphs, size)
     samples = _sample(mask, outline, margin=0.5) & RGB_BITS
     own = samples == colours[which, None, None]
@@ -70,8 +71,8 @@ def _shows(page: pdfium.PdfPage, glyphs: Glyphs, size: tuple[int, int]) -> np.nd
         found = _patch(mask, outline[index]) & RGB_BITS == colours[which[index]]
         if found.any():
             whole[index] = _is_whole(found[None], extent[index])[0]
-    # A glyph that is thinner than a pixel may have none: its object speaks for it.
-    whole |= (extent.min(axis=1) < 1) & (np.bincount(which, whole) > 0)[which]
+    # A glyph that is about a pixel thin may have none: its object speaks for it.
+    whole |= (extent.min(axis=1) < 2) & (np.bincount(which, whole) > 0)[which]
     return whole & _stands_out(glyphs, samples, own)
 
 
@@ -131,47 +132,31 @@ def _paint(
     bitmap = pdfium.PdfBitmap.new_native(width, height, pdfium_c.FPDFBitmap_BGRx)
     mask = bitmap.to_numpy().view("<u4")[..., 0]
     mask.fill(0xFFFFFFFF)
-    with _without_highlights(page):
+    with without_highlights(page):
         place = (*(-corner).tolist(), *whole.tolist())
         pdfium_c.FPDF_RenderPageBitmap(bitmap, page, *place, 0, UNBLENDED | pdfium_c.FPDF_ANNOT)
     bitmap.close()
     return mask, glyphs.outline * np.tile(whole / size, 2) - np.tile(corner, 2)
 
 
-def _recolour(page: pdfium.PdfPage, colours: dict[int, int]) -> None:
-    """Other text is switched off: PDFium lists only one copy of what is printed twice."""
-    for item in objects(page, pdfium_c.FPDF_PAGEOBJ_TEXT):
+def _recolour(objects: Objects, colours: dict[int, int]) -> None:
+    """Other text is switched off, as PDFium lists only one copy of what is printed twice."""
+    for item in objects[pdfium_c.FPDF_PAGEOBJ_TEXT]:
         if item in colours:
             channels = (*colours[item].to_bytes(3), 255)
             by_address("FPDFPageObj_SetFillColor")(item, *channels)
             by_address("FPDFPageObj_SetStrokeColor")(item, *channels)
         else:
             by_address("FPDFPageObj_SetIsActive")(item, False)
+    paths = objects[pdfium_c.FPDF_PAGEOBJ_PATH]
+    for item in filter(_is_tint, filter(by_address("FPDFPageObj_HasTransparency"), paths)):
+        by_address("FPDFPageObj_SetIsActive")(item, False)
 
 
-def objects(page: pdfium.PdfPage, kind: int) -> Iterator[int]:
-    """The addresses of the page's objects of one kind, also within forms."""
-    type_of = by_address("FPDFPageObj_GetType")
-    holders = [(address(page.raw), "FPDFPage")]
-    while holders:
-        holder, family = holders.pop()
-        member = by_address(f"{family}_GetObject")
-        for index in range(by_address(f"{family}_CountObjects")(holder)):
-            found = type_of(item := member(holder, index))
-            if found == kind:
-                yield item
-            elif found == pdfium_c.FPDF_PAGEOBJ_FORM:
-                holders.append((item, "FPDFFormObj"))
-
-
-@contextlib.contextmanager
-def _without_highlights(page: pdfium.PdfPage) -> Iterator[None]:
-    """A highlight tints the text under it, and hides nothing."""
-    with contextlib.ExitStack() as undo:
-        for index in range(pdfium_c.FPDFPage_GetAnnotCount(page)):
-            note = pdfium_c.FPDFPage_GetAnnot(page, index)
-            undo.callback(pdfium_c.FPDFPage_CloseAnnot, note)
-            if pdfium_c.FPDFAnnot_GetSubtype(note) == pdfium_c.FPDF_ANNOT_HIGHLIGHT:
-                undo.callback(pdfium_c.FPDFAnnot_SetFlags, note, pdfium_c.FPDFAnnot_GetFlags(note))
-                pdfium_c.FPDFAnnot_SetFlags(note, pdfium_c.FPDF_ANNOT_FLAG_HIDDEN)
-        yield
+def _is_tint(path: int) -> bool:
+    """A pale translucent shape would change the colours of the mask, but hides nothing."""
+    *colour, alpha = channels = [ctypes.c_uint() for _ in "RGBA"]
+    by_address("FPDFPageObj_GetFillColor")(path, *map(ctypes.addressof, channels))
+    levels = [channel.value for channel in colour]
+    is_marker = max(levels) - min(levels) > CLEAR_CONTRAST and sum(levels) > 3 * 128
+    return alpha.value <= 128 or is_marker

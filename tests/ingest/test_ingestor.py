@@ -156,7 +156,9 @@ async def test_release_closes_the_file(ingestor, store):
     assert not await is_open()
 
 
-async def test_a_surveys_pixels_stay_in_a_file_for_as_long_as_it_is_used(ingestor, store, tmp_path, monkeypatch):
+async def test_a_surveys_pixels_stay_in_a_file_for_as_long_as_it_is_used(
+    ingestor, store, tmp_path, monkeypatch
+):
     spool = Spool(tmp_path / "spool")
     monkeypatch.setattr(ingestor, "_temporary_file", spool.file)
     source = store(saved(document(paragraph(20))))

@@ -1,4 +1,3 @@
-import pikepdf
 import pytest
 from PIL import Image, ImageOps
 

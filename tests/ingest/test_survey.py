@@ -141,7 +141,9 @@ def count_calls(monkeypatch, owner, *names):
 
 
 @pytest.mark.parametrize("kept", [True, False])
-def test_views_come_from_the_kept_pixels_or_else_are_drawn_again(store, monkeypatch, tmp_path, kept):
+def test_views_come_from_the_kept_pixels_or_else_are_drawn_again(
+    store, monkeypatch, tmp_path, kept
+):
     drawn = count_calls(monkeypatch, pdf.PdfFile, "picture", "region")
     (path := tmp_path / "pixels").touch()
     made = document(paragraph(20))

@@ -123,7 +123,9 @@ def test_highlighted_struck_and_reversed_text_is_visible(read):
     made.pages[0].contents_add(text("Tinted", (72, 600)) + tint)
     made.pages[0].Resources.ExtGState = Dictionary(Pale=Dictionary(ca=0.3))
     quad = [70, 775, 200, 775, 70, 755, 200, 755]
-    note = Dictionary(Subtype=Name.Highlight, Rect=[70, 755, 200, 775], QuadPoints=quad, C=[1, 1, 0])
+    note = Dictionary(
+        Subtype=Name.Highlight, Rect=[70, 755, 200, 775], QuadPoints=quad, C=[1, 1, 0]
+    )
     made.pages[0].Annots = [made.make_indirect(note)]
     survey = read(made)
     assert texts(survey) == ["Harbour office", "Struck out", "On a banner", "Tinted"]
@@ -136,7 +138,9 @@ def test_text_printed_twice_is_given_once(read, shift):
 
 
 def test_bold_and_maths_are_known_by_the_font(read):
-    made = document(text("Title").replace(b"F1", b"F2") + text("x y", (72, 600)).replace(b"F1", b"F3"))
+    made = document(
+        text("Title").replace(b"F1", b"F2") + text("x y", (72, 600)).replace(b"F1", b"F3")
+    )
     fonts = made.pages[0].Resources.Font
     fonts.F2 = Dictionary({**HELVETICA, "/BaseFont": Name("/Helvetica-Bold")})
     fonts.F3 = Dictionary({**HELVETICA, "/BaseFont": Name.CMMI10})
@@ -145,7 +149,9 @@ def test_bold_and_maths_are_known_by_the_font(read):
 
 def mapped(content, characters):
     made = document(content)
-    pairs = "".join(f"<{ord(a):02x}> <{b.encode('utf-16-be').hex()}> " for a, b in characters.items())
+    pairs = "".join(
+        f"<{ord(a):02x}> <{b.encode('utf-16-be').hex()}> " for a, b in characters.items()
+    )
     claim = f"begincmap {len(characters)} beginbfchar {pairs} endbfchar endcmap"
     made.pages[0].Resources.Font.F1.ToUnicode = made.make_stream(claim.encode())
     return made
@@ -233,7 +239,11 @@ def test_a_phrase_in_the_other_direction_keeps_its_own_order():
 
 def test_cells_and_columns_are_separate_lines(read):
     rows = [("Bolt", "12", "1.50"), ("Nut", "40", "0.25")]
-    cells = [text(c, (72 + 36 * x, 700 - 16 * y), 12) for y, r in enumerate(rows) for x, c in enumerate(r)]
+    cells = [
+        text(c, (72 + 36 * x, 700 - 16 * y), 12)
+        for y, r in enumerate(rows)
+        for x, c in enumerate(r)
+    ]
     left = pdfmetrics.stringWidth(LINE, "Helvetica", 9) + 40
     columns = [text(LINE, (x, 500 - 11 * y), 9) for y in range(3) for x in (40, left + 10)]
     survey = read(b"".join(cells + columns) + b"70 678 120 36 re S")
@@ -242,7 +252,10 @@ def test_cells_and_columns_are_separate_lines(read):
 
 
 def test_a_rule_parts_tight_cells(read):
-    assert texts(read(text("Qty") + text("Price", (99, 700)) + b"96 690 1 30 re f")) == ["Qty", "Price"]
+    assert texts(read(text("Qty") + text("Price", (99, 700)) + b"96 690 1 30 re f")) == [
+        "Qty",
+        "Price",
+    ]
 
 
 def test_justified_and_spaced_lines_stay_whole(read):
@@ -270,7 +283,9 @@ def test_watermarks_and_margin_notices_are_left_out(read, mark):
 
 def test_rules_shading_and_tick_boxes_are_not_unread(read):
     shading = own(b"0.85 g 60 690 450 24 re f 60 650 450 24 re f")
-    survey = read(shading + paragraph() + b"60 550 450 170 re S 72 500 10 10 re S 60 480 m 500 480 l S")
+    survey = read(
+        shading + paragraph() + b"60 550 450 170 re S 72 500 10 10 re S 60 480 m 500 480 l S"
+    )
     assert (len(survey.lines), unread(survey)) == (8, None)
 
 
@@ -301,7 +316,12 @@ def test_a_filled_field_is_a_line_every_time(store):
 @pytest.mark.parametrize("rotate", [0, 90])
 def test_links_to_the_web_and_to_mail_have_their_words(read, rotate):
     made = document(text() + paragraph(6, left=200))
-    urls = ["https://example.org/a b", "mailto:office@example.org", "javascript:alert(1)", "file:///a"]
+    urls = [
+        "https://example.org/a b",
+        "mailto:office@example.org",
+        "javascript:alert(1)",
+        "file:///a",
+    ]
     made.pages[0].Annots = [
         Dictionary(Subtype=Name.Link, Rect=[124, 696, 160, 712], A=Dictionary(S=Name.URI, URI=url))
         for url in urls

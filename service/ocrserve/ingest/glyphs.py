@@ -4,7 +4,6 @@ import ctypes
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
-from functools import cache
 from itertools import repeat
 from typing import Any
 from unicodedata import category

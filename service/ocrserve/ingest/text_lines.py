@@ -239,7 +239,9 @@ class _Writer:
             )
             if pitch := min(before.pitch, after.pitch):
                 known = self._spaced[first]
-            if not -WIDE_GAP < gap <= max(SPACE + tracking, pitch - SPACE) or (known and not reverse):
+            if not -WIDE_GAP < gap <= max(SPACE + tracking, pitch - SPACE) or (
+                known and not reverse
+            ):
                 groups.append([])
             groups[-1].append(after)
         return groups

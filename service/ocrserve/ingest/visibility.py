@@ -6,15 +6,14 @@ than model each, PDFium paints a small mask of the text, with each object in a c
 
 import ctypes
 import math
-from collections.abc import Iterator
 
 import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as pdfium_c
 
 from ocrserve.ingest.glyphs import DIAGONAL, Glyphs
-from ocrserve.ingest.pdf_objects import Objects, by_address, without_highlights
 from ocrserve.ingest.ink import CLEAR_CONTRAST, FAINT_CONTRAST
+from ocrserve.ingest.pdf_objects import Objects, by_address, without_highlights
 
 MASK_EM = 12
 """The size in pixels at which the page's small print is painted."""
@@ -46,7 +45,11 @@ def inked(glyphs: Glyphs, pixels: np.ndarray) -> np.ndarray:
 
 
 def visible(
-    page: pdfium.PdfPage, objects: Objects, glyphs: Glyphs, candidates: np.ndarray, size: tuple[int, int]
+    page: pdfium.PdfPage,
+    objects: Objects,
+    glyphs: Glyphs,
+    candidates: np.ndarray,
+    size: tuple[int, int],
 ) -> np.ndarray:
     """The candidates that show in a picture of this size. The page cannot be drawn afterwards."""
     shown = candidates.copy()
@@ -57,7 +60,9 @@ def visible(
     return shown
 
 
-def _shows(page: pdfium.PdfPage, objects: Objects, glyphs: Glyphs, size: tuple[int, int]) -> np.ndarray:
+def _shows(
+    page: pdfium.PdfPage, objects: Objects, glyphs: Glyphs, size: tuple[int, int]
+) -> np.ndarray:
     owners, which = np.unique(glyphs.owner, return_inverse=True)
     colours = np.arange(1, len(owners) + 1) * SCATTER & RGB_BITS
     _recolour(objects, dict(zip(owners.tolist(), colours.tolist(), strict=True)))

@@ -34,10 +34,13 @@ def is_blank(image: Image.Image, ink: Ink) -> bool:
     if min(image.size) < MIN_GLYPH:
         return True
     clear = MAX_THRESHOLD * 255 / max(ink.shade, 1) if _shows_through(ink) else CLEAR_CONTRAST
-    if _has_figure(ink) or _has_marks(ink, clear):
+    if _has_figure(ink) or _has_marks(ink, clear, clean=False):
         return False
     fine = Ink(np.asarray(image), step=1)
-    return not (_has_marks(fine, clear) or _has_legible_text(fine))
+    faint = Shapes.of(fine.above(FAINT_CONTRAST))
+    if _has_marks(fine, clear, clean=not _longest_clump(faint)):
+        return False
+    return not any(_has_legible_text(fine.full, shapes) for shapes in (fine.shapes, faint))
 
 
 def is_word(reading: models.Reading) -> bool:
@@ -56,16 +59,20 @@ def _shows_through(ink: Ink) -> bool:
     return any(all(is_word(_read(crop, axis)) for crop in crops[:2]) for axis in (1, 0))
 
 
-def _has_marks(ink: Ink, contrast: float) -> bool:
-    """Whether the ink is more than dust, streaks and the scanner's edges."""
+def _has_marks(ink: Ink, contrast: float, clean: bool) -> bool:
+    """Whether the ink is more than dust, streaks and edges; on `clean` paper, however small."""
     shapes = ink.shapes if contrast == CLEAR_CONTRAST else Shapes.of(ink.above(contrast))
     marks = ~shapes.specks & ~_streaks(shapes)
     if marks.any():
         marks &= ~_at_edges(ink, shapes)
-    clump = _longest_clump(shapes)
-    if not marks.any() or not clump:
+    if clean or not marks.any():
         return bool(marks.any())
-    return bool((_words(shapes, marks).length > max(clump, MARK_SHARE * min(ink.mask.shape))).any())
+    return bool(
+        (
+            _words(shapes, marks).length
+            > max(_longest_clump(shapes), MARK_SHARE * min(ink.mask.shape))
+        ).any()
+    )
 
 
 def _longest_clump(shapes: Shapes) -> float:
@@ -125,20 +132,16 @@ def _has_figure(ink: Ink) -> bool:
     return bool((patches.mask(large) & steps).any())
 
 
-def _has_legible_text(ink: Ink) -> bool:
-    """Gives the largest of the marks that were set aside, and faint ones, a chance to be read."""
-    for shapes in (ink.shapes, Shapes.of(ink.above(FAINT_CONTRAST))):
-        marks = (shapes.length >= MIN_GLYPH) & (shapes.length < SMALLEST_PAGE)
-        if not marks.any():
-            continue
-        words = _words(shapes, marks)
-        # Enlarged, any clump of dust reads as some digit.
-        clump = _longest_clump(shapes)
-        sizeable = np.flatnonzero(words.length >= (clump and max(clump, 2 * MIN_GLYPH)))
-        for index in sizeable[np.argsort(-words.area[sizeable])][:MARKS_READ]:
-            if _is_legible(_lying_crop(ink.full, words.box(index))):
-                return True
-    return False
+def _has_legible_text(grey: np.ndarray, shapes: Shapes) -> bool:
+    """Gives the largest of the marks that were set aside a chance to be read."""
+    marks = (shapes.length >= MIN_GLYPH) & (shapes.length < SMALLEST_PAGE)
+    if not marks.any():
+        return False
+    words, clump = _words(shapes, marks), _longest_clump(shapes)
+    # Enlarged, any clump of dust reads as some digit.
+    sizeable = np.flatnonzero(words.length >= (clump and max(clump, 2 * MIN_GLYPH)))
+    largest = sizeable[np.argsort(-words.area[sizeable])][:MARKS_READ]
+    return any(_is_legible(_lying_crop(grey, words.box(index))) for index in largest)
 
 
 def _lying_crop(grey: np.ndarray, box: tuple[int, int, int, int]) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from ocrserve.ingest.glyphs import ASCENT, DESCENT, UNKNOWN, Glyphs
 from ocrserve.ingest.ink import line_crop
 from ocrserve.lines import models
-from ocrserve.similarity import letters, likeness
+from ocrserve.similarity import likeness
 
 MATHS_FONT = re.compile(
     r"math|cm(mi|b?sy|ex)|ms[ab]m|eu[fsr][mb]|rsfs|[tp]x(mi|sy|ex)|mt(mi|sy|ex|extra)|stmary", re.I
@@ -85,7 +85,7 @@ def _is_sound(glyphs: Glyphs, indices: np.ndarray, grey: np.ndarray, verdicts: V
     fits = _shapes_fit(glyphs, places)
     suspects = [places[each] for each, fit in fits.items() if not fit]
     unknown = [index for each, index in places.items() if each.isalpha() and each not in fits]
-    if not suspects and (len(fits) >= ENOUGH_SHAPES or not unknown):
+    if not suspects and (not unknown or len(fits) >= max(ENOUGH_SHAPES, len(unknown))):
         return True
     verdicts[key] = _reads_as_stated(glyphs, suspects or unknown, grey, bool(suspects))
     return verdicts[key]
@@ -104,27 +104,32 @@ def _shapes_fit(glyphs: Glyphs, places: dict[str, int]) -> dict[str, bool]:
         if each in SHORT + TALL + DESCENDING:
             is_tall = each in TALL if middle is None else heights[each] > middle
             fits[each] = (depth > DESCENT / 2, is_tall) == (each in DESCENDING, each in TALL)
-    if "1" in places:
-        digits = [widths[each] for each in "02345689" if each in places]
-        fits["1"] = bool(widths["1"] <= np.median(digits or [widths["1"]]))
+    if digits := {each: widths[each] for each in places if each in "0123456789"}:
+        narrowest = min(digits, key=digits.__getitem__)
+        stands_out = digits[narrowest] < np.median(list(digits.values())) - DESCENT / 2
+        if narrowest != "1" and stands_out:
+            fits[narrowest] = False
     return fits
 
 
 def _reads_as_stated(glyphs: Glyphs, places: list[int], grey: np.ndarray, suspect: bool) -> bool:
-    alphabet = set(models.alphabet())
     votes = []
     for place in places[:: -(-len(places) // SPOT_CHECKS)]:
         phrase = _phrase(glyphs, place)
         stated = "".join(phrase.text)
-        if not suspect and not set(letters(stated)) <= alphabet:
-            return True  # Nothing here can read this script, and nothing speaks against it.
+        if not suspect and not _is_readable(glyphs.text[place]):
+            continue  # Nothing here can read this script, and nothing speaks against it.
         top = (phrase.origin[:, 1] - ASCENT * phrase.em).min()
         box = (phrase.outline[:, 0].min(), top, *phrase.outline[:, 2:].max(axis=0))
         crop = line_crop(grey, tuple(max(round(edge), 0) for edge in box), 2 * SPOT_GLYPHS)
         votes.append(likeness(stated, models.read(crop).text))
         if votes == [1]:
             break
-    return bool(np.mean(votes) >= AGREEMENT)
+    return not votes or bool(np.mean(votes) >= AGREEMENT)
+
+
+def _is_readable(letter: str) -> bool:
+    return unicodedata.name(letter, "").startswith(("LATIN", "CJK", "HIRAGANA", "KATAKANA"))
 
 
 def _phrase(glyphs: Glyphs, place: int) -> Glyphs:

@@ -37,7 +37,9 @@ def in_logical_order(words: list[str]) -> list[tuple[int, str]]:
     """
     kinds = "".join(map(_direction, words))
     letters = [sum(len(w) for w, k in zip(words, kinds, strict=True) if k == way) for way in "LR"]
-    base, other = ("R", "L") if 2 * letters[1] >= letters[0] else ("L", "R")
+    ends = kinds.strip("N")[:1] + kinds.strip("N")[-1:]
+    mostly_left = letters[0] > letters[1]
+    base, other = ("L", "R") if ends != "RR" and mostly_left else ("R", "L")
     phrase = "L[LN]*" if base == "R" else "R(N*R)*"
     directions = re.sub(phrase, lambda found: other * len(found[0]), kinds).replace("N", base)
     # After an Arabic letter, a sign such as % stands on the other side of its number.

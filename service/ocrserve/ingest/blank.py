@@ -40,7 +40,10 @@ def is_blank(image: Image.Image, ink: Ink) -> bool:
     faint = Shapes.of(fine.above(FAINT_CONTRAST))
     if _has_marks(fine, clear, clean=not _longest_clump(faint)):
         return False
-    return not any(_has_legible_text(fine.full, shapes) for shapes in (fine.shapes, faint))
+    if any(map(_is_legible, _largest_marks(fine.full, fine.shapes))):
+        return False
+    crops = _largest_marks(fine.full, faint)
+    return not any(map(_is_legible, crops)) or _is_mirrored(crops)
 
 
 def is_word(reading: models.Reading) -> bool:
@@ -53,10 +56,20 @@ def _shows_through(ink: Ink) -> bool:
     if not contrast.size or np.percentile(contrast, 90) > MAX_THRESHOLD:
         return False
     crops = find_lines(ink)[0].crops(MARKS_READ, models.RECOGNISER_ASPECT)
-    if len(crops) < MARKS_READ or any(map(_is_legible, crops[:2])):
+    return _is_mirrored(crops)
+
+
+def _is_mirrored(crops: list[np.ndarray]) -> bool:
+    """Whether most of several marks read in a mirror, and twice as many as read without one."""
+
+    def words(*flipped: int) -> int:
+        return sum(is_word(_read(crop, *flipped)) for crop in crops)
+
+    if len(crops) < MARKS_READ or 2 * (plain := words()) > len(crops):
         return False
     # A back printed head to foot shows through flipped vertically.
-    return any(all(is_word(_read(crop, axis)) for crop in crops[:2]) for axis in (1, 0))
+    mirrored = max(words(1), words(0))
+    return 2 * mirrored > len(crops) and mirrored >= 2 * max(plain, words(0, 1))
 
 
 def _has_marks(ink: Ink, contrast: float, clean: bool) -> bool:
@@ -67,12 +80,8 @@ def _has_marks(ink: Ink, contrast: float, clean: bool) -> bool:
         marks &= ~_at_edges(ink, shapes)
     if clean or not marks.any():
         return bool(marks.any())
-    return bool(
-        (
-            _words(shapes, marks).length
-            > max(_longest_clump(shapes), MARK_SHARE * min(ink.mask.shape))
-        ).any()
-    )
+    large = max(_longest_clump(shapes), MARK_SHARE * min(ink.mask.shape))
+    return bool((_words(shapes, marks).length > large).any())
 
 
 def _longest_clump(shapes: Shapes) -> float:
@@ -132,16 +141,16 @@ def _has_figure(ink: Ink) -> bool:
     return bool((patches.mask(large) & steps).any())
 
 
-def _has_legible_text(grey: np.ndarray, shapes: Shapes) -> bool:
-    """Gives the largest of the marks that were set aside a chance to be read."""
+def _largest_marks(grey: np.ndarray, shapes: Shapes) -> list[np.ndarray]:
+    """Pictures of those that were set aside, to give them a chance to be read."""
     marks = (shapes.length >= MIN_GLYPH) & (shapes.length < SMALLEST_PAGE)
     if not marks.any():
-        return False
+        return []
     words, clump = _words(shapes, marks), _longest_clump(shapes)
     # Enlarged, any clump of dust reads as some digit.
     sizeable = np.flatnonzero(words.length >= (clump and max(clump, 2 * MIN_GLYPH)))
     largest = sizeable[np.argsort(-words.area[sizeable])][:MARKS_READ]
-    return any(_is_legible(_lying_crop(grey, words.box(index))) for index in largest)
+    return [_lying_crop(grey, words.box(index)) for index in largest]
 
 
 def _lying_crop(grey: np.ndarray, box: tuple[int, int, int, int]) -> np.ndarray:

@@ -1,9 +1,10 @@
 import os
+import threading
 import uuid
 
 import pytest
 
-from tests.jobs.services import BUCKET, Postgres, s3_server
+from tests.jobs.services import BUCKET, Postgres, WebhookReceiver, s3_server
 
 
 @pytest.fixture(scope="module")
@@ -32,3 +33,11 @@ def s3_url(_s3, monkeypatch):
     for name, value in _s3.items():
         monkeypatch.setenv(name, value)
     return f"s3://{BUCKET}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def receiver():
+    with WebhookReceiver() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()

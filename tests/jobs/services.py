@@ -1,5 +1,6 @@
-"""A real PostgreSQL and a real S3 server, on loopback. `.ci/job-tools` installs both."""
+"""Servers on loopback: PostgreSQL and S3, which `.ci/job-tools` installs, and one for webhooks."""
 
+import base64
 import json
 import os
 import pwd
@@ -10,16 +11,19 @@ import subprocess
 import tempfile
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
 import psutil
 import psycopg
 import pytest
+from standardwebhooks import Webhook
 
 from tests.support.servers import ROOT, free_port, wait_until
 
 BUCKET = "documents"
+WEBHOOK_SECRET = "whsec_" + base64.b64encode(b"a key that is only for the tests").decode()
 
 
 def _tool(name, *folders):
@@ -102,6 +106,33 @@ class Postgres:
             self._process.send_signal(signal.SIGQUIT)
             self._process.wait()
             self._process = None
+
+
+class _WebhookHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
+        self.server.calls.append((body, dict(self.headers), status))
+        self.send_response(status)
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+class WebhookReceiver(ThreadingHTTPServer):
+    """Notes every call, and answers it with `status`."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _WebhookHandler)
+        self.calls, self.status = [], 204
+        url = f"http://127.0.0.1:{self.server_port}/hook?token=hidden"
+        self.settings = {"webhook_url": url, "webhook_secret": WEBHOOK_SECRET}
+
+    def accepted(self):
+        """The events that it answered with 204, each verified."""
+        verify = Webhook(WEBHOOK_SECRET).verify
+        return [verify(body, headers) for body, headers, status in self.calls if status == 204]
 
 
 def _free_ports(count):

@@ -1,10 +1,7 @@
 """Knowing when a job ends: `?wait=`, `pages_flagged` and the webhook."""
 
-import base64
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
@@ -13,40 +10,11 @@ from ocrserve.errors import StartupError
 from ocrserve.jobs import Jobs, webhook
 from ocrserve.settings import Settings
 from tests.jobs.helpers import WatchedEngine, post, query, refusal, result, submit, wait_for_job
+from tests.jobs.services import WEBHOOK_SECRET as SECRET
 from tests.support.documents import numbered_pdf
 from tests.support.servers import ServerProcess, metric, server_thread, wait_until
 
-SECRET = "whsec_" + base64.b64encode(b"a key that is only for the tests").decode()
 OUTBOX = "SELECT count(*) FROM ocrserve_webhooks"
-
-
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        status = self.server.status
-        self.server.calls.append((body, dict(self.headers), status))
-        self.send_response(status)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def receiver():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.calls, server.status = [], 204
-        url = f"http://127.0.0.1:{server.server_port}/hook?token=hidden"
-        server.settings = {"webhook_url": url, "webhook_secret": SECRET}
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-def _accepted(receiver):
-    calls = [call for call in receiver.calls if call[2] == 204]
-    return [Webhook(SECRET).verify(body, headers) for body, headers, _ in calls]
 
 
 def test_wait_answers_when_the_job_ends_or_the_time_is_up(tmp_path):
@@ -73,7 +41,7 @@ def test_the_webhook_is_signed_and_tells_of_every_end(tmp_path, receiver):
         client.delete(job)
         client.delete(submit(client, [2]))
         wait_until(lambda: len(receiver.calls) == 2 and query(tmp_path, OUTBOX) == [(0,)])
-    events = {event["type"]: event for event in _accepted(receiver)}
+    events = {event["type"]: event for event in receiver.accepted()}
     assert set(events) == {"job.succeeded", "job.cancelled"}
     assert events["job.succeeded"]["data"] == state
     assert events["job.succeeded"]["timestamp"] == state["finished_at"]
@@ -91,7 +59,7 @@ def test_a_webhook_is_retried_and_outlives_a_killed_process(tmp_path, receiver):
     receiver.status = 204
     with server_thread(tmp_path, WatchedEngine(), **receiver.settings):
         wait_until(lambda: query(tmp_path, OUTBOX) == [(0,)])
-    assert [event["data"]["id"] for event in _accepted(receiver)] == [job.removeprefix("/jobs/")]
+    assert [event["data"]["id"] for event in receiver.accepted()] == [job.removeprefix("/jobs/")]
     assert len(receiver.calls) >= 3
     assert len({headers["webhook-id"] for _, headers, _ in receiver.calls}) == 1
 

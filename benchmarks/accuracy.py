@@ -20,7 +20,9 @@ import httpx
 from rapidfuzz.distance import Levenshtein
 
 from ocrserve.document import Block, BlockType, Page, PageStatus
+from ocrserve.options import Margins
 from ocrserve.render import page_text
+from ocrserve.render.margins import MarginFilter
 
 REFERENCE_SUFFIXES = (".gt.txt", ".gold.txt", ".txt", ".md")
 
@@ -53,7 +55,7 @@ def plain_text(page: dict) -> str:
         Block(BlockType(block["type"]), block["content"], marker=block.get("marker"))
         for block in page["blocks"]
     )
-    return page_text(Page(page["number"], PageStatus.OK, blocks=blocks))
+    return page_text(Page(page["number"], PageStatus.OK, blocks=blocks), MarginFilter(Margins.KEEP))
 
 
 def score(client: httpx.Client, document: Path, reference: Path) -> Score:

@@ -107,13 +107,14 @@ def test_hocr_has_a_box_only_for_a_word_whose_place_is_known():
 
     assert found("ocrx_word") == [
         ("Pay", "bbox 100 140 200 168"),
-        ("<b>&", None),
         ("86,90", "bbox 300 140 400 168"),
         ("now", "bbox 100 182 200 210"),
-        ("No", None),
-        ("witness", None),
     ]
-    assert found("ocr_line")[0] == ("Pay <b>& 86,90", "bbox 100 140 400 168")
+    assert found("ocr_line") == [
+        ("Pay <b>& 86,90", "bbox 100 140 400 168"),
+        ("now", "bbox 100 182 200 210"),
+        ("No witness", "bbox 100 140 900 560"),
+    ]
     assert found("ocr_page")[0][1] == "bbox 0 0 1000 1400; ppageno 1"
     assert "Page 3 could not be read" in root.find(".//*[@id='page_3']").get("data-notice")
 

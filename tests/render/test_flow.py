@@ -63,6 +63,26 @@ def test_another_table_is_not_joined(second):
     assert len(tables_in(pages([block("Account 4711", "header"), FIRST], second))) == 2
 
 
+@pytest.mark.parametrize(
+    ("heads", "count"),
+    [
+        (["Order 4711, page 1 of 2", "Order 4711, page 2 of 2"], 1),
+        (["Order 4711", "Order 4712"], 2),
+        (["Table 1", "Table 2"], 2),
+    ],
+)
+def test_a_table_goes_on_past_stationery_that_both_pages_have(heads, count):
+    logo = block("", "figure", box=(0.7, 0.02, 0.9, 0.08))
+    bank = block("Harbour Bank, IBAN DE89", box=(0.1, 0.93, 0.9, 0.96))
+    one, two = (block(head, box=(0.1, 0.04, 0.4, 0.06)) for head in heads)
+    document = pages(
+        [logo, one, FIRST, block("Carried forward: 35,70"), bank],
+        [logo, two, block("Übertrag 35,70 €"), table(HEADER, *ROWS[3:]), bank],
+    )
+    assert len(tables_in(document)) == count
+    assert all(one.content in written(document, "markdown") for one in (one, two, bank))
+
+
 def test_a_total_a_gap_or_a_failed_page_ends_a_table():
     rest = table(HEADER, *ROWS[3:])
     assert len(tables_in(pages([table(HEADER, ROWS[0], ("Total", "", "10,90"))], [rest]))) == 2

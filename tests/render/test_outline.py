@@ -58,5 +58,11 @@ def test_the_pdfs_outline_overrules_all():
     assert levels(heading("Report", 1), *headings, bookmarks=marks) == [1, 2, 3, 2]
 
 
+def test_the_title_stands_above_an_outline_whose_levels_are_printed_alike():
+    marks = [("Aims", 1), ("Scope", 2), ("Terms", 2)]
+    headings = map(heading, ["Report", "Aims", "Scope", "Terms"], [1, 2, 2, 2], [26, 14, 13, 13])
+    assert levels(*headings, bookmarks=marks) == [1, 2, 3, 3]
+
+
 def test_with_nothing_to_go_by_the_models_levels_stay():
     assert levels(heading("10 tips", 1), heading("Sleep", 3), heading("2025 plans")) == [1, 3, 2]

@@ -1,5 +1,6 @@
 """Whether a table or a paragraph goes on over a page break. In doubt, it does not."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,6 +16,10 @@ from ocrserve.table import cells_of, column_count, rows_of
 
 _FOOT = 0.75
 """A block that ends below this has run out of page."""
+_HEAD = 0.25
+"""A letterhead ends above this."""
+_SAME_PLACE = 0.02
+"""Of the page's size. It allows for a model's loose boxes, and for a scanner's feed."""
 _SAME_WIDTH = 0.1
 """Of the page's width. It allows for a model's loose boxes, and for facing pages' margins."""
 _LINE_WORDS = 5
@@ -24,6 +29,7 @@ _MAX_NOTE_CHARACTERS = 100
 
 _GOES_ON = (
     r"continued|cont['’]?d\.?|cont\.|fortsetzung|suite|continuación|продолжение|[续續]表?|続き"
+    r"|(?:balance )?(?:carried|brought) forward|übertrag"
 )
 _CONTINUED = re.compile(
     rf"[(（](?:{_GOES_ON})[^()]*[)）]|^(?:{_GOES_ON})(?: (?:on|from|overleaf)\b|[\W\d]*$)"
@@ -59,15 +65,34 @@ _KINDS = {
 }
 
 
-def is_aside(block: Block, page: Page) -> bool:
-    """Whether the block may stand between two parts: a margin, a footnote or "(continued)"."""
-    if block.type in (*MARGINS, BlockType.FOOTNOTE):
+def is_aside(block: Block, page: Page, beside: Sequence[Page]) -> bool:
+    """Whether the block may stand between two parts: a margin, a footnote or "(continued)".
+
+    `beside` has the pages before and after this one.
+    """
+    if block.type in (*MARGINS, BlockType.FOOTNOTE) or _is_stationery(block, beside):
         return True
     text = block.content.strip()
     if block.type in (BlockType.TABLE, BlockType.FIGURE) or len(text) > _MAX_NOTE_CHARACTERS:
         return False
     is_number = block.type is BlockType.TEXT and is_page_number(text, page.number)
     return is_number or _CONTINUED.search(text) is not None
+
+
+def _is_stationery(block: Block, beside: Sequence[Page]) -> bool:
+    """A logo, a letterhead or bank details, which models seldom label as a header or a footer."""
+    if block.type not in (BlockType.TEXT, BlockType.FIGURE) or not block.boxes:
+        return False
+    box = block.boxes[0]
+    if box[3] > _HEAD and box[1] < _FOOT:
+        return False
+    # One page number for both, so that "Invoice 1" on page 1 is not "Invoice 2" on page 2.
+    return any(
+        wordings(block.content, 0) & wordings(other.content, 0)
+        for page in beside
+        for other in page.blocks
+        if other.boxes and math.dist(box[:2], other.boxes[0][:2]) < _SAME_PLACE
+    )
 
 
 def are_neighbours(before: Page, after: Page) -> bool:

@@ -85,12 +85,12 @@ def _in_order(
     shown = MarginFilter(margins)
     waiting: list[Page | Part] = []
     end: _OpenEnd | None = None
-    for page in pages:
+    for page, beside in _with_neighbours(pages):
         bare = replace(page, blocks=())
         parts = [
             Part(bare, i, _prepared(block, outline, page, i)) for i, block in shown.shown(page)
         ]
-        body = [part for part in parts if not continuation.is_aside(part.block, page)]
+        body = [part for part in parts if not continuation.is_aside(part.block, page, beside)]
         waiting.append(bare)
         if end and body and (block := _continuation(end, page, body[0].block)):
             yield _place(end.first), body[0]._replace(block=block)
@@ -108,6 +108,12 @@ def _in_order(
         yield from ((_place(entry), entry) for entry in waiting[:due])
         del waiting[:due]
     yield from ((_place(entry), entry) for entry in waiting)
+
+
+def _with_neighbours(pages: Iterable[Page]) -> Iterator[tuple[Page, list[Page]]]:
+    for (before, page), (_, after) in pairwise(pairwise(chain([None], pages, [None]))):
+        assert page
+        yield page, [other for other in (before, after) if other]
 
 
 def _place(entry: Page | Part) -> _Place:

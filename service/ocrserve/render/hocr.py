@@ -6,6 +6,7 @@ from html import escape
 from itertools import count
 
 from ocrserve import __version__
+from ocrserve.boxes import WHOLE_PAGE
 from ocrserve.document import Block, BlockType, Box, Document, Page, Word
 from ocrserve.render.content import page_notice, printable
 from ocrserve.render.text import block_text, block_words
@@ -52,23 +53,24 @@ class _PageWriter:
         if not words:
             is_figure = block.type is BlockType.FIGURE
             return self._element("div", "ocr_image", block.boxes, "") + "\n" if is_figure else ""
-        lines = "".join(f"\n{self._line(line)}" for line in _lines(words))
         boxes = _boxes(words)
         if len(boxes) < len(words):
-            boxes += block.boxes
+            boxes = [*boxes, *block.boxes] or [WHOLE_PAGE]
+        lines = "".join(f"\n{self._line(line, boxes)}" for line in _lines(words))
         paragraph = self._element("p", "ocr_par", boxes, f"{lines}\n")
         return self._element("div", "ocr_carea", boxes, paragraph) + "\n"
 
-    def _line(self, words: Sequence[Word]) -> str:
+    def _line(self, words: Sequence[Word], within: Sequence[Box]) -> str:
+        """Readers fail on a word or a line without a box, so an unplaced word is bare text."""
         parts = []
         previous = ""
         for word in words:
             if previous and not (_UNSPACED.match(previous[-1]) and _UNSPACED.match(word.text)):
                 parts.append(" ")
             text = escape(printable(word.text), quote=False)
-            parts.append(self._element("span", "ocrx_word", _boxes([word]), text))
+            parts.append(self._element("span", "ocrx_word", [word.box], text) if word.box else text)
             previous = word.text
-        return self._element("span", "ocr_line", _boxes(words), "".join(parts))
+        return self._element("span", "ocr_line", _boxes(words) or within, "".join(parts))
 
     def _element(self, tag: str, kind: str, boxes: Sequence[Box], body: str) -> str:
         name = f"{kind.partition('_')[2]}_{self._page.number}_{next(self._ids)}"

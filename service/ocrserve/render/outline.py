@@ -102,9 +102,7 @@ def _levels(headings: list[_Heading]) -> dict[tuple[int, int], int]:
     titled = any(heading.level == 1 for heading in loose)
     anchors = [[h.bookmarked for h in group if h.bookmarked] for group in groups]
     # The outline starts one level down if the document has a title that is not in it.
-    shift = int(
-        titled or (any(anchors) and not anchors[0] and mode(next(filter(None, anchors))) == 1)
-    )
+    shift = int(titled or (any(anchors) and not anchors[0] and 1 in next(filter(None, anchors))))
     levels: dict[tuple[int, int], int] = {}
     level = 0
     for group, bookmarked in zip(groups, anchors, strict=True):

@@ -2,6 +2,7 @@
 
 import html
 import io
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import openpyxl
@@ -9,8 +10,20 @@ from pydantic import TypeAdapter
 
 from ocrserve.api.mistral.reply import OcrResponse, response_json
 from ocrserve.api.mistral.request import OcrRequest
-from ocrserve.document import Bookmark, Document, Doubt, Link, Origin, Page, PageWarning, Word
+from ocrserve.document import (
+    Bookmark,
+    Cell,
+    Document,
+    Doubt,
+    DoubtKind,
+    Link,
+    Origin,
+    Page,
+    PageWarning,
+    Word,
+)
 from ocrserve.render.schemas import DocumentReply
+from ocrserve.table import with_cells
 from tests.render.reports import HEADER, ROWS, block, page, pages, table, written
 
 SPANNED = block(
@@ -25,7 +38,7 @@ WORDS = (
     Word("86,90", (0.3, 0.1, 0.4, 0.12)),
     Word("now", (0.1, 0.13, 0.2, 0.15)),
 )
-DOUBT = Doubt("86,90", "88,90", WORDS[2].box)
+DOUBT = Doubt("86,90", "88,90", WORDS[2].box, DoubtKind.DISPUTED)
 PAYMENT = block("Pay <b>& 86,90 now", words=WORDS, doubts=(DOUBT,), source=Origin.LINE_READER)
 DISPUTED = {"status": "partial", "warnings": (PageWarning("disputed", "A number differs."),)}
 
@@ -41,7 +54,9 @@ def test_json_has_cells_doubts_and_words_on_request():
     [first] = reply["pages"]
     grid, payment, _ = first["blocks"]
     assert first["verified_by"] == payment["source"] == "line_reader"
-    assert payment["doubts"] == [{"text": "86,90", "other": "88,90", "box": list(DOUBT.box)}]
+    assert payment["doubts"] == [
+        {"text": "86,90", "other": "88,90", "box": list(DOUBT.box), "kind": "disputed"}
+    ]
     net = {"row": 1, "column": 1, "row_span": 1, "column_span": 1, "text": "net", "box": None}
     assert grid["cells"][3] == net
     assert "words" not in payment and "cells" not in payment
@@ -95,6 +110,15 @@ def test_the_workbook_shows_flagged_pages():
     assert list(notices.values) == [("Page 2 could not be read.",)]
     [empty] = workbook(pages([block("Only prose.")]))
     assert "No table" in empty["A1"].value
+
+
+def test_the_workbook_colours_the_cell_that_is_disputed():
+    elsewhere, corrected = WORDS[0].box, Doubt("Pay", "Pav", WORDS[0].box, DoubtKind.CORRECTED)
+    contents = [("Pay", elsewhere), ("86,90", elsewhere), ("86,90 €", DOUBT.box), ("7,00", None)]
+    cells = (Cell(0, n, text=text, box=box) for n, (text, box) in enumerate(contents))
+    doubts = corrected, DOUBT, replace(DOUBT, text="7,00")
+    [sheet] = workbook([page(1, with_cells(table(doubts=doubts), cells), **DISPUTED)])
+    assert [cell.fill.fill_type for cell in sheet[1]] == [None, None, "solid", "solid"]
 
 
 def test_hocr_has_a_box_only_for_a_word_whose_place_is_known():

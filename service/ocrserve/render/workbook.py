@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ocrserve.document import Block, BlockType, Cell, Page
+from ocrserve.boxes import holds
+from ocrserve.document import Block, BlockType, Cell, Doubt, DoubtKind, Page
 from ocrserve.options import Margins
 from ocrserve.render.content import doubt_notice, page_notice, printable
 from ocrserve.render.flow import Passage, flow
@@ -19,6 +20,7 @@ _MAX_CELL_CHARACTERS = 32_767
 """Excel's limit."""
 _MIN_WIDTH, _MAX_WIDTH, _PADDING = 8, 60, 2
 _TEXT = {"num_format": "@", "valign": "top", "text_wrap": True}
+_DISPUTED = {"bg_color": "#FFD699"}
 _NOTE_SIZE = {"x_scale": 3, "y_scale": 2}
 _NO_TABLES = "No table was found on the pages that were read."
 
@@ -40,6 +42,7 @@ class _Workbook:
         self._book = xlsxwriter.Workbook(path, {"tmpdir": path.parent})
         self._plain = self._book.add_format(_TEXT)
         self._bold = self._book.add_format(_TEXT | {"bold": True})
+        self._disputed = self._book.add_format(_TEXT | _DISPUTED)
         self._noted: set[int] = set()
 
     def write(self, pages: Iterable[Page]) -> None:
@@ -68,10 +71,13 @@ class _Workbook:
         for page, _, block in table:
             cells = cells_of(block)
             width = column_count(cells)
+            disputes = [doubt for doubt in block.doubts if doubt.kind is DoubtKind.DISPUTED]
             for cell in cells:
                 text = inline_text(cell.text)
-                is_bold = cell.header or top + cell.row < header
-                self._put(sheet, top, cell, text, self._bold if is_bold else self._plain, width)
+                style = self._bold if cell.header or top + cell.row < header else self._plain
+                if any(_concerns(doubt, cell) for doubt in disputes):
+                    style = self._disputed
+                self._put(sheet, top, cell, text, style, width)
                 if cell.column_span == 1:
                     widths[cell.column] = max(widths.get(cell.column, _MIN_WIDTH), len(text))
             if page.flagged and cells:
@@ -98,6 +104,12 @@ class _Workbook:
                 sheet.write_rich_string(*place, piece[0], piece[1], piece[2:], style)
             else:
                 sheet.write_string(*place, piece, style)
+
+
+def _concerns(doubt: Doubt, cell: Cell) -> bool:
+    if doubt.box and cell.box:
+        return holds(cell.box, doubt.box)
+    return bool(doubt.text) and doubt.text in cell.text
 
 
 def _note(page: Page, table: Block) -> str:

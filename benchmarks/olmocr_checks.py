@@ -2,9 +2,9 @@
 
     python -m benchmarks.olmocr_checks FOLDER --url http://localhost:8000
 
-FOLDER has the benchmark's `dataset.jsonl` and `pdfs/`. This is our own scorer, so its counts compare
-our modes with each other, not with published scores. It is stricter on formulas: it compares their
-MathML's symbols in order, where the benchmark compares rendered pictures.
+FOLDER has the benchmark's `dataset.jsonl` and `pdfs/`. This scorer is our own, so its counts
+compare our modes with each other, not with published scores. It compares the symbols of two
+formulas' MathML in order, where the benchmark compares rendered pictures.
 """
 
 import argparse

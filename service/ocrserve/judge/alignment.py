@@ -8,7 +8,6 @@ from itertools import pairwise
 
 from rapidfuzz.distance import Indel
 
-from ocrserve.boxes import height, overlap_across
 from ocrserve.document import Block
 from ocrserve.judge.housing import Housing
 from ocrserve.judge.passages import (
@@ -22,10 +21,8 @@ from ocrserve.judge.passages import (
 )
 from ocrserve.judge.placing import Placer, is_distinct
 from ocrserve.judge.regions import Regions
+from ocrserve.judge.rows import lines_under, skips_a_line
 from ocrserve.witness import Line, Witness
-
-LINE_GAP = 1.3
-"""In line heights. A wider gap has room for another line."""
 
 
 @dataclass(eq=False)
@@ -48,7 +45,8 @@ class Alignment:
         self.differences: list[Difference] = []
         self._words = {line: printed_words(line) for line in witness.lines}
         regions = Regions(self.passages, witness)
-        self._placer = Placer(self.passages, regions)
+        self._under = lines_under(witness.lines)
+        self._placer = Placer(self.passages, regions, self._under)
         # What a reader cannot vouch for gets only what the rest leaves over.
         self._placer.place(self._runs([line for line in witness.lines if line.trusted]))
         self._placer.place(self._runs([line for line in witness.lines if not line.trusted]))
@@ -75,8 +73,8 @@ class Alignment:
         runs = {line: self._words[line] for line in lines if self._words[line]}
         for line in reversed(lines):
             if line.text.endswith("-") and line in runs and not is_distinct(key_of(runs[line])):
-                under = next((other for other in runs if _is_under(other, line)), None)
-                runs[line] = [*runs[line], *(runs.pop(under) if under else ())]
+                under = self._under.get(line)
+                runs[line] = [*runs[line], *(runs.pop(under, ()) if under else ())]
         return list(runs.values())
 
     def _match_placed(self) -> None:
@@ -84,7 +82,7 @@ class Alignment:
         words: list[Printed] = []
         start = stop = -1
         for word, offset in sorted(self._placer.spots.items(), key=lambda spot: spot[1]):
-            joins = bool(words) and offset == stop and not _skips_a_line(words[-1].line, word.line)
+            joins = bool(words) and offset == stop and not skips_a_line(words[-1].line, word.line)
             if not joins or start not in self._placer.edges:
                 words, start = [], offset
             words.append(word)
@@ -143,16 +141,6 @@ class Alignment:
             pending, before = ([], []), some[-1]
         if any(pending):
             yield Difference(passage, *pending, before, after)
-
-
-def _is_under(line: Line, above: Line) -> bool:
-    below = line.box[1] > above.box[1] and overlap_across(line.box, above.box) > 0
-    return below and not _skips_a_line(above, line)
-
-
-def _skips_a_line(one: Line, other: Line) -> bool:
-    below = other.box[1] > one.box[3] and overlap_across(one.box, other.box) > 0
-    return below and other.box[1] - one.box[3] > LINE_GAP * max(height(one.box), height(other.box))
 
 
 def _edges(words: Iterable[Token | Printed]) -> dict[int, int]:

@@ -6,7 +6,7 @@ The surest evidence goes first, so that a lost line cannot take the place of one
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from rapidfuzz.distance import Levenshtein
@@ -14,6 +14,7 @@ from rapidfuzz.distance import Levenshtein
 from ocrserve.judge.passages import Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.regions import Distance, Regions
 from ocrserve.similarity import UNSPACED
+from ocrserve.witness import Line
 
 DISTINCT = 12
 """Letters from which a text is unlikely to occur in another place by chance."""
@@ -35,12 +36,22 @@ def is_distinct(key: str) -> bool:
     return weight(key) >= DISTINCT
 
 
+def _laid(run: Run, offset: int) -> Spots:
+    spots = {}
+    for word in run:
+        spots[word], offset = offset, offset + len(word.key)
+    return spots
+
+
 class Placer:
-    def __init__(self, passages: Sequence[Passage], regions: Regions) -> None:
+    def __init__(
+        self, passages: Sequence[Passage], regions: Regions, under: Mapping[Line, Line]
+    ) -> None:
         self.tokens = [token for passage in passages for token in passage.tokens]
         self.spots: Spots = {}
         """Where each word that was found starts among the reading's keys."""
-        self._regions = regions
+        self._regions, self._under = regions, under
+        self._runs: dict[Line, Run] = {}
         self._keys = key_of(self.tokens)
         self._offsets = [token.offset for token in self.tokens]
         self.edges = {*self._offsets, len(self._keys)}
@@ -51,6 +62,7 @@ class Placer:
         return self.tokens[bisect_right(self._offsets, offset) - 1]
 
     def place(self, lines: Sequence[Run]) -> None:
+        self._runs = {line[0].line: line for line in lines}
         self._previous = {line[0]: before[-1] for before, line in pairwise(lines)}
         long = [line for line in lines if is_distinct(key_of(line))]
         short = [line for line in lines if not is_distinct(key_of(line))]
@@ -105,20 +117,30 @@ class Placer:
         return self._taken.find(1, start, stop) < 0
 
     def _take_first(self, run: Run, offsets: Iterable[int]) -> bool:
-        for offset in offsets:
-            spots = {}
-            for word in run:
-                spots[word], offset = offset, offset + len(word.key)
-            return self._take(spots)
-        return False
+        return run[0] in self.spots or any(self._take(_laid(run, at)) for at in offsets)
 
     def _take(self, spots: Spots) -> bool:
-        first, *_, last = *spots, *list(spots)[-1:]
-        start, stop = spots[first], spots[last] + len(last.key)
-        if free := self._is_free(start, stop):
+        """And the lines under it that go on in the same passage, before a look-alike takes that."""
+        taken = False
+        while spots:
+            first, *_, last = *spots, *list(spots)[-1:]
+            start, stop = spots[first], spots[last] + len(last.key)
+            if not self._is_free(start, stop):
+                break
             self._taken[start:stop] = b"\1" * (stop - start)
             self.spots.update(spots)
-        return free
+            taken, spots = True, self._continuation(last, stop)
+        return taken
+
+    def _continuation(self, last: Printed, stop: int) -> Spots:
+        run = self._runs.get(self._under.get(last.line, last.line))
+        if not run or run[0].line is last.line or any(word in self.spots for word in run):
+            return {}
+        key = key_of(run)
+        if stop not in self._occurrences(key, stop, stop + len(key)):
+            return {}
+        goes_on = self.token_at(stop - 1).passage is self.token_at(stop + len(key) - 1).passage
+        return _laid(run, stop) if goes_on else {}
 
     def _alike(self, runs: list[Run]) -> list[Run]:
         """Places runs by the words that were read right, best first. Returns what is left over."""
@@ -127,8 +149,10 @@ class Placer:
             if not self._taken[token.offset]:
                 free[token.key].append(index)
         rest: list[Run] = []
-        found = [(run, self._best(run, free)) for run in runs]
+        found = [(run, self._best(run, free)) for run in runs if run[0] not in self.spots]
         for run, spots in sorted(found, key=lambda f: -len(key_of(f[1])) / len(key_of(f[0]))):
+            if run[0] in self.spots:
+                continue
             if spots and (self._take(spots) or self._take_again(run, free)):
                 placed = [index for index, word in enumerate(run) if word in self.spots]
                 rest += filter(None, (run[: placed[0]], run[placed[-1] + 1 :]))

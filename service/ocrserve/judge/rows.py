@@ -1,4 +1,4 @@
-"""Which printed row each row of a model's table stands for."""
+"""How printed lines lie beside and under each other, and which of them a table's row stands for."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,12 +6,14 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
-from ocrserve.boxes import centre, on_one_baseline
+from ocrserve.boxes import centre, height, on_one_baseline, overlap_across
 from ocrserve.similarity import letters
 from ocrserve.witness import Line
 
 CHANCE_LIKENESS = 0.4
 """Unrelated texts have about this share of their letters in common."""
+LINE_GAP = 1.3
+"""In line heights. A wider gap has room for another line."""
 
 
 def printed_rows(lines: Iterable[Line]) -> list[list[Line]]:
@@ -23,6 +25,28 @@ def printed_rows(lines: Iterable[Line]) -> list[list[Line]]:
         else:
             rows.append([line])
     return [sorted(row, key=lambda line: line.box[0]) for row in rows]
+
+
+def lines_under(lines: Iterable[Line]) -> dict[Line, Line]:
+    """For each line, that on which its paragraph or cell could go on."""
+    ordered = sorted(lines, key=lambda line: line.box[1])
+    under = {}
+    for index, line in enumerate(ordered):
+        for other in map(ordered.__getitem__, range(index + 1, len(ordered))):
+            if _is_far_below(line, other):
+                break
+            if overlap_across(line.box, other.box) > 0:
+                under[line] = other
+                break
+    return under
+
+
+def skips_a_line(one: Line, other: Line) -> bool:
+    return overlap_across(one.box, other.box) > 0 and _is_far_below(one, other)
+
+
+def _is_far_below(one: Line, other: Line) -> bool:
+    return other.box[1] - one.box[3] > LINE_GAP * max(height(one.box), height(other.box))
 
 
 def pair_rows(keys: Sequence[str], rows: Sequence[Sequence[Line]]) -> dict[int, int]:

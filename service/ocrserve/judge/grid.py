@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from ocrserve.boxes import (
     centre,
@@ -12,9 +13,10 @@ from ocrserve.boxes import (
     overlap_across,
     overlap_down,
     union,
+    width,
 )
 from ocrserve.document import Box, Cell
-from ocrserve.judge.passages import Passage, key_of
+from ocrserve.judge.passages import Passage, key_of, part_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows
 from ocrserve.witness import Line
@@ -131,13 +133,15 @@ class Grid:
 
     def _stacks(self, cells: list[Passage]) -> Iterator[list[Passage]]:
         stack: list[Passage] = []
-        right = 0.0
+        reach: Box = (0, 0, 0, 0)
         for cell in sorted(cells, key=lambda cell: self.found[cell][0]):
-            if stack and self.found[cell][0] > right:
+            box = self.found[cell]
+            # The line reader's box of a word may take in some of the space after it.
+            if stack and 4 * overlap_across(reach, box) <= min(width(reach), width(box)):
                 yield stack
                 stack = []
             stack.append(cell)
-            right = max(right, self.found[cell][2])
+            reach = max(reach, box, key=lambda each: each[2])
         if stack:
             yield stack
 
@@ -178,7 +182,7 @@ class Grid:
                     close = [w for w in waiting if _is_close(w.box, box)]
                     inside, waiting = inside + close, []
                 elif under and len(waiting) == len(under) and inside and _is_close(box, reach):
-                    inside, waiting = inside + under, []
+                    inside, waiting, reach = inside + under, [], union([reach, box])
         return inside
 
     def _is_within_reach(self, box: Box, table: Box) -> bool:
@@ -214,14 +218,42 @@ class Grid:
                 lost[box] = LostRow(self.block, above + 1, list(printed))
             else:
                 wrapped.append(printed)
-        rows: dict[Box, int | LostRow] = {box: row for row, box in self._rows.items()} | lost
-        for line in (line for printed in wrapped for line in printed):
-            nearest = rows[max(rows, key=lambda box: overlap_down(box, line.box))] if rows else 0
-            if isinstance(nearest, LostRow):
-                nearest.lines.append(line)
-            else:
-                cells.append((line, self.cell_at(nearest, line.box)))
+        cells += self._share_wrapped([line for printed in wrapped for line in printed], lost)
         for lost_row in lost.values():
-            lost_row.lines = [line for printed in printed_rows(lost_row.lines) for line in printed]
+            ordered = (line for printed in printed_rows(lost_row.lines) for line in printed)
+            lost_row.lines = [part for line in ordered for part in self._by_column(line)]
             lost_row.columns = [self.column_at(line.box) for line in lost_row.lines]
         return cells, list(lost.values())
+
+    def _share_wrapped(
+        self, lines: list[Line], lost: dict[Box, LostRow]
+    ) -> list[tuple[Line, Passage | None]]:
+        """Each line joins the row of the print that is nearest above or below it."""
+        cells = []
+        taken: list[tuple[Box, int | LostRow]] = [
+            *((box, row) for row, box in self._rows.items()),
+            *lost.items(),
+        ]
+
+        def nearest(line: Line) -> tuple[float, int | LostRow]:
+            gaps = ((-overlap_down(box, line.box), row) for box, row in taken)
+            return min(gaps, key=lambda each: each[0], default=(0, 0))
+
+        for line in sorted(lines, key=lambda line: nearest(line)[0]):
+            row = nearest(line)[1]
+            taken.append((line.box, row))
+            if isinstance(row, LostRow):
+                row.lines.append(line)
+            else:
+                cells.append((line, self.cell_at(row, line.box)))
+        return cells
+
+    def _by_column(self, line: Line) -> list[Line]:
+        """A value that is printed close to the cell before it comes in one line with that."""
+        starts = [
+            word.index
+            for before, word in pairwise(printed_words(line))
+            if is_value(word.key) and self.column_at(word.box) != self.column_at(before.box)
+        ]
+        spans = pairwise([0, *starts, len(line.words)])
+        return [part_of(line, range(*span)) for span in spans] if starts else [line]

@@ -145,12 +145,15 @@ def with_signs(words: Sequence[Printed]) -> range:
     return range(first if any(map(letters, texts[:first])) else 0, stop)
 
 
+def part_of(line: Line, span: range) -> Line:
+    """The line of only the words with these indices."""
+    found, words = list(WORD.finditer(line.text)), line.words[span.start : span.stop]
+    text = line.text[found[span[0]].start() : found[span[-1]].end()]
+    box = union(word.box or line.box for word in words)
+    scores = line.scores[span.start : span.stop]
+    return replace(line, text=text, words=words, box=box, scores=scores)
+
+
 def printed_text(words: Sequence[Printed]) -> str:
-    parts = []
-    for _, group in groupby(words, key=lambda word: word.line):
-        run = list(group)
-        line, span = run[0].line, with_signs(run)
-        found = list(WORD.finditer(line.text))
-        text = line.text[found[span[0]].start() : found[span[-1]].end()]
-        parts.append(replace(line, text=text, words=line.words[span.start : span.stop], scores=()))
-    return join_lines(parts)
+    runs = groupby(words, key=lambda word: word.line)
+    return join_lines([part_of(line, with_signs(list(run))) for line, run in runs])

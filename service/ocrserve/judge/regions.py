@@ -9,7 +9,7 @@ from itertools import groupby
 from ocrserve.boxes import WHOLE_PAGE, area, grown, height, holds, union, width
 from ocrserve.document import Box
 from ocrserve.judge.passages import Passage, key_of
-from ocrserve.judge.rows import pair_rows, printed_rows
+from ocrserve.judge.rows import pair_rows, printed_rows, with_wrapped
 from ocrserve.witness import Witness
 
 BOX_MARGIN = 0.015
@@ -74,7 +74,7 @@ def _extent(passages: Sequence[Passage]) -> tuple[int, int]:
 def _rows(cells: list[Passage], table: Box, witness: Witness) -> Iterator[tuple[Passage, Region]]:
     """A row lies on its printed row, and may reach as far as those of its neighbours."""
     rows = [list(row) for _, row in groupby(cells, key=lambda cell: cell.cell and cell.cell.row)]
-    printed = printed_rows(line for line in witness.lines if holds(table, line.box))
+    printed = with_wrapped(printed_rows(line for line in witness.lines if holds(table, line.box)))
     keys = [key_of(token for cell in row for token in cell.tokens) for row in rows]
     found = {
         row: union(line.box for line in printed[other])

@@ -6,7 +6,7 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
-from ocrserve.boxes import centre, height, on_one_baseline, overlap_across
+from ocrserve.boxes import centre, height, on_one_baseline, overlap_across, overlap_down, union
 from ocrserve.similarity import letters
 from ocrserve.witness import Line
 
@@ -25,6 +25,17 @@ def printed_rows(lines: Iterable[Line]) -> list[list[Line]]:
         else:
             rows.append([line])
     return [sorted(row, key=lambda line: line.box[0]) for row in rows]
+
+
+def with_wrapped(rows: Sequence[Sequence[Line]]) -> list[list[Line]]:
+    """Each printed row with the lines that reach into it, as a cell of two lines does."""
+    widened = []
+    for index, row in enumerate(rows):
+        box = union(line.box for line in row)
+        near = (line for other in rows[max(index - 1, 0) : index + 2] for line in other)
+        own = [line for line in near if 4 * overlap_down(box, line.box) > height(line.box)]
+        widened.append(sorted(own or row, key=lambda line: round(line.box[0], 2)))
+    return widened
 
 
 def lines_under(lines: Iterable[Line]) -> dict[Line, Line]:

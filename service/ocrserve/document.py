@@ -52,6 +52,10 @@ class Word:
     box: Box | None = None
     """None where the place is not known. It is never guessed."""
 
+    def __reduce__(self) -> tuple[type["Word"], tuple[str, Box | None]]:
+        """A page's words go to and from the workers, and a dataclass's own way is far slower."""
+        return Word, (self.text, self.box)
+
 
 class DoubtKind(StrEnum):
     CORRECTED = "corrected"

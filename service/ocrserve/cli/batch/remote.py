@@ -5,7 +5,7 @@ import math
 import random
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +25,14 @@ USUAL_PAGE_WINDOW = 64
 _FLAGGED_PDF = "Some pages failed or may be incomplete; --format markdown tells which, and why."
 
 
+def _plain(page: Page) -> Page:
+    """As a reading in this process gives it, without what the client's subclass adds."""
+    return Page(**{field.name: getattr(page, field.name) for field in fields(Page)})
+
+
 def _document(summary: client.Summary, pages: Sequence[Page]) -> Document:
     # The wire has only the totals, and a document's are the sum of its pages'.
-    usage, (first, *others) = summary.usage, pages
+    usage, (first, *others) = summary.usage, map(_plain, pages)
     first = replace(first, prompt_tokens=usage.prompt_tokens, output_tokens=usage.output_tokens)
     facts = (summary.id, summary.model, summary.filename, summary.page_count)
     return Document(*facts, (first, *others), usage.seconds)

@@ -93,3 +93,6 @@ def add_input(found: FoundFiles, path: Path, name: Path, optional: bool = False)
         found.files.append(Input(path, name, facts.st_size, facts.st_mtime_ns, optional))
     else:
         found.unreadable.append((name, "It is a pipe or a device: name - to read standard input."))
+
+
+Found = FoundFiles  # Its name in 0.1.0.

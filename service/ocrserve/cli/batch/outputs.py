@@ -227,3 +227,6 @@ def _with_figures_saved(document: Document, folder: Path) -> Document:
     for path in stale:
         path.unlink()
     return document
+
+
+Printed = PrintedOutput  # Its name in 0.1.0.

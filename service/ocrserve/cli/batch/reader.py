@@ -70,3 +70,6 @@ class Reader(Protocol):
 
     def read(self, path: Path, progress: Progress) -> AbstractAsyncContextManager[FileResult]:
         """Raises FileFailed or RunFailed. The result is valid inside the block."""
+
+
+Result = FileResult  # Its name in 0.1.0.

@@ -40,8 +40,6 @@ log = logging.getLogger(__name__)
 
 
 def _open_ledger(settings: Settings) -> "Ledger":
-    """DBOS takes seconds to import, so that is done here, in a thread, and only if it is needed."""
-    import_module("ocrserve.jobs.replica")
     from ocrserve.jobs.ledger import Ledger
 
     return Ledger(settings)
@@ -92,6 +90,10 @@ class Maintenance:
 
     async def ledger(self) -> "Ledger":
         """Opens the database if it is not open yet. Raises StorageUnavailable."""
+        if self._ledger is None:
+            # DBOS takes seconds to import, so that is done only now. It is outside the deadline,
+            # or a busy host would pass for a silent database.
+            await asyncio.to_thread(import_module, "ocrserve.jobs.replica")
         if self._ledger is None:
             if self._opening is None or self._opening.done():
                 self._opening = asyncio.create_task(self._open())

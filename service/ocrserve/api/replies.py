@@ -1,7 +1,7 @@
 """A finished document as a reply, in the format that was asked for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
 from ocrserve import metrics, render
-from ocrserve.api.schemas import ChunksReply, DocumentReply
+from ocrserve.api.schemas import ChunksReply, DocumentReply, document_json
 from ocrserve.api.streamed import StreamedDocument
 from ocrserve.document import Document, DocumentStatus
 from ocrserve.errors import BadRequest, OcrError, PageError, RangeNotSatisfiable, UnreadableDocument
@@ -27,6 +27,13 @@ STATUS_HEADER = "X-OCR-Status"
 WARNINGS_HEADER = "X-OCR-Warnings"
 """The codes of warnings about the file as a whole."""
 
+RENDERERS: dict[Format, Callable[[Document], str | bytes]] = {
+    Format.JSON: document_json,
+    Format.MARKDOWN: lambda document: render.document_markdown(document.pages),
+    Format.TEXT: lambda document: render.document_text(document.pages),
+    Format.HTML: lambda document: render.document_html(document),
+}
+"""Each holds a whole document in memory. The routes use `render.write`, which does not."""
 _BINARY = (Format.PDF, Format.XLSX)
 
 

@@ -134,7 +134,7 @@ async def large_spool_file(pipeline: Pipeline) -> AsyncIterator[Path]:
                 await run_in_threadpool(path.unlink)
 
 
-class _Body:
+class _RequestBody:
     """A request's body, which is a form or else the document itself."""
 
     def __init__(self, request: Request, settings: Settings) -> None:
@@ -167,7 +167,7 @@ def _refuse_a_path(path: Path, size: int) -> None:
 
 
 async def _receive(request: Request, pipeline: ThePipeline, _: Owner) -> AsyncIterator[Upload]:
-    body = _Body(request, pipeline.settings)
+    body = _RequestBody(request, pipeline.settings)
     async with large_spool_file(pipeline) as path:
         with metrics.STAGE_SECONDS.labels("upload").time():
             size = await write_chunks(body.document(), path, pipeline.settings)

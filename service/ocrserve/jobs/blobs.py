@@ -1,5 +1,5 @@
 """Moved to `ocrserve.storage`."""
 
-from ocrserve.storage.blobs import Blobs
+from ocrserve.storage.blobs import SECRET_BYTES, SECRET_KEY, THREADS, Blobs
 
-__all__ = ["Blobs"]
+__all__ = ["SECRET_BYTES", "SECRET_KEY", "THREADS", "Blobs"]

@@ -1,5 +1,11 @@
 """Moved to `ocrserve.storage`."""
 
-from ocrserve.storage.folder_store import FolderStore
+from ocrserve.storage.folder_store import (
+    PRIVATE_FILE,
+    PRIVATE_FOLDER,
+    UNFINISHED_PREFIX,
+    FolderStore,
+    make_folder,
+)
 
-__all__ = ["FolderStore"]
+__all__ = ["PRIVATE_FILE", "PRIVATE_FOLDER", "UNFINISHED_PREFIX", "FolderStore", "make_folder"]

@@ -223,3 +223,7 @@ class Consumer:
         )
         DBOS.listen_queues([QUEUE])
         DBOS.launch()
+
+
+Queue = PageQueue
+"""Its earlier name."""

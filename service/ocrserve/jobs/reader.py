@@ -53,7 +53,11 @@ def _failed(page: PageId, warning: PageWarning) -> Page:
 
 class JobReader:
     def __init__(
-        self, pipeline: Pipeline, blobs: Blobs, ledger: Ledger, on_end: Callable[[str], None]
+        self,
+        pipeline: Pipeline,
+        blobs: Blobs,
+        ledger: Ledger,
+        on_end: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.isolation = CrashIsolation(pipeline.settings.job_page_attempts)
         self._pipeline, self._ledger, self._on_end = pipeline, ledger, on_end
@@ -228,3 +232,7 @@ class JobReader:
             await self._ledger.queue.forget(job.id, job.numbers)
             if had_password:
                 await self._ledger.database.call(self._ledger.database.scrub)
+
+
+Reader, PASSING_FAULTS = JobReader, OUTAGES
+"""Their earlier names."""

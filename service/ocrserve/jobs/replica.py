@@ -46,7 +46,11 @@ def capacity(page_window: int) -> int:
 
 class Replica:
     def __init__(
-        self, pipeline: Pipeline, blobs: Blobs, ledger: Ledger, on_end: Callable[[str], None]
+        self,
+        pipeline: Pipeline,
+        blobs: Blobs,
+        ledger: Ledger,
+        on_end: Callable[[str], None] = lambda _: None,
     ) -> None:
         self.id = uuid.uuid4().hex
         self.database = ledger.database

@@ -1,5 +1,11 @@
 """Moved to `ocrserve.storage`."""
 
-from ocrserve.storage.s3_store import S3Store
+from ocrserve.storage.s3_store import (
+    LISTED_AT_ONCE,
+    RETRIES,
+    RETRY_SECONDS,
+    TRANSFER_SECONDS,
+    S3Store,
+)
 
-__all__ = ["S3Store"]
+__all__ = ["LISTED_AT_ONCE", "RETRIES", "RETRY_SECONDS", "TRANSFER_SECONDS", "S3Store"]

@@ -31,14 +31,18 @@ _BLOCK_TYPES = {
 }
 
 
-class Region(BaseModel):
+class PixelBox(BaseModel):
     top_left_x: int
     top_left_y: int
     bottom_right_x: int
     bottom_right_y: int
 
 
-class OcrImage(Region):
+Region = PixelBox
+"""Its earlier name."""
+
+
+class OcrImage(PixelBox):
     id: str
     image_base64: str | None = Field(description="A JPEG data URI.")
 
@@ -53,7 +57,7 @@ class BlockScores(BaseModel):
     average_content_confidence_score: float | None
 
 
-class OcrBlock(Region):
+class OcrBlock(PixelBox):
     type: str
     content: str
     image_id: str | None = None
@@ -99,10 +103,10 @@ class OcrResponse(BaseModel):
     pages: list[OcrPage]
 
 
-def _region(page: Page, block: Block | None) -> Region:
+def _region(page: Page, block: Block | None) -> PixelBox:
     """Around all of the block's boxes, in pixels."""
     lefts, tops, rights, bottoms = zip(*((block and block.boxes) or [WHOLE_PAGE]), strict=True)
-    return Region(
+    return PixelBox(
         top_left_x=round(min(lefts) * page.width),
         top_left_y=round(min(tops) * page.height),
         bottom_right_x=round(max(rights) * page.width),
@@ -137,7 +141,7 @@ def _page_note(page: Page, markdown: str) -> OcrBlock:
     return OcrBlock(**dict(_region(page, None)), type="text", content=markdown)
 
 
-class _PageWriter:
+class _OcrPageWriter:
     """Takes one document's pages in order, since figures and tables are numbered through it."""
 
     def __init__(self, request: OcrRequest) -> None:
@@ -217,7 +221,7 @@ class _PageWriter:
             tables.append(OcrTable(id=result.table_id, content=result.content, format=format))
         return result
 
-    def _image_name(self, region: Region) -> str | None:
+    def _image_name(self, region: PixelBox) -> str | None:
         """None for a figure that the request leaves out."""
         width = region.bottom_right_x - region.top_left_x
         height = region.bottom_right_y - region.top_left_y
@@ -232,7 +236,7 @@ def write_response(document: Document, request: OcrRequest, size: int) -> Iterat
     usage = UsageInfo(pages_processed=len(document.pages), doc_size_bytes=size)
     empty = OcrResponse(model=document.model, usage_info=usage, pages=[])
     yield empty.model_dump_json().encode().removesuffix(b"]}")
-    writer = _PageWriter(request)
+    writer = _OcrPageWriter(request)
     for index, page in enumerate(document.pages):
         yield (b"," if index else b"") + writer.write(page).model_dump_json().encode()
     yield b"]}"

@@ -2,7 +2,10 @@
 
 import base64
 import http.client
+import tempfile
 import threading
+from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -10,8 +13,9 @@ import pytest
 from ocrserve import render
 from ocrserve.api.streamed import BATCH_BYTES
 from ocrserve.errors import StorageUnavailable
+from ocrserve.pipeline import searchable
 from ocrserve.pipeline.assembly import PAGES_IN_MEMORY
-from tests.support.documents import numbered_pdf
+from tests.support.documents import numbered_pdf, numbered_png
 from tests.support.raw_http import begin_post
 from tests.support.servers import metric, wait_until
 
@@ -67,6 +71,19 @@ def test_writer_that_has_sent_nothing_yet_stops_when_the_client_leaves(client, m
     with begin_post(client, body=SHORT):
         wait_until(begun.is_set)
     wait_until(ended.is_set)
+
+
+@pytest.mark.parametrize("written", ["1.picture", "1.json", "base.pdf", "searchable.pdf"])
+def test_spool_that_fills_while_a_pdf_is_written_is_a_507(client, monkeypatch, spooled, written):
+    def folder_with_a_full_file(**where):
+        folder = tempfile.mkdtemp(**where)
+        Path(folder, written).symlink_to("/dev/full")
+        return folder
+
+    monkeypatch.setattr(searchable, "tempfile", SimpleNamespace(mkdtemp=folder_with_a_full_file))
+    reply = client.post("/ocr?format=pdf&verify=false", content=numbered_png(1))
+    assert (reply.status_code, reply.json()["code"]) == (507, "storage_full")
+    wait_until(lambda: not spooled())
 
 
 @pytest.mark.parametrize("sent", [0, BATCH_BYTES])

@@ -67,17 +67,17 @@ def test_a_page_that_kills_the_engine_fails_and_those_that_died_with_it_do_not(t
     assert document["status"] == "partial"
 
 
-def test_a_suspect_is_struck_in_advance_and_cleared_by_an_ordinary_restart(tmp_path):
+def test_an_isolated_page_is_struck_in_advance_and_cleared_by_an_ordinary_restart(tmp_path):
     with server_thread(tmp_path, WatchedEngine(held={1})) as client:
         job = submit(client, [1])
-    suspect = 2 * ENGINE_CRASH
-    query(tmp_path, f"INSERT INTO ocrserve_strikes SELECT id, 1, {suspect} FROM ocrserve_jobs")
+    isolated = 2 * ENGINE_CRASH
+    query(tmp_path, f"INSERT INTO ocrserve_strikes SELECT id, 1, {isolated} FROM ocrserve_jobs")
 
     engine = WatchedEngine(held={1})
     with server_thread(tmp_path, engine):
         wait_until(lambda: engine.holding)
-        assert query(tmp_path, STRIKES) == [(1, suspect + LOST_PROCESS)]
-    assert query(tmp_path, STRIKES) == [(1, suspect)]
+        assert query(tmp_path, STRIKES) == [(1, isolated + LOST_PROCESS)]
+    assert query(tmp_path, STRIKES) == [(1, isolated)]
     with server_thread(tmp_path, WatchedEngine()) as client:
         assert texts(result(client, job)) == expected([1])
 

@@ -1,7 +1,9 @@
 """A job's result: every format and option, loaded as it is sent, and a PDF rendered once."""
 
 import io
+import shutil
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import openpyxl
@@ -100,6 +102,7 @@ def renders(monkeypatch):
     return calls
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_a_pdf_is_rendered_once_and_its_download_resumes_after_a_restart(tmp_path, renders):
     # Encrypted, since that makes each rendering's bytes differ.
     document, results = (
@@ -116,7 +119,10 @@ def test_a_pdf_is_rendered_once_and_its_download_resumes_after_a_restart(tmp_pat
         rest = client.get(pdf, headers={"Range": "bytes=500-", "If-Range": whole.headers["ETag"]})
         assert (rest.status_code, rest.content) == (206, whole.content[500:])
         assert refusal(client.get(f"{job}/result?format=pdf")) == (422, "password_required")
-        assert len(renders) == 1
+        (part := tmp_path / "part.pdf").write_bytes(whole.content[:500])
+        curl = ["curl", "-fsS", "--noproxy", "*", "-C", "-", "-o", part, f"{client.base_url}{pdf}"]
+        subprocess.run(curl, check=True)
+        assert (part.read_bytes(), len(renders)) == (whole.content, 1)
 
         next(results.glob("*/*")).unlink()
         again = client.get(pdf, headers={"Range": "bytes=500-", "If-Range": whole.headers["ETag"]})

@@ -44,7 +44,10 @@ UNREADABLE = {
     "ka": "ნავსადგურის კომიტეტი სამშაბათს შეიკრიბა სამუშაოების ღირებულების განსახილველად",
     "hy": "Նավահանգստի հանձնաժողովը երեքշաբթի հավաքվեց քննարկելու աշխատանքների արժեքը",
 }
-FAMILIES = {
+HANDS = {"hand 1": ("DkgHandwriting",), "hand 2": ("Breip",), "hand 3": ("Kristi",)}
+"""Typefaces that imitate handwriting. They are neater than most real hands."""
+UNREADABLE |= dict.fromkeys(HANDS, READABLE["en"])
+FAMILIES = HANDS | {
     "ar": ("Noto Naskh Arabic", "DejaVu Sans"),
     "he": ("Noto Serif Hebrew", "DejaVu Sans"),
     "th": ("Noto Serif Thai", "Noto Sans Thai"),
@@ -62,6 +65,10 @@ OTHER_FAMILIES = (
     "Liberation Mono",
     "Liberation Serif:italic",
     "DejaVu Sans:bold",
+)
+FONT_PACKAGES = (
+    "fonts-noto-core fonts-noto-cjk fonts-liberation fonts-dejavu-core fonts-dkg-handwriting "
+    "fonts-breip fonts-kristi"
 )
 QUALITIES = ("clean", "scan", "fax")
 UNSPACED = ("zh-cn", "zh-tw", "ja")
@@ -100,7 +107,7 @@ def _font(language: str, size: int, rng: random.Random) -> ImageFont.FreeTypeFon
     command = ["fc-match", "-f", "%{file}\n%{index}\n%{family}", family]
     path, index, found = subprocess.check_output(command, text=True).splitlines()
     if family.partition(":")[0] not in found:
-        raise SystemExit("Install fonts-noto-core, fonts-noto-cjk, fonts-liberation and DejaVu.")
+        raise SystemExit(f"The font {family} is missing. On Debian, install {FONT_PACKAGES}.")
     return ImageFont.truetype(path, size, int(index))
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ocrserve.boxes import union
 from ocrserve.document import BlockType, Origin, Word
-from ocrserve.judge.layout import blocks_from, join_lines, reading_order
+from ocrserve.judge.layout import blocks_from, join_lines, reading_order, type_size
 from ocrserve.similarity import split_words
 from ocrserve.table import rows_of
 from ocrserve.witness import Line
@@ -133,6 +133,34 @@ def test_headers_footers_and_headings():
 def test_a_table_that_starts_at_the_top_edge_is_no_header():
     rows = [["Lamp", "4", "219.60"], ["Paint", "6", "173.40"], ["Rope", "1", "96.00"]]
     assert read(grid(rows, (0.1, 0.4, 0.6), first_row=-6)) == [rows]
+
+
+def test_the_bodys_first_and_last_lines_are_no_header_or_footer():
+    lines = [line("Dear Mrs Verhoek,", 0.1, -5), *column("body", 0.1), line("4821", 0.1, 8)]
+    assert {block.type for block in blocks_from(lines, 1.0)} == {BlockType.TEXT}
+    lines[-1] = line("Please pay by Friday.", 0.1, 50)
+    assert {block.type for block in blocks_from(lines, 1.0)} == {BlockType.TEXT}
+
+
+def test_capitals_are_a_heading_only_over_running_text():
+    lines = [line("THE CONTEXT", 0.1, 0), *column("body", 0.1, 1), line("PAID IN FULL", 0.1, 8)]
+    assert [block.type.value for block in blocks_from(lines, 1.0)] == ["heading", "text", "text"]
+
+
+def test_an_address_keeps_its_lines():
+    address = ["Nordwind Logistik AG", "Frau Jördis Weiß", "Am Sandtorkai 71", "20457 Hamburg"]
+    assert read([line(text, 0.1, row) for row, text in enumerate(address)]) == address
+
+
+def test_a_superscript_does_not_enlarge_the_type():
+    plain = line("Fees and terms 1", 0.1, 0, size=2 * EM)
+    *words, mark = plain.words
+    raised = replace(mark, box=(mark.box[0], mark.box[1] - EM / 2, mark.box[2], mark.box[1] + EM))
+    heading = replace(plain, words=(*words, raised), box=union([plain.box, raised.box]))
+    assert type_size([heading], 1.0) == pytest.approx(2 * EM)
+    assert blocks_from([heading, *column("body", 0.1, 3)], 1.0)[0].type_size == pytest.approx(
+        2 * EM
+    )
 
 
 def test_an_indent_starts_a_paragraph():

@@ -5,8 +5,9 @@ from itertools import chain
 
 from ocrserve.judge.layout.pieces import HEADING_SIZE, Piece, bands_of, gap_between
 
-HEADER_ZONE, FOOTER_ZONE = 0.09, 0.11
-"""Shares of the page's height."""
+EDGE, SMALL_PRINT_ZONE, NUMBER_ZONE = 0.067, 0.11, 0.2
+"""How far in, as a share of the page, margins reach: for any type (2 cm of A4), for type smaller
+than the body's, and for a page number."""
 MAX_SIZE = 0.025
 """Larger type, as a share of the height, means a cutting from a page, which has no margins."""
 MAX_BANDS = 4
@@ -37,14 +38,14 @@ def _count(bands: list[list[Piece]], body: float, top: bool) -> int:
     for index, band in enumerate(bands[:MAX_BANDS]):
         depth = max(piece.bottom if top else 1 - piece.top for piece in band)
         number = len(band) == 1 and _PAGE_NUMBER.fullmatch(band[0].line.text) and index == count
-        in_zone = depth <= (HEADER_ZONE if top else FOOTER_ZONE)
         size = min(piece.size for piece in band)
-        if size > MAX_SIZE or not (number or (in_zone and size < HEADING_SIZE * body)):
+        small = size < SMALLER * body
+        zone = NUMBER_ZONE if number else SMALL_PRINT_ZONE if small else EDGE
+        if depth > zone or size > MAX_SIZE or not (number or size < HEADING_SIZE * body):
             break
         if index + 1 == len(bands):
-            return index + 1 if in_zone else count
+            return index + 1 if depth <= SMALL_PRINT_ZONE else count
         usual = gap(index + 1) if index + 2 < len(bands) and not number else 0
-        small = size < SMALLER * body
         # Inside a margin that is already set apart, type of the body's size is the body.
         apart = small or (gap(index) >= SET_APART * usual and (number or not count))
         if apart and gap(index) >= MIN_GAP * body:

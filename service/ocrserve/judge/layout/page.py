@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from ocrserve.boxes import union
 from ocrserve.document import Block, BlockType, Origin
 from ocrserve.judge.layout.columns import regions_of
-from ocrserve.judge.layout.margins import FOOTER_ZONE, split_margins
+from ocrserve.judge.layout.margins import SMALL_PRINT_ZONE, split_margins
 from ocrserve.judge.layout.paragraphs import Body, paragraphs_of, size_of, type_of
 from ocrserve.judge.layout.pieces import (
     Direction,
@@ -46,6 +46,13 @@ def blocks_from(lines: Iterable[Line], aspect: float) -> list[Block]:
     return [block for region in _regions(kept, aspect) for block in _blocks(region, compounds)]
 
 
+def type_size(lines: Iterable[Line], aspect: float) -> float | None:
+    """The full height of these lines' type, whatever letters and superscripts they have."""
+    groups = by_direction(lines, aspect).items()
+    pieces = [piece for way, group in groups for piece in pieces_of(group, way, aspect)]
+    return body_size(pieces) if pieces else None
+
+
 def _regions(lines: list[Line], aspect: float) -> list[_Region]:
     headers, bodies, footers = [], [], []
     for rank, (direction, group) in enumerate(by_direction(lines, aspect).items()):
@@ -69,7 +76,7 @@ def _regions(lines: list[Line], aspect: float) -> list[_Region]:
 
 
 def _at_side(line: Line) -> bool:
-    return line.box[2] <= FOOTER_ZONE or line.box[0] >= 1 - FOOTER_ZONE
+    return line.box[2] <= SMALL_PRINT_ZONE or line.box[0] >= 1 - SMALL_PRINT_ZONE
 
 
 def _blocks(region: _Region, compounds: Collection[str]) -> Iterator[Block]:
@@ -89,9 +96,9 @@ def _blocks(region: _Region, compounds: Collection[str]) -> Iterator[Block]:
 
 
 def _prose(rows: list[Row], body: Body, compounds: Collection[str]) -> Iterator[Block]:
-    for paragraph in paragraphs_of(rows):
+    for paragraph, following in pairwise([*paragraphs_of(rows, body), []]):
         block = _block(BlockType.TEXT, _lines(paragraph), compounds)
-        kind = type_of(paragraph, block.content, body)
+        kind = type_of(paragraph, block.content, body, following)
         if kind in HEADING_LEVELS:
             block = replace(block, level=HEADING_LEVELS[kind], type_size=size_of(paragraph[0]))
         elif kind is BlockType.LIST_ITEM:

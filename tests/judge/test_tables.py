@@ -1,0 +1,65 @@
+"""Rows and cells are held against their printed places."""
+
+import pytest
+
+from ocrserve.judge import judge
+from tests.judge.printed import LAYER, READER, findings, grid, line, rows, table, witness
+
+STATEMENT = [
+    ["Date", "Details", "Debit", "Credit"],
+    ["01.03.2026", "Harbour dues", "120.00", ""],
+    ["02.03.2026", "Ferry tickets", "", "845.50"],
+    ["02.03.2026", "Ferry tickets", "", "845.50"],
+    ["09.03.2026", "Diesel", "1,310.75", ""],
+]
+pytestmark = pytest.mark.parametrize("source", [LAYER, READER])
+
+
+def judged(written, source, boxes=True):
+    lines = grid(STATEMENT, source=source)
+    verdict = judge([table(written, lines if boxes else ())], witness(lines), True)
+    (block,) = verdict.blocks
+    return rows(block), findings(verdict)
+
+
+def test_right_table_is_left_alone_and_gets_its_cells_places(source):
+    lines = grid(STATEMENT, source=source)
+    verdict = judge([table(STATEMENT, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (STATEMENT, [])
+    boxes = [cell.box for cell in verdict.blocks[0].cells if cell.text]
+    assert boxes == [pytest.approx(own.box) for own in lines]
+
+
+@pytest.mark.parametrize("boxes", [True, False])
+@pytest.mark.parametrize("lost", range(1, 5))
+def test_lost_row_goes_back_with_each_value_under_its_heading(source, lost, boxes):
+    written = STATEMENT[:lost] + STATEMENT[lost + 1 :]
+    assert judged(written, source, boxes) == (STATEMENT, ["recovered_text"])
+
+
+def test_lost_row_whose_cells_wrap(source):
+    lines = grid(STATEMENT[:3], source=source)
+    cells = [("09.03.2026", 5, 0), ("Diesel for", 4.6, 14), ("the tug", 5.4, 14), ("9.75", 5, 40)]
+    lines += [line(*cell, source=source) for cell in cells]
+    (block,) = judge([table(STATEMENT[:3], lines)], witness(lines), True).blocks
+    assert rows(block) == [*STATEMENT[:3], ["09.03.2026", "Diesel for the tug", "9.75", ""]]
+
+
+def test_row_written_once_too_often_goes(source):
+    assert judged([*STATEMENT, STATEMENT[-1]], source) == (STATEMENT, ["corrected"])
+
+
+def test_credits_under_debit_are_moved(source):
+    written = [STATEMENT[0], *([*row[:2], row[2] or row[3], ""] for row in STATEMENT[1:])]
+    assert judged(written, source) == (STATEMENT, ["corrected"])
+
+
+def test_changed_amount_is_corrected_or_disputed(source):
+    written = [*STATEMENT[:-1], ["09.03.2026", "Diesel", "1,810.75", ""]]
+    expected = (STATEMENT, ["corrected"]) if source is LAYER else (written, ["disputed"])
+    assert judged(written, source) == expected
+
+
+def test_table_that_lost_a_column_is_disputed(source):
+    written = [[*row[:2], row[2] or row[3]] for row in STATEMENT]
+    assert "disputed" in judged(written, source)[1]

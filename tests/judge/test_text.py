@@ -1,0 +1,184 @@
+"""Who wins a difference in running text."""
+
+import pytest
+
+from ocrserve.document import BlockType, DoubtKind
+from ocrserve.judge import judge, locate
+from tests.judge.printed import (
+    LAYER,
+    READER,
+    contents,
+    doubts,
+    findings,
+    line,
+    paragraph,
+    text,
+    witness,
+)
+
+CLAUSE = [
+    "The supplier shall deliver the goods within 30 days",
+    "of the order, at the price of 1,250.00 euros, unless",
+    "the buyer agrees to another date in writing.",
+]
+TERM = ["Either party may end this agreement by giving", "three months of notice to the other."]
+WHOLE = " ".join(CLAUSE)
+either_witness = pytest.mark.parametrize("source", [LAYER, READER])
+
+
+def judged(written, source=LAYER, stronger=True, boxes=True, **marks):
+    lines = paragraph(CLAUSE, source=source, **marks)
+    return judge([text(written, lines if boxes else ())], witness(lines), stronger)
+
+
+@either_witness
+@pytest.mark.parametrize("boxes", [True, False])
+def test_right_reading_is_left_alone_and_gets_its_words_places(source, boxes):
+    verdict = judged(WHOLE, source, boxes=boxes)
+    assert (contents(verdict), findings(verdict), verdict.verified_by) == ([WHOLE], [], source)
+    printed = [word.box for own in paragraph(CLAUSE) for word in own.words]
+    assert [word.box for word in verdict.blocks[0].words] == [pytest.approx(b) for b in printed]
+
+
+@either_witness
+@pytest.mark.parametrize("lost", range(3))
+def test_lost_line_goes_back_in_its_place(source, lost):
+    verdict = judged(" ".join(CLAUSE[:lost] + CLAUSE[lost + 1 :]), source)
+    assert (contents(verdict), findings(verdict)) == ([WHOLE], ["recovered_text"])
+    assert doubts(verdict) == [(DoubtKind.RECOVERED, CLAUSE[lost], "")]
+
+
+@either_witness
+def test_lost_paragraph_goes_between_its_neighbours(source):
+    first, lost = paragraph(CLAUSE, source=source), paragraph(TERM, 5, source=source)
+    last = [line("Signed for the harbour board", 9, source=source)]
+    blocks = [text(WHOLE, first), text(last[0].text, last)]
+    verdict = judge(blocks, witness(first, lost, last), True)
+    assert contents(verdict) == [WHOLE, " ".join(TERM), last[0].text]
+    assert [block.source for block in verdict.blocks] == ["model", source, "model"]
+    assert not verdict.flagged
+
+
+@pytest.mark.parametrize(
+    ("printed", "written"),
+    [("30", "80"), ("1,250.00", "12,50.00"), ("supplier", "suppiler"), ("1,250.00", "-1,250.00")],
+)
+def test_text_layer_corrects_words_and_numbers(printed, written):
+    verdict = judged(WHOLE.replace(printed, written))
+    assert (contents(verdict), findings(verdict)) == ([WHOLE], ["corrected"])
+    assert doubts(verdict) == [(DoubtKind.CORRECTED, printed, written)]
+
+
+@pytest.mark.parametrize(("stronger", "stays", "other"), [(True, "80", "30"), (False, "30", "80")])
+def test_number_on_a_scan_is_the_stronger_readers_and_disputed(stronger, stays, other):
+    verdict = judged(WHOLE.replace("30", "80"), READER, stronger)
+    assert (contents(verdict), verdict.flagged) == ([WHOLE.replace("30", stays)], True)
+    assert doubts(verdict) == [(DoubtKind.DISPUTED, stays, other)]
+
+
+def test_word_on_a_scan_is_the_stronger_readers_and_only_a_doubt():
+    written = WHOLE.replace("buyer", "buver")
+    strong, weak = judged(written, READER, True), judged(written, READER, False)
+    assert (contents(strong), findings(strong)) == ([written], [])
+    assert doubts(strong) == [(DoubtKind.UNCERTAIN, "buver", "buyer")]
+    assert (contents(weak), findings(weak)) == ([WHOLE], ["corrected"])
+
+
+def test_many_differing_words_are_disputed():
+    written = WHOLE.replace("the", "tha").replace("buyer", "buver")
+    assert findings(judged(written, READER)) == ["disputed"]
+
+
+def test_unsure_line_reader_changes_and_flags_nothing():
+    written = WHOLE.replace("30", "80")
+    verdict = judged(written, READER, stronger=False, score=0.5)
+    assert (contents(verdict), verdict.flagged) == ([written], False)
+    assert doubts(verdict) == [(DoubtKind.UNCERTAIN, "80", "30")]
+
+
+@either_witness
+def test_doubled_text_goes(source):
+    lines = paragraph(CLAUSE, source=source)
+    twice = judge([text(WHOLE, lines)] * 2, witness(lines), True)
+    stutter = judged(" ".join([CLAUSE[0], *CLAUSE]), source)
+    assert contents(twice) == contents(stutter) == [WHOLE]
+
+
+@either_witness
+def test_text_that_really_repeats_stays(source):
+    lines = paragraph([TERM[0]] * 5, source=source)
+    verdict = judge([text(" ".join([TERM[0]] * 5), lines)], witness(lines), True)
+    assert (contents(verdict)[0].count(TERM[0]), findings(verdict)) == (5, [])
+
+
+def test_short_last_line_is_not_taken_for_the_same_word_elsewhere():
+    first, second = [line("Give notice today", 0)], paragraph([TERM[0], "notice"], 3)
+    written = [first[0].text, f"{TERM[0]} notice"]
+    verdict = judge([text(each, ()) for each in reversed(written)], witness(first, second), True)
+    assert (contents(verdict), findings(verdict)) == (written[::-1], [])
+
+
+def test_hyphens_ligatures_and_quotes_are_no_difference():
+    lines = paragraph(["The ofﬁce “manage-", "ment” signs the certiﬁcate"])
+    written = 'The office "management" signs the certificate'
+    verdict = judge([text(written, lines)], witness(lines), True)
+    assert (contents(verdict), findings(verdict)) == ([written], [])
+
+
+def test_chinese_is_mended_without_spaces():
+    lines = paragraph(["供应商应当在三十日内交付货物，", "逾期交付的应当支付违约金。"])
+    verdict = judge([text("供应商应当在三千日内交付货物，", lines)], witness(lines), True)
+    assert contents(verdict) == ["供应商应当在三十日内交付货物，逾期交付的应当支付违约金。"]
+
+
+def test_formulas_are_the_models_alone():
+    sentence = [line("The area of the circle is πr2 in every case", 0, maths=True)]
+    formula = [line("∫ f(x)dx = 1", 3, maths=True)]
+    blocks = [
+        text(r"The area of the circle is \(\pi r^{2}\) in every case", sentence),
+        text(r"\int_0^\infty f(x)\,dx = 1", formula, BlockType.FORMULA),
+    ]
+    verdict = judge(blocks, witness(sentence, formula), True)
+    assert (contents(verdict), findings(verdict)) == ([b.content for b in blocks], [])
+
+
+def test_labels_in_a_figure_are_no_omission_but_a_page_of_text_is():
+    body, labels = paragraph(CLAUSE), [line("Volts", 8), line("Seconds", 20, 50)]
+    figure = text("", labels, BlockType.FIGURE)
+    assert findings(judge([text(WHOLE, body), figure], witness(body, labels), True)) == []
+    verdict = judge([text("", body, BlockType.FIGURE)], witness(body), True)
+    assert WHOLE in contents(verdict)
+
+
+@either_witness
+def test_block_unlike_its_print_is_replaced_and_marked_to_be_read_again(source):
+    verdict = judged("Lorem ipsum dolor sit amet, consectetur adipiscing quux", source)
+    assert (contents(verdict), verdict.flagged, len(verdict.failed)) == ([WHOLE], True, 1)
+
+
+def test_reading_that_no_witness_can_vouch_for_is_kept_unverified():
+    lines = paragraph(["Nocabu pa", "ooaa a c"], source=READER, trusted=False)
+    verdict = judge([text("Поставщик обязан доставить товар", lines)], witness(lines), False)
+    assert contents(verdict) == ["Поставщик обязан доставить товар"]
+    assert (findings(verdict), verdict.verified_by) == (["unverified"], None)
+
+
+def test_writing_that_neither_reader_read_is_flagged():
+    body, scrawl = paragraph(CLAUSE), paragraph(TERM, 8, source=READER, trusted=False)
+    verdict = judge([text(WHOLE, body)], witness(body, scrawl), True)
+    assert (contents(verdict), findings(verdict)) == ([WHOLE], ["unread_text"])
+    assert verdict.failed == [own.box for own in scrawl]
+
+
+def test_label_stays_with_the_value_on_its_line():
+    labels, values = paragraph(["Subtotal", "Tax"]), paragraph(["4,568.08", "867.94"], column=30)
+    blocks = [text("Subtotal Tax", labels), text("4,568.08 867.94", values)]
+    verdict = judge(blocks, witness(labels, values), True)
+    assert contents(verdict) == ["Subtotal 4,568.08\nTax 867.94"]
+
+
+def test_locating_changes_nothing_and_guesses_no_place():
+    lines = paragraph(CLAUSE)
+    (block,) = locate([text(f"{CLAUSE[0]} indeed", lines[:1])], witness(lines[:1])).blocks
+    assert block.content == f"{CLAUSE[0]} indeed"
+    assert [word.text for word in block.words if not word.box] == ["indeed"]

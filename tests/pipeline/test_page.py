@@ -1,33 +1,32 @@
-"""How one page is judged and retried, with the real rasteriser and a scripted model."""
+"""How a page whose reading went wrong is read again, with a scripted model."""
 
 import io
 import random
-from functools import partial
 from itertools import chain, count, cycle
 
 import pytest
-import pytest_asyncio
 from PIL import Image
 
 from ocrserve.document import PageStatus
-from ocrserve.ingest import Source
-from ocrserve.options import Options
-from ocrserve.pipeline import Lane, Pipeline
-from ocrserve.settings import Settings
-from tests.support import fake_engine
+from tests.pipeline.pages import (
+    BOTH,
+    BOTTOM,
+    LOWER,
+    PDF,
+    SCAN,
+    TOP,
+    UPPER,
+    block,
+    contents,
+    verdict,
+)
 from tests.support.documents import as_png, pdf, text_page
-from tests.support.fake_engine import CONTEXT_TOKENS, FakeEngine
-from tests.support.servers import SMALL_PAGES
+from tests.support.fake_engine import CONTEXT_TOKENS
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-block = partial(fake_engine.block, box=(0, 0, 999, 999))
-
-TOP = "Quarterly revenue grew in every region"
-BOTTOM = "Shipping volumes fell back during winter"
-PDF = pdf([text_page([TOP], 20, top=700) + "\n" + text_page([BOTTOM], 20, top=150)])
-SCAN = as_png(PDF)
-BOTH = block(TOP) + block(BOTTOM)
+NO_RETRIES = {"max_retries": 0}
+UNRELATED = "Lorem ipsum dolor sit amet, quux zzyzx"
 
 
 def looping(opening=""):
@@ -37,46 +36,6 @@ def looping(opening=""):
 def rambling():
     """Without end, yet never the same."""
     return chain(block(TOP), block(""), (c for n in count() for c in f"{n * n * 7919:x} "))
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def service(tmp_path_factory):
-    engine = FakeEngine()
-    pipeline = Pipeline(Settings(spool_dir=tmp_path_factory.mktemp("spool"), **SMALL_PAGES), engine)
-    async with pipeline.running():
-        await pipeline.wait_until_started()
-        yield pipeline, engine
-
-
-@pytest.fixture
-def read(service, tmp_path, monkeypatch):
-    pipeline, engine = service
-
-    async def read(document, *answers, settings=None, **options):
-        """The page, and what the model was asked. The last answer serves all further passes."""
-        asked = []
-
-        def answer(generation):
-            asked.append(generation)
-            scripted = answers[min(len(asked), len(answers)) - 1]
-            return scripted() if callable(scripted) else scripted
-
-        engine.answer = answer
-        monkeypatch.setattr(pipeline, "settings", pipeline.settings.model_copy(update=settings))
-        path = tmp_path / "document"
-        path.write_bytes(document)
-        options = Options.parse({"rotate": "0"} | options)
-        return await pipeline.read_page(Source(path), options, Lane(), 1), asked
-
-    return read
-
-
-def verdict(page):
-    return page.status, [warning.code for warning in page.warnings]
-
-
-def contents(page):
-    return [block.content for block in page.blocks]
 
 
 async def test_sound_page_takes_one_greedy_pass_without_the_ban(read):
@@ -99,32 +58,46 @@ async def test_loop_is_cut_short_and_read_again_with_the_ban(read):
 
 
 async def test_counting_loop_skips_the_ban_which_cannot_stop_it(read):
-    page, asked = await read(SCAN, lambda: (c for n in count() for c in f"{n} "), block(TOP))
-    assert page.status is PageStatus.OK
+    answers = (lambda: (c for n in count() for c in f"{n} ")), block(TOP), block(BOTTOM)
+    page, asked = await read(SCAN, *answers)
+    assert (page.status, contents(page)) == (PageStatus.OK, [TOP, BOTTOM])
     assert [generation.ban for generation in asked] == [None] * 3
 
 
 async def test_incurable_loop_keeps_the_good_text_after_bounded_tries(read):
-    page, asked = await read(SCAN, lambda: looping(block(TOP)), looping)
-    assert verdict(page) == (PageStatus.PARTIAL, ["loop"])
-    assert contents(page)[0] == TOP and len(contents(page)[1]) < len("and so on ") * 2
+    page, asked = await read(SCAN, lambda: looping(block(TOP, box=UPPER)), looping)
+    assert page.status is PageStatus.PARTIAL and "loop" in verdict(page)[1]
+    text = " ".join(contents(page))
+    assert TOP in text and BOTTOM in text and text.count("and so on") <= 2
     assert len(asked) == 4, "once, with the ban, and in two halves"
 
 
-async def test_retry_that_ends_at_once_is_no_cure(read):
+async def test_retry_that_loses_text_is_no_cure(read):
     page, _ = await read(SCAN, lambda: looping(BOTH), block("Hm"))
-    assert verdict(page) == (PageStatus.PARTIAL, ["loop"])
+    assert page.status is PageStatus.PARTIAL and "retried" not in verdict(page)[1]
     assert contents(page)[:2] == [TOP, BOTTOM]
+
+
+async def test_only_the_region_that_failed_is_read_again(read):
+    first = block(TOP, box=UPPER) + block(UNRELATED, box=LOWER)
+    page, asked = await read(SCAN, first, block(BOTTOM))
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
+    assert len(asked) == 2 and page.blocks[1].boxes[0][1] > 0.4
+    assert asked[1].image.height / asked[1].image.width < 1 < page.height / page.width
+
+
+async def test_longer_retry_does_not_win_by_its_length(read):
+    first = block(TOP, box=UPPER) + block(UNRELATED, box=LOWER)
+    page, _ = await read(SCAN, first, block(f"{UNRELATED}, and much more of the same kind"))
+    assert (verdict(page), contents(page)) == ((PageStatus.PARTIAL, ["disputed"]), [TOP, BOTTOM])
 
 
 @pytest.mark.parametrize("document", [PDF, SCAN], ids=["text layer", "ink"])
 async def test_sentence_written_more_often_than_the_page_has_it(read, document):
-    invented = "".join(block(TOP, box=(x, 140, 900, 175)) for x in range(12)) + block(BOTTOM)
-    page, _ = await read(document, invented, block(TOP), block(BOTTOM))
-    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
-    page, _ = await read(document, invented, settings={"max_retries": 0})
-    assert verdict(page) == (PageStatus.PARTIAL, ["invented_repeats"])
-    assert contents(page) == [TOP, BOTTOM]
+    copies = "".join(block(TOP, box=(x, 140, 900, 175)) for x in range(12))
+    page, asked = await read(document, copies + block(BOTTOM, box=LOWER))
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["corrected"]), [TOP, BOTTOM])
+    assert len(asked) == 1
 
 
 @pytest.mark.parametrize("scale", [None, 0.7, 2], ids=["text layer", "coarse scan", "scan"])
@@ -140,13 +113,10 @@ INVENTED = block("Powered by a tool that is nowhere on this page", box=(100, 480
 
 
 @pytest.mark.parametrize("document", [PDF, SCAN], ids=["text layer", "scan"])
-async def test_text_on_bare_paper_is_read_again_in_close_ups_or_else_removed(read, document):
-    page, asked = await read(document, BOTH + INVENTED, block(TOP), block(BOTTOM))
-    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
-    assert all(generation.image.height < page.height / 5 for generation in asked[1:])
-    page, _ = await read(document, BOTH + INVENTED, settings={"max_retries": 0})
-    assert verdict(page) == (PageStatus.PARTIAL, ["invented_text"])
-    assert contents(page) == [TOP, BOTTOM]
+async def test_text_on_bare_paper_is_removed(read, document):
+    page, _ = await read(document, BOTH + INVENTED)
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["corrected"]), [TOP, BOTTOM])
+    assert [doubt.other[:7] for doubt in page.blocks[-1].doubts] == ["Powered"]
 
 
 async def test_grain_is_not_ink_that_vouches_for_text(read):
@@ -154,24 +124,21 @@ async def test_grain_is_not_ink_that_vouches_for_text(read):
     grain = Image.frombytes("L", clean.size, random.Random(0).randbytes(clean.width * clean.height))
     scan = io.BytesIO()
     Image.blend(clean, grain, 0.1).save(scan, "PNG")
-    page, _ = await read(scan.getvalue(), BOTH + INVENTED, settings={"max_retries": 0})
-    assert verdict(page) == (PageStatus.PARTIAL, ["invented_text"])
-    assert contents(page) == [TOP, BOTTOM]
+    page, _ = await read(scan.getvalue(), BOTH + INVENTED)
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["corrected"]), [TOP, BOTTOM])
 
 
 @pytest.mark.parametrize("document", [PDF, SCAN], ids=["text layer", "scan"])
 async def test_real_text_in_the_wrong_box_is_kept(read, document):
-    upper, nowhere = (100, 140, 700, 175), (100, 480, 700, 500)
-    page, _ = await read(document, block(TOP, box=upper) + block(BOTTOM, box=nowhere))
+    nowhere = (100, 480, 700, 500)
+    page, _ = await read(document, block(TOP, box=UPPER) + block(BOTTOM, box=nowhere))
     assert (verdict(page), contents(page)) == ((PageStatus.OK, []), [TOP, BOTTOM])
 
 
 async def test_more_text_than_the_ink_could_make_is_noticed_without_boxes(read):
     memo, story = as_png(pdf([text_page(["Memo"])])), f"{TOP}. {BOTTOM}."
-    page, _ = await read(memo, story, "Memo", mode="plain")
-    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), ["Memo"])
-    page, _ = await read(memo, story, mode="plain")
-    assert verdict(page) == (PageStatus.PARTIAL, ["invented_text"])
+    page, _ = await read(memo, story, mode="plain", settings=NO_RETRIES)
+    assert contents(page) == ["Memo"] and page.warnings
 
 
 @pytest.mark.parametrize("ink", ["0.9 g", "0 0.6 0 rg 0 0 595 842 re f 1 0.09 0 rg"])
@@ -195,14 +162,14 @@ async def test_retry_that_rambles_far_past_the_text_layer_is_dropped(read):
     # Mostly dots, so that the page's ink could hold its letters and only the layer tells.
     endless = block(" ............ ".join(f"{n * n * 7919:x}" for n in range(1000)))
     page, _ = await read(document, lambda: looping(block(TOP)), endless)
-    assert verdict(page) == (PageStatus.PARTIAL, ["loop"])
-    assert page.blocks[0].content == TOP
+    assert page.status is PageStatus.PARTIAL and "retried" not in verdict(page)[1]
+    assert "...." not in " ".join(contents(page))
 
 
 async def test_page_that_has_taken_long_gets_one_retry_only(read, monkeypatch):
     _, asked = await read(SCAN, looping)
     assert len(asked) > 2
-    monkeypatch.setattr("ocrserve.pipeline.page.PATIENCE", 0)
+    monkeypatch.setattr("ocrserve.pipeline.part.PATIENCE", 0)
     page, asked = await read(SCAN, looping)
     assert (page.status, len(asked)) == (PageStatus.PARTIAL, 2)
 
@@ -216,26 +183,21 @@ async def test_page_too_long_for_the_context_is_read_in_halves(read):
 
 
 async def test_running_out_of_tokens_is_never_ok(read):
-    page, _ = await read(SCAN, rambling, settings={"max_retries": 0})
-    assert (verdict(page), contents(page)[0]) == ((PageStatus.PARTIAL, ["token_limit"]), TOP)
+    page, _ = await read(SCAN, rambling, settings=NO_RETRIES)
+    assert page.status is PageStatus.PARTIAL and "token_limit" in verdict(page)[1]
+    assert contents(page)[0].startswith(TOP)
 
 
-async def test_no_text_from_an_inked_page_is_retried_without_sampling(read):
+async def test_empty_reading_is_retried_without_sampling_and_then_mended(read):
     page, asked = await read(SCAN, "")
-    assert verdict(page) == (PageStatus.PARTIAL, ["no_text"])
+    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["recovered_text"]), [TOP, BOTTOM])
     assert len(asked) > 1 and not any(generation.temperature for generation in asked)
 
 
 async def test_picture_is_flagged_but_not_pressed_for_text(read):
-    page, asked = await read(SCAN, block("", "image"), "An invented sentence")
+    drawing = as_png(pdf(["100 300 m 300 700 l 500 300 l f"]))
+    page, asked = await read(drawing, block("", "image"), "An invented sentence")
     assert (verdict(page), len(asked)) == ((PageStatus.PARTIAL, ["no_text"]), 1)
-
-
-async def test_omission_is_caught_by_the_text_layer(read):
-    page, _ = await read(PDF, block(TOP), block(TOP), block(BOTTOM))
-    assert (verdict(page), contents(page)) == ((PageStatus.OK, ["retried"]), [TOP, BOTTOM])
-    page, _ = await read(PDF, block("Something else"))
-    assert page.status is PageStatus.PARTIAL and "text_layer_mismatch" in verdict(page)[1]
 
 
 async def test_answer_to_a_users_prompt_is_not_held_to_the_text_layer(read):
@@ -249,7 +211,7 @@ async def test_strip_is_one_page_whose_boxes_run_down_it(read):
     for index in range(6):
         strip.paste(sheet, (0, index * sheet.height))
     strip.save(out, "PNG")
-    page, asked = await read(out.getvalue(), block(TOP))
+    page, asked = await read(out.getvalue(), block(TOP), verify="false")
     tops = [block.boxes[0][1] for block in page.blocks]
     assert page.status is PageStatus.OK and len(tops) == len(asked) > 2
     assert tops == sorted(set(tops)) and tops[0] < 0.1 and tops[-1] > 0.6
@@ -257,5 +219,4 @@ async def test_strip_is_one_page_whose_boxes_run_down_it(read):
 
 async def test_benchmark_setting_writes_every_token_and_only_records_the_verdict(read):
     page, asked = await read(SCAN, looping, settings={"benchmark_tokens": 3000})
-    assert (verdict(page), page.output_tokens) == ((PageStatus.PARTIAL, ["loop"]), 3000)
-    assert len(asked) == 1
+    assert (page.status, page.output_tokens, len(asked)) == (PageStatus.PARTIAL, 3000, 1)

@@ -18,7 +18,7 @@ from ocrserve.boxes import (
 from ocrserve.document import Box, Cell
 from ocrserve.judge.passages import Passage, key_of, part_of, printed_words
 from ocrserve.judge.regions import Regions
-from ocrserve.judge.rows import printed_rows
+from ocrserve.judge.rows import printed_rows, reaches_into
 from ocrserve.witness import Line
 
 ROW_GAP = 2.5
@@ -214,6 +214,10 @@ class Grid:
             if row is not None:
                 unfound = [each for each in unfound if each != row]
                 cells += [(line, self.cell_at(row, line.box)) for line in printed]
+            elif any(
+                reaches_into(line.box, other) for line in printed for other in list(lost)[-1:]
+            ):
+                wrapped.append(printed)
             elif 0 in columns or 2 * len(columns) > self._width:
                 lost[box] = LostRow(self.block, above + 1, list(printed))
             else:

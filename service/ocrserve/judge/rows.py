@@ -7,6 +7,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
 from ocrserve.boxes import centre, height, on_one_baseline, overlap_across, overlap_down, union
+from ocrserve.document import Box
 from ocrserve.similarity import letters
 from ocrserve.witness import Line
 
@@ -27,13 +28,17 @@ def printed_rows(lines: Iterable[Line]) -> list[list[Line]]:
     return [sorted(row, key=lambda line: line.box[0]) for row in rows]
 
 
+def reaches_into(box: Box, row: Box) -> bool:
+    return 4 * overlap_down(row, box) > height(box)
+
+
 def with_wrapped(rows: Sequence[Sequence[Line]]) -> list[list[Line]]:
     """Each printed row with the lines that reach into it, as a cell of two lines does."""
     widened = []
     for index, row in enumerate(rows):
         box = union(line.box for line in row)
         near = (line for other in rows[max(index - 1, 0) : index + 2] for line in other)
-        own = [line for line in near if 4 * overlap_down(box, line.box) > height(line.box)]
+        own = [line for line in near if reaches_into(line.box, box)]
         widened.append(sorted(own or row, key=lambda line: round(line.box[0], 2)))
     return widened
 
@@ -67,8 +72,7 @@ def pair_rows(keys: Sequence[str], rows: Sequence[Sequence[Line]]) -> dict[int, 
     """
     if not keys or not rows:
         return {}
-    printed = [letters("".join(line.text for line in row)) for row in rows]
-    gain = process.cdist(keys, printed, scorer=Indel.normalized_similarity) - CHANCE_LIKENESS
+    gain = np.maximum(*(_likeness(keys, rows, step) for step in (1, -1))) - CHANCE_LIKENESS
     gain[[not key for key in keys]] = -1
     best = np.zeros((len(keys) + 1, len(rows) + 1))
     for index, gains in enumerate(gain):
@@ -86,3 +90,9 @@ def pair_rows(keys: Sequence[str], rows: Sequence[Sequence[Line]]) -> dict[int, 
             row, other = row - 1, other - 1
             pairs[row] = other
     return pairs
+
+
+def _likeness(keys: Sequence[str], rows: Sequence[Sequence[Line]], step: int) -> np.ndarray:
+    """With the printed rows read from the left, or from the right."""
+    printed = [letters("".join(line.text for line in row[::step])) for row in rows]
+    return process.cdist(keys, printed, scorer=Indel.normalized_similarity)

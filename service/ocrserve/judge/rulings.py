@@ -164,9 +164,11 @@ class Arbiter:
             return Ruling.KEEP
         sure = all(map(is_sure, words))
         lost_line = len(key_of(words)) > 2 * len(key_of(tokens)) + DISTINCT
-        if not (sure or lost_line):
+        if lost_line:
+            return Ruling.OVERRULE
+        if not sure:
             return Ruling.DOUBT
-        grave = lost_line or kinds.is_code(ours) or kinds.is_code(theirs)
+        grave = kinds.is_code(ours) or kinds.is_code(theirs)
         # In Japanese, the line reader writes the Chinese forms of some characters.
         if self._model_is_stronger or self._is_japanese:
             return Ruling.DISPUTE if grave else Ruling.DOUBT

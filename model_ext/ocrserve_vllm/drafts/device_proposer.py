@@ -11,7 +11,7 @@ PLACES, HISTORY = tl.constexpr(proposer.PLACES), tl.constexpr(proposer.HISTORY)
 GAIN, NEAR = tl.constexpr(proposer.GAIN), tl.constexpr(proposer.NEAR)
 FADE_SHIFT = tl.constexpr(proposer.FADE_SHIFT)
 COLLAPSE_SHIFT = tl.constexpr(proposer.COLLAPSE_SHIFT)
-WILDCARD_LIKENESS = tl.constexpr(proposer.WILDCARD_LIKENESS)
+WILDCARD_DISTANCE = tl.constexpr(proposer.NEAR - proposer.WILDCARD_LIKENESS)
 TOKEN_BITS, TOKEN_MASK = tl.constexpr(script.TOKEN_BITS), tl.constexpr(script.TOKEN_MASK)
 NUMBER = tl.constexpr(script.NUMBER)
 OUTSIDE = tl.constexpr(-9)
@@ -24,12 +24,12 @@ HEADER = 2
 @triton.jit
 def _advance(scores, own, code):  # type: ignore[no-untyped-def]
     value, own_value = code >> TOKEN_BITS, own >> TOKEN_BITS
-    likeness = tl.where(own == code, NEAR, 0)
-    nearness = tl.maximum(NEAR - tl.abs(own_value - value), 0)
-    likeness = tl.where((value > 0) & (own_value > 0), nearness, likeness)
-    likeness = tl.where((value > 0) & (own == NUMBER), WILDCARD_LIKENESS, likeness)
+    distance = tl.where(own == code, 0, NEAR)
+    between = tl.minimum(tl.abs(own_value - value), NEAR)
+    distance = tl.where((value > 0) & (own_value > 0), between, distance)
+    distance = tl.where((value > 0) & (own == NUMBER), WILDCARD_DISTANCE, distance)
     equal, different = scores - (scores >> FADE_SHIFT) + GAIN, scores >> COLLAPSE_SHIFT
-    return (equal * likeness + different * (NEAR - likeness)) // NEAR
+    return (equal * NEAR + (different - equal) * distance) // NEAR
 
 
 @triton.jit
@@ -50,8 +50,7 @@ def _propose(  # type: ignore[no-untyped-def]
     tl.debug_barrier()
 
     scores = tl.zeros([PLACES], tl.int32)
-    for index in range(HISTORY):
-        back = HISTORY - index
+    for back in range(HISTORY, 0, -1):
         own = tl.load(text + (place - back), mask=(place >= back) & (place < size), other=OUTSIDE)
         code = tl.load(text + tl.maximum(size - back, 0))
         scores = _advance(scores, own, code)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ocrserve.engine.base import Draft
 from ocrserve.engine.preflight import Plan
-from ocrserve.engine.tuning import Tuning
+from ocrserve.engine.tuning import Tuning, uncompiled_graphs
 from ocrserve.settings import Device, Settings
 from ocrserve.witness import Line
 from ocrserve_vllm import releases
@@ -36,7 +36,9 @@ log = logging.getLogger(__name__)
 
 
 def with_drafts(tuning: Tuning, device: Device) -> Tuning:
-    arguments = WORKER | (_ON_THE_DEVICE if device == "cuda" else _FROM_THE_HOST)
+    # On NVIDIA a round is a graph of its own, so torch.compile would mostly slow the start.
+    on_the_device = _ON_THE_DEVICE | uncompiled_graphs(tuning.page_window)
+    arguments = WORKER | (on_the_device if device == "cuda" else _FROM_THE_HOST)
     return replace(tuning, engine_args=tuning.engine_args | arguments)
 
 

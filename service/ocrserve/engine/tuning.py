@@ -114,11 +114,7 @@ def _tune_cuda(release: Release, extended: bool, max_num_seqs: int | None) -> Tu
     if extended:
         args |= BURST_ARGS
         # The plugin brings its own fused kernels, so torch.compile would only slow the start.
-        args["compilation_config"] = {
-            "mode": 0,
-            "cudagraph_mode": "FULL_DECODE_ONLY",
-            "cudagraph_capture_sizes": _graph_sizes(window),
-        }
+        args |= uncompiled_graphs(window)
     # In this release a logits processor would force the older, slower runner on every page, so
     # the ban comes only through the plugin's sampler.
     return Tuning(args, environment, window, can_ban=extended)
@@ -161,6 +157,17 @@ def _fit_host(window: int) -> int:
     """At most `window`, and no more pages than half the host's memory holds."""
     pages = min(window, MAX_WINDOW, host_memory() // 2 // PAGE_HOST_BYTES)
     return max(MIN_WINDOW, pages - pages % MIN_WINDOW)
+
+
+def uncompiled_graphs(window: int) -> dict[str, Any]:
+    """Engine arguments for whole graphs of decode steps, without torch.compile."""
+    return {
+        "compilation_config": {
+            "mode": 0,
+            "cudagraph_mode": "FULL_DECODE_ONLY",
+            "cudagraph_capture_sizes": _graph_sizes(window),
+        }
+    }
 
 
 def _graph_sizes(window: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from bisect import bisect_right
 from collections.abc import Awaitable, Sequence
 from contextlib import aclosing
@@ -71,14 +72,16 @@ async def _read(engine: Supervisor, generation: Generation) -> _Answer:
 
 
 def _distance(plain: _Answer, drafted: _Answer) -> float:
-    """The largest difference in log-probability, up to and with the first token that differs.
-
-    Where rounding breaks a tie the other way, both tokens are about equally likely.
-    """
+    """How far the log-probabilities moved, up to and with the first token that differs."""
     common = Prefix.similarity(plain.text, drafted.text)
     compared = bisect_right(list(accumulate(length for length, _ in plain.tokens)), common) + 1
     pairs = zip(plain.tokens[:compared], drafted.tokens, strict=False)
-    return max((abs(one - other) for (_, one), (_, other) in pairs), default=0.0)
+    moves = [abs(one - other) for (_, one), (_, other) in pairs]
+    if plain.text != drafted.text and compared <= len(plain.tokens):
+        # Rounding can only break a tie. The rival had at most the probability that was left.
+        logprob = plain.tokens[compared - 1][1]
+        moves.append(logprob - math.log(-math.expm1(logprob)) if logprob < 0 else math.inf)
+    return math.inf if any(map(math.isnan, moves)) else max(moves, default=0.0)
 
 
 async def _disagreement(engine: Supervisor, info: EngineInfo) -> str | None:
@@ -99,7 +102,7 @@ async def _disagreement(engine: Supervisor, info: EngineInfo) -> str | None:
     except PageError as error:
         return f"they could not be checked. {error.message}"
     distance = _distance(plain, drafted)
-    if not distance <= ROUNDING.get(info.dtype, HALF_PRECISION_ROUNDING):
+    if distance > ROUNDING.get(info.dtype, HALF_PRECISION_ROUNDING):
         return f"they change the known image's log-probabilities by up to {distance:.2g}"
     log.info(
         "Drafts are on: they gave %d of the known image's %d tokens, and moved none by over %.2g",

@@ -17,7 +17,7 @@ from tokenizers import Tokenizer
 DISTINCT = 16
 SHADE_STEP = 2
 """Each distinct page has its own shade of paper, by which its picture is matched to its answer."""
-EMPHASIS = 0.115
+EMPHASIS = 0.095
 """The share of words that the answer sets in bold. No witness foresees it, and it brings the
 tokens a step down to those of real answers."""
 JITTER = 3

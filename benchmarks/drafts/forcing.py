@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import triton
+import triton.language as tl
 
 from ocrserve_vllm.drafts.verifier import Verifier
 from ocrserve_vllm.drafts.worker import DraftingWorker
@@ -15,6 +17,17 @@ from ocrserve_vllm.drafts.worker import DraftingWorker
 ANSWER_KEY = "forced_answer"
 MOST_ANSWERS, MOST_TOKENS = 64, 2048
 FREE = -1
+PADDING_TOKEN = 2
+
+
+@triton.jit
+def _force(chosen, slots, positions, requests, answers, width, MOST_TOKENS: tl.constexpr):
+    """One launch, so that forcing adds next to nothing to a plain step."""
+    row = tl.program_id(0)
+    request = requests + 2 * tl.maximum(tl.load(slots + row // width), 0)
+    written = tl.maximum(tl.load(positions + row) - tl.load(request + 1), 0)
+    token = tl.load(answers + tl.load(request) * MOST_TOKENS + tl.minimum(written, MOST_TOKENS - 1))
+    tl.store(chosen + row, token, mask=token >= 0)
 
 
 class Forcing:
@@ -24,6 +37,8 @@ class Forcing:
         self._requests = torch.zeros(
             (runner.max_num_reqs, 2), dtype=torch.long, device=runner.device
         )
+        self.spoiled = torch.zeros((), dtype=torch.bool, device=runner.device)
+        """Every draft is to be found wrong."""
         sampler = runner.sampler
         add_request, sample, choose = sampler.add_request, sampler.sample, Verifier.choose
 
@@ -40,15 +55,18 @@ class Forcing:
 
         def forced_choice(verifier: Verifier, logits: Any, slots: Any, positions: Any) -> Any:
             chosen = choose(verifier, logits, slots, positions)
-            slots = slots.clamp(min=0)[:, None].expand_as(positions)
-            return self._force(chosen, slots.flatten(), positions.flatten())
+            drafts = verifier.fed[: positions.numel()].view_as(positions)[:, 1:]
+            drafts.masked_fill_(self.spoiled, PADDING_TOKEN)
+            return self._force(chosen, slots, positions)
 
         sampler.add_request, sampler.sample, Verifier.choose = add, forced_sample, forced_choice
 
     def _force(self, chosen: torch.Tensor, slots: torch.Tensor, positions: torch.Tensor) -> Any:
-        answer, start = self._requests[slots].unbind(1)
-        forced = self.answers[answer, (positions - start).clamp_(0, MOST_TOKENS - 1)]
-        return torch.where(forced == FREE, chosen, forced)
+        width = len(chosen) // len(slots)
+        _force[(len(chosen),)](
+            chosen, slots, positions, self._requests, self.answers, width, MOST_TOKENS, num_warps=1
+        )
+        return chosen
 
 
 class ForcingWorker(DraftingWorker):
@@ -61,3 +79,7 @@ class ForcingWorker(DraftingWorker):
     def force_answers(self, answers: list[list[int]]) -> None:
         for row, tokens in zip(self._forcing.answers[1:], answers, strict=False):
             row.fill_(tokens[-1])[: len(tokens)] = torch.tensor(tokens)
+
+    @torch.inference_mode()
+    def spoil_drafts(self, spoiled: bool) -> None:
+        self._forcing.spoiled.fill_(spoiled)

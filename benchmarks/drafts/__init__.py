@@ -1,0 +1,1 @@
+"""Benchmarks of speculative decoding: `replay`, `real` and `simulated` are the commands."""

@@ -1,0 +1,83 @@
+"""The whole service on a socket, for the benchmarks of drafts."""
+
+import asyncio
+import gc
+import socket
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+import uvicorn
+from prometheus_client import REGISTRY
+
+from ocrserve.app import create_app
+from ocrserve.engine.base import Engine
+from ocrserve.pipeline import Pipeline
+from ocrserve.settings import Settings
+
+
+def _accepted() -> float:
+    return REGISTRY.get_sample_value("ocrserve_draft_tokens_total", {"outcome": "accepted"})
+
+
+@dataclass
+class Service:
+    pipeline: Pipeline
+    client: httpx.AsyncClient
+
+    def set_drafts(self, on: bool) -> None:
+        """On NVIDIA, an engine whose requests have no script runs as with `--no-drafts`."""
+        if on and not self.pipeline.info.drafts:
+            raise RuntimeError(f"Drafts are off: {self.pipeline.info.drafts_fallback_reason}")
+        self.pipeline._supervisor.drafting = on
+
+    async def post(
+        self, files: Sequence[bytes], at_once: int = 1, **options: str
+    ) -> dict[str, Any]:
+        turns = asyncio.Semaphore(at_once)
+
+        async def read(file: bytes) -> dict[str, Any]:
+            async with turns:
+                reply = await self.client.post("/ocr", files={"file": ("file", file)}, data=options)
+            return reply.raise_for_status().json()
+
+        started, busy, accepted = time.perf_counter(), time.thread_time(), _accepted()
+        replies = await asyncio.gather(*map(read, files))
+        seconds, busy = time.perf_counter() - started, time.thread_time() - busy
+        pages = [page for reply in replies for page in reply["pages"]]
+        tokens = sum(reply["usage"]["output_tokens"] for reply in replies)
+        steps = tokens - int(_accepted() - accepted)
+        verdicts = Counter(f"{page['status']}/{page['verified_by']}" for page in pages)
+        verdicts.update(warning["code"] for page in pages for warning in page["warnings"])
+        return {
+            "pages": len(pages),
+            "seconds": round(seconds, 3),
+            "tokens": tokens,
+            "steps": steps,
+            "tokens_a_step": round(tokens / steps, 2),
+            "event_loop_ms_a_page": round(1000 * busy / len(pages), 1),
+            "verdicts": verdicts,
+        }
+
+
+@asynccontextmanager
+async def serving(settings: Settings, engine: Engine) -> AsyncIterator[Service]:
+    app = create_app(settings, engine)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        running = asyncio.create_task(server.serve([listener]))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        try:
+            async with httpx.AsyncClient(base_url=url, timeout=None, trust_env=False) as client:
+                await client.get("/healthz")
+                pipeline = app.state.pipeline
+                await pipeline.wait_until_started()
+                gc.freeze()  # As `ocrserve serve` does.
+                yield Service(pipeline, client)
+        finally:
+            server.should_exit = True
+            await running

@@ -1,0 +1,213 @@
+"""Pages per second with drafts and without, on a stand-in that is forced to write given answers.
+
+    python -m benchmarks.drafts.simulated [--pages N] [--stock]
+
+It needs an NVIDIA card; with --stock, one that holds two engines (140 GB for 384 pages).
+"""
+
+import argparse
+import asyncio
+import json
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from benchmarks.drafts.pages import DISTINCT, make_pages, page_of
+from benchmarks.drafts.replay import Replay, deepseek_tokenizer, tokens_a_step, witnesses
+from benchmarks.drafts.service import Service, serving
+from ocrserve import logs
+from ocrserve.dialects import DIALECTS
+from ocrserve.engine import drafts
+from ocrserve.engine.base import Generation
+from ocrserve.engine.preflight import OCR2
+from ocrserve.engine.vllm_engine import VllmEngine
+from ocrserve.settings import Settings
+from ocrserve_vllm.standin import write_standin
+from ocrserve_vllm.standin.tokenizer import EOS_ID
+
+WORKER = "benchmarks.drafts.forcing.ForcingWorker"
+REAL_TOKENS_A_STEP = 3.5
+ALONE_REPEATS = 3
+CACHE_BYTES_A_PAGE = 2250 * 60 * 1024
+SHARE_TO_START = 0.05
+"""With a cache of a fixed size, vLLM only checks that this share of the card is free."""
+# Each ratio: its label, our run, the baseline's run, and its target.
+RATIOS = (
+    ("born-digital, against no drafts", "drafted", "plain", 1.7),
+    ("born-digital, against stock at its best", "drafted", "stock", 4.5),
+    ("scans, verified, against no drafts and verify=false", "scans", "plain_scans", 1.0),
+    ("one page alone, against no drafts", "alone", "plain_alone", 1.5),
+    ("every draft wrong, against no drafts", "wrong", "plain", 0.9),
+)
+
+
+class ForcedEngine(VllmEngine):
+    def _sampling(self, generation: Generation) -> Any:
+        sampling = super()._sampling(generation)
+        answer = {"forced_answer": page_of(generation.image)}
+        sampling.extra_args = (sampling.extra_args or {}) | answer
+        return sampling
+
+    async def call(self, method: str, *arguments: Any) -> Any:
+        return await self._llm.collective_rpc(method, args=arguments)
+
+
+class Benchmark:
+    def __init__(self, scratch: Path, count: int) -> None:
+        self.scratch, self.count, self.runs = scratch, count, {}
+        self.model, self.tokenizer = scratch / "stand-in", deepseek_tokenizer()
+        self.pages = make_pages(self.tokenizer)
+        encoded = self.tokenizer.encode_batch(self.pages.answers, add_special_tokens=False)
+        self.answers = [[*answer.ids, EOS_ID] for answer in encoded]
+        self.engine: ForcedEngine
+        self.service: Service
+
+    def write_model(self) -> None:
+        write_standin(self.model, weights=True)
+        self.tokenizer.save(str(self.model / "tokenizer.json"))
+
+    async def replayed(self) -> float:
+        """The answers' tokens a step, by the measure of `replay`."""
+        (path := self.scratch / "pages.pdf").write_bytes(self.pages.document)
+        lines = await witnesses(
+            [(path, n + 1) for n in range(DISTINCT)], DIALECTS[OCR2].render_side
+        )
+        replay = Replay(self.tokenizer, DIALECTS[OCR2])
+        return tokens_a_step(sum(map(replay.run, self.pages.answers, lines), Counter()))
+
+    @asynccontextmanager
+    async def started(self, engine_args: dict[str, Any]) -> AsyncIterator[None]:
+        drafts.WORKER["worker_extension_cls"] = WORKER
+        settings = Settings(
+            model=str(self.model),
+            stand_in=True,
+            drafts=True,
+            engine_args=engine_args,
+            data_dir=self.scratch / "data",
+        )
+        self.engine = ForcedEngine(settings, tuple(DIALECTS))
+        async with serving(settings, self.engine) as self.service:
+            await self.engine.call("force_answers", self.answers)
+            yield
+
+    def record(self, name: str, run: dict[str, Any]) -> None:
+        self.runs[name] = run
+        print(f"measured {name}: {json.dumps(run)}", flush=True)
+
+    async def run(
+        self, name: str, document: bytes, drafted: bool, repeats: int = 1, **options: str
+    ) -> None:
+        self.service.set_drafts(drafted)
+        runs = [await self.service.post([document], **options) for _ in range(repeats)]
+        self.record(name, min(runs, key=lambda run: run["seconds"]))
+
+    async def warm_up(self) -> None:
+        for drafted in (False, True):
+            await self.run("warm_up", self.pages.born_digital(2 * DISTINCT), drafted)
+
+    async def born_digital(self) -> None:
+        for name, drafted in (("drafted", True), ("plain", False)):
+            await self.run(name, self.pages.born_digital(self.count), drafted)
+
+    async def alone(self) -> None:
+        for name, drafted in (("alone", True), ("plain_alone", False)):
+            await self.run(name, self.pages.born_digital(1), drafted, ALONE_REPEATS)
+
+    async def scans(self) -> None:
+        await self.run("warm_up", self.pages.scans(DISTINCT), drafted=True)
+        document = self.pages.scans(self.count)
+        await self.run("scans", document, drafted=True)
+        await self.run("plain_scans", document, drafted=False, verify="false")
+
+    async def wrong(self) -> None:
+        await self.engine.call("spoil_drafts", True)
+        await self.run("wrong", self.pages.born_digital(self.count), drafted=True)
+        await self.engine.call("spoil_drafts", False)
+
+    def start_stock(self) -> subprocess.Popen:
+        """It loads beside our engine, and measures when it is told to."""
+        orders = {
+            "side": "stock",
+            "model": str(self.model),
+            "engine_args": {
+                "block_size": 64,
+                "max_num_batched_tokens": 10240,
+                "gpu_memory_utilization": SHARE_TO_START,
+            },
+            "pages": self.count,
+            "stock_pages": self.count,
+            "tokens": sum(map(len, self.answers)) // len(self.answers),
+            "page_size": [595, 842],
+            "together": True,
+            "render_side": None,
+            "device": "cuda",
+            "out": str(self.scratch / "stock"),
+        }
+        command = [sys.executable, "-m", "benchmarks.drafts.stock", json.dumps(orders)]
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=sys.stderr)
+
+    async def stock_ready(self, stock: subprocess.Popen) -> None:
+        while stock.poll() is None and not (self.scratch / "stock.ready").exists():
+            await asyncio.sleep(0.5)
+
+    async def stock(self, stock: subprocess.Popen) -> None:
+        await asyncio.to_thread(stock.communicate, b"measure\n")
+        self.record("stock", json.loads((self.scratch / "stock").read_text())["preprocessed"])
+
+    def report(self) -> None:
+        rates = {name: run["pages"] / run["seconds"] for name, run in self.runs.items()}
+        print(f"{'pages/s, simulated':54}{'baseline':>10}{'ours':>8}{'ratio':>8}{'target':>8}")
+        for label, ours, baseline, target in RATIOS:
+            if ours in rates and baseline in rates:
+                ratio = rates[ours] / rates[baseline]
+                print(f"{label:54}{rates[baseline]:10.3g}{rates[ours]:8.3g}{ratio:8.2f}{target:8}")
+
+
+def sharing_the_card(pages: int) -> dict[str, Any]:
+    return {
+        "kv_cache_memory_bytes": pages * CACHE_BYTES_A_PAGE,
+        "gpu_memory_utilization": SHARE_TO_START,
+    }
+
+
+async def measure(benchmark: Benchmark, with_stock: bool) -> None:
+    replayed = await benchmark.replayed()
+    print(f"Replayed, the answers give {replayed:.2f} tokens a step.", flush=True)
+    if replayed > REAL_TOKENS_A_STEP:
+        raise SystemExit(
+            f"That is more than the {REAL_TOKENS_A_STEP} of real ones: raise EMPHASIS."
+        )
+    benchmark.write_model()
+    stock = benchmark.start_stock() if with_stock else None
+    try:
+        async with benchmark.started(sharing_the_card(benchmark.count) if stock else {}):
+            await benchmark.warm_up()
+            if stock:
+                await benchmark.stock_ready(stock)
+            for rows in (benchmark.born_digital, benchmark.alone, benchmark.scans, benchmark.wrong):
+                await rows()
+            if stock:
+                await benchmark.stock(stock)
+    finally:
+        if stock:
+            stock.kill()
+        benchmark.report()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--pages", type=int, default=384)
+    parser.add_argument("--stock", action="store_true", help="also measure stock vLLM")
+    arguments = parser.parse_args()
+    logs.configure("text", "info")
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(measure(Benchmark(Path(scratch), arguments.pages), arguments.stock))
+
+
+if __name__ == "__main__":
+    main()

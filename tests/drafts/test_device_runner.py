@@ -1,0 +1,44 @@
+"""The NVIDIA path's scheduler, runner and Triton proposer, in vLLM's real engine on a CPU."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.engine
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runner")
+    command = [sys.executable, "-m", "tests.drafts.interpret_runner", folder]
+    process = subprocess.run(command, capture_output=True, text=True)
+    assert process.returncode == 0, process.stdout + process.stderr
+    return json.loads((folder / "report.json").read_text())
+
+
+def test_no_script_changes_a_token_or_its_probability(report):
+    plain, drafted = report["plain"], report["drafted"]
+    assert len(plain["right"]["logprobs"]) == len(plain["right"]["tokens"])
+    for name, answer in plain.items():
+        assert drafted[name]["tokens"] == answer["tokens"]
+        assert drafted[name]["logprobs"] == pytest.approx(answer["logprobs"], abs=1e-3)
+
+
+def test_a_better_script_has_more_of_its_drafts_accepted(report):
+    accepted = {name: answer["accepted"] for name, answer in report["drafted"].items()}
+    assert min(accepted["right"], accepted["late"]) > accepted["half"] > accepted["wrong"]
+    assert accepted["penalised"] == accepted["banned"] == 0
+
+
+def test_the_ban_fires_between_the_rounds(report):
+    def repeats(name):
+        tokens = report["drafted"][name]["tokens"]
+        return len(tokens) - 1 - len(set(zip(tokens, tokens[1:], strict=False)))
+
+    assert repeats("banned") == 0 < repeats("half") + repeats("wrong")
+
+
+def test_the_device_proposes_what_the_host_does(report):
+    assert report["proposers"]["device"] == report["proposers"]["host"]

@@ -85,9 +85,8 @@ async def measure(arguments: argparse.Namespace, scratch: Path) -> None:
                 runs[name]["cpu_seconds"] = round(cpu_seconds() - before, 1)
                 print(f"measured {name}: {json.dumps(runs[name])}", flush=True)
     for measured in ("steps", "seconds", "cpu_seconds"):
-        print(
-            f"{measured}, plain over drafted: {runs['plain'][measured] / runs['drafted'][measured]:.2f}"
-        )
+        ratio = runs["plain"][measured] / runs["drafted"][measured]
+        print(f"{measured}, plain over drafted: {ratio:.2f}")
     for name, label in (("drafted", "with drafts"), ("few", "in smaller batches, without drafts")):
         if name in answers:
             count = differing(answers["plain"], answers[name])

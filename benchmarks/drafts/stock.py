@@ -1,4 +1,4 @@
-"""Stock vLLM at its best, for `simulated`: pages are preprocessed before the clock, and never judged."""
+"""Stock vLLM at its best, for `simulated`: pages are preprocessed before the clock starts."""
 
 import os
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 
@@ -35,7 +36,7 @@ def test_a_better_script_has_more_of_its_drafts_accepted(report):
 def test_the_ban_fires_between_the_rounds(report):
     def repeats(name):
         tokens = report["drafted"][name]["tokens"]
-        return len(tokens) - 1 - len(set(zip(tokens, tokens[1:], strict=False)))
+        return len(tokens) - 1 - len(set(pairwise(tokens)))
 
     assert repeats("banned") == 0 < repeats("half") + repeats("wrong")
 

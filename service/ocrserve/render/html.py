@@ -26,12 +26,12 @@ section { overflow-wrap: break-word; }
 section + section { border-top: 1px solid #8886; margin-top: 2rem; padding-top: 1rem; }
 table { border-collapse: collapse; }
 td, th { border: 1px solid #8888; padding: .25rem .5rem; }
-mtd[columnalign=left] { text-align: left; }
-mtd[columnalign=right] { text-align: right; }
+mtd[columnalign=left] { text-align: -webkit-left; }
+mtd[columnalign=right] { text-align: -webkit-right; }
 li[data-marked] { list-style: none; }
 img { max-width: 100%; }
 figure, .table, .formula { margin: 1rem 0; }
-pre, .table, .formula { overflow: auto hidden; }
+pre, .table, section > :has(math) { overflow: auto hidden; }
 pre { background: #8882; padding: .75rem; }
 .caption, .footnote, .header, .footer { font-size: .875rem; }
 .notice { border-left: .25rem solid #d97706; background: #d9770622; padding: .5rem .75rem; }
@@ -55,8 +55,9 @@ def stream_html(document: Document, margins: Margins) -> Iterator[str]:
         f"<title>{title}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n"
     )
     closing = ""
-    for kind, entries in groupby(flow(document.pages, margins, read_outline(document.pages)), type):
-        if kind is Page:
+    flowed = flow(document.pages, margins, read_outline(document.pages))
+    for is_page, entries in groupby(flowed, lambda entry: isinstance(entry, Page)):
+        if is_page:
             for page in entries:
                 assert isinstance(page, Page)
                 yield closing + _section_opening(page)

@@ -18,6 +18,7 @@ from ocrserve.table import cells_of, column_count, write_html
 
 _NUMBER = re.compile(r"[0-9]{1,9}[.)]")
 _LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
+_FIGURE_LABEL = re.compile(r"\[page-[0-9]+-figure-[0-9]+\]")
 _BACKTICKS = re.compile(r"`{3,}")
 # Viewers run these as diagrams or maths instead of showing the code.
 _EXECUTED = frozenset({"mermaid", "math", "geojson", "topojson", "stl"})
@@ -58,8 +59,19 @@ def join_markdown(pages: Sequence[Page], rendered: Sequence[str]) -> str:
 
 def page_markdown(page: Page, margins: MarginFilter | None = None) -> str:
     """Without `margins`, headers and footers are left out."""
+    return "".join(markdown_by_block(page, margins).values())
+
+
+def markdown_by_block(page: Page, margins: MarginFilter | None) -> dict[int, str]:
+    """The pieces of a page's Markdown, each under its block's index."""
     writer = _Writer()
-    return "".join(writer.add(block) for _, block in shown_blocks(page, margins))
+    return {index: writer.add(block) for index, block in shown_blocks(page, margins)}
+
+
+def figure_labels(page: Page) -> dict[int, str]:
+    """By block index, a link label that can stand for each figure's `image`."""
+    figures = (index for index, block in enumerate(page.blocks) if block.image)
+    return {index: f"[page-{page.number}-figure-{n}]" for n, index in enumerate(figures, 1)}
 
 
 class _Writer:
@@ -88,7 +100,7 @@ class _Writer:
 
 
 def block_markdown(block: Block) -> str:
-    """A figure's `image` may also be a relative path, for a caller that saves it as a file."""
+    """A figure's `image` may also be a relative path or one of `figure_labels`."""
     match block.type:
         case BlockType.TITLE | BlockType.HEADING:
             text = _linked(block, escape.one_line)
@@ -103,8 +115,7 @@ def block_markdown(block: Block) -> str:
         case BlockType.CODE:
             return _code(block)
         case BlockType.FIGURE if block.image:
-            source = block.image if content.DATA_URI.fullmatch(block.image) else _path(block.image)
-            return _join([f"![Figure]({source})", _paragraphs(block.content)])
+            return _join([f"![Figure]{_target(block.image)}", _paragraphs(block.content)])
         case _:
             return _linked(block, _paragraphs)
 
@@ -164,6 +175,12 @@ def _linked(block: Block, write: Callable[[str], str]) -> str:
 
 def _join(parts: Iterable[str]) -> str:
     return "\n\n".join(filter(None, parts))
+
+
+def _target(image: str) -> str:
+    if _FIGURE_LABEL.fullmatch(image):
+        return image
+    return f"({image if content.DATA_URI.fullmatch(image) else _path(image)})"
 
 
 def _path(path: str) -> str:

@@ -18,6 +18,8 @@ _DEFUSED = {"$": r"\$", "%": r"\%", "`": "‘"}
 _MARKUP = re.compile(r"<(?! )|\](?=[(:])")
 
 _ALIGNED = re.compile(r"\\(begin|end) ?\{(?:aligned|align|gathered|gather\*?|eqnarray\*?)\}")
+_COLUMN_MARK = re.compile(r"(?<!\\)&")
+_TAG = re.compile(r"\\tag\*? ?\{[^{}]*+\}(?=( ?(?:\\\\|\\end))?)")
 _ELEMENTS = frozenset(
     {"menclose", "merror", "mfrac", "mi", "mmultiscripts", "mn", "mo", "mover", "mpadded"}
     | {"mphantom", "mprescripts", "mroot", "mrow", "mspace", "msqrt", "mstyle", "msub", "msubsup"}
@@ -69,11 +71,20 @@ def mathml(latex: str, *, display: bool = False) -> str:
 def _convert(latex: str) -> str | None:
     from latex2mathml.converter import convert_to_element
 
-    source = _ALIGNED.sub(r"\\\1{align*}", safe_latex(latex))
+    source = _lined_up(safe_latex(latex))
     try:
         return "".join(map(_serialise, convert_to_element(source)))
     except Exception:  # The converter has no common error class, and models write broken LaTeX.
         return None
+
+
+def _lined_up(latex: str) -> str:
+    """Rows in an environment that the converter knows, and tags set apart from their equations."""
+    if r"\begin" not in latex and r"\\" in latex and _COLUMN_MARK.search(latex):
+        latex = rf"\begin{{aligned}} {latex} \end{{aligned}}"
+    in_rows = _ALIGNED.search(latex)
+    latex = _TAG.sub(lambda tag: rf"{'&' if in_rows and tag[1] else ''} \qquad {tag[0]}", latex)
+    return _ALIGNED.sub(r"\\\1{align*}", latex)
 
 
 def _serialise(element: Element) -> str:

@@ -28,6 +28,8 @@ from ocrserve.render.text import block_words
 from ocrserve.table import cells_of
 
 SECONDS_DECIMALS = 3
+NOT_READ = "not_read"
+"""The warning of a page that only holds the place of one that a stopped reading never reached."""
 
 
 def _optional(description: str) -> Any:
@@ -110,7 +112,7 @@ class Usage(BaseModel):
     @classmethod
     def of(cls, pages: Sequence[Page], seconds: float) -> Self:
         return cls(
-            pages=len(pages),
+            pages=sum(all(each.code != NOT_READ for each in page.warnings) for page in pages),
             prompt_tokens=sum(page.prompt_tokens for page in pages),
             output_tokens=sum(page.output_tokens for page in pages),
             seconds=round(seconds, SECONDS_DECIMALS),

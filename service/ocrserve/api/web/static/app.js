@@ -1,70 +1,32 @@
 // Takes a file from the user to the screen.
 
-import { askSecret, byId, counted, onFile, toast } from "./controls.js";
+import { askSecret, byId, onFile, toast } from "./controls.js";
 import { setUpExports } from "./exports.js";
-import { linkBlocks } from "./linking.js";
-import { clearPages, isFlagged, showPage } from "./pages.js";
+import { checkService, serviceInfo, watchService } from "./health.js";
+import { linkBlocks, showView } from "./linking.js";
+import { chosenOptions, editOptions, showOptions, showOptionsForNextFile } from "./options.js";
+import { clearPages, showPage } from "./pages.js";
+import { showProgress } from "./progress.js";
 import { Reading } from "./reading.js";
-import { Problem, apiKey, info } from "./service.js";
+import { setUpReview } from "./review.js";
+import { Problem, apiKey } from "./service.js";
+import { explain } from "./wording.js";
 
 const MEBIBYTE = 1024 * 1024;
 const SECOND = 1000;
-const INFO_SECONDS = 3;
+const WAIT_SECONDS = 3;
 const WAITS = { overloaded: "The service is busy", not_ready: "The model is not ready yet" };
+const OPTION_ERRORS = ["invalid_option", "too_many_pages"];
 const KEY_KEPT = "It is kept in this tab only.";
-const LOST = "The connection to the service failed, or the file could not be opened.";
 
-let service = null;
 let current = null;
-
-async function watchService() {
-  const found = await info().catch(() => null);
-  service = found ?? service;
-  let text = found ? "Loading the model…" : "The service cannot be reached";
-  if (found?.ready) {
-    text = `${found.model} on ${found.device}${found.stand_in ? " (stand-in weights)" : ""}`;
-  }
-  byId("model").textContent = text;
-  byId("model").classList.toggle("ready", Boolean(found?.ready));
-  if (found) byId("limit").textContent = `, up to ${found.limits.max_upload_mb} MiB`;
-  if (!found?.ready) setTimeout(watchService, INFO_SECONDS * SECOND);
-}
+/** The last reading with pages that left the screen, so that one slip loses nothing. */
+let previous = null;
 
 async function askForKey(text) {
   const key = await askSecret("API key", `${text} ${KEY_KEPT}`, apiKey.get());
   if (key !== null) apiKey.set(key);
   return key !== null;
-}
-
-function showState(reading, running) {
-  const done = reading.pages.length;
-  const numbers = reading.start?.numbers ?? [];
-  const flagged = reading.pages.filter(isFlagged).length;
-  let text = numbers.length ? `Stopped after ${done} of ${numbers.length} pages` : "Not read";
-  if (reading.summary) {
-    text = `${counted(done, "page")} in ${reading.summary.usage.seconds.toFixed(1)} s`;
-  } else if (running) {
-    text = numbers.length ? `Reading: ${done} of ${counted(numbers.length, "page")} done` : "Sending…";
-  }
-  byId("status").textContent = flagged ? `${text} · ${flagged} flagged` : text;
-  Object.assign(byId("progress"), { max: numbers.length || 1, value: done, hidden: !running });
-  byId("pending").hidden = !running;
-  byId("export").hidden = running || !done;
-  byId("view").hidden = !done;
-  const wasOnStop = document.activeElement === byId("stop");
-  byId("stop").hidden = !running;
-  byId("again").hidden = running;
-  if (wasOnStop && !running) byId("again").focus();
-}
-
-function showResult(shown) {
-  clearPages();
-  byId("welcome").hidden = shown;
-  byId("result").hidden = !shown;
-  byId("error").hidden = true;
-  byId("export").open = false;
-  scrollTo(0, 0);
-  byId(shown ? "filename" : "choose").focus();
 }
 
 function pause(seconds, signal) {
@@ -76,36 +38,39 @@ function pause(seconds, signal) {
 
 /** Resolves to whether the request is worth sending again. */
 async function remedy(reading, problem) {
-  if (reading.start) return false;
   if (problem.code === "unauthorized") {
     return askForKey(apiKey.get() ? "That key was not accepted." : "This service needs a key.");
   }
   if (problem.code === "password_required" || problem.code === "wrong_password") {
-    const text = reading.options.password ? "That password is wrong." : "This PDF is locked.";
-    reading.options.password = await askSecret("PDF password", text);
-    return reading.options.password !== null;
+    const text = reading.password ? "That password is wrong." : "This PDF is locked.";
+    reading.password = await askSecret("PDF password", text);
+    return reading.password !== null;
   }
   if (!(problem.code in WAITS)) return false;
   byId("status").textContent = `${WAITS[problem.code]}. Waiting…`;
-  await pause(problem.retryAfter || INFO_SECONDS, reading.signal);
+  await pause(Math.min(problem.retryAfter || Infinity, WAIT_SECONDS), reading.signal);
   return true;
 }
 
-async function follow(reading) {
+/** Saves an upload that the service is known to refuse. */
+function checkBeforeSending(file) {
+  const service = serviceInfo();
   const limit = service?.limits.max_upload_mb ?? Infinity;
-  if (reading.file.size > limit * MEBIBYTE) {
+  if (file.size > limit * MEBIBYTE) {
     throw new Problem({ detail: `The file is over ${limit} MiB. Split or compress it.` });
   }
+  if (service?.requires_key && !apiKey.get()) throw new Problem({ code: "unauthorized" });
+}
+
+async function follow(reading) {
   for (;;) {
     reading.signal.throwIfAborted();
-    showState(reading, true);
+    showProgress(reading);
     try {
-      if (service?.requires_key && !apiKey.get()) {
-        throw new Problem({ code: "unauthorized", detail: "This service needs an API key." });
-      }
-      for await (const line of reading.lines()) {
-        if (line.type === "page") showPage(line);
-        if (line.type !== "keepalive") showState(reading, true);
+      checkBeforeSending(reading.file);
+      for await (const page of reading.read()) {
+        if (page) showPage(page, reading.options.mode);
+        showProgress(reading);
       }
       return;
     } catch (error) {
@@ -114,38 +79,83 @@ async function follow(reading) {
   }
 }
 
-async function read(file) {
-  current?.stop();
-  const options = { ...Object.fromEntries(new FormData(byId("options"))), images: "embed" };
-  const reading = new Reading(file, options);
-  current = reading;
-  byId("filename").textContent = file.name;
-  document.title = `${file.name} · ocrserve`;
-  showResult(true);
+/** Reads the pages that are still missing. */
+async function run(reading) {
+  reading.begin();
   try {
     await follow(reading);
   } catch (error) {
     if (reading.signal.aborted) return;
-    byId("error").querySelector("p").textContent = error instanceof Problem ? error.message : LOST;
-    byId("error").hidden = false;
-    if (reading.pages.length) toast("The reading stopped early. The reason is at the top.");
+    reading.failure = explain(error);
+    if (OPTION_ERRORS.includes(error.code)) editOptions();
+    checkService();
   } finally {
-    if (reading === current) showState(reading, false);
+    reading.end();
+    if (reading === current) showProgress(reading);
   }
 }
 
+/** Puts a reading on the screen; without one, the form for a new file. */
+function show(reading) {
+  current?.stop();
+  if (current?.pages.length) previous = current;
+  if (previous === reading) previous = null;
+  current = reading;
+  clearPages();
+  toast("");
+  document.title = reading ? `${reading.file.name} · ocrserve` : "ocrserve";
+  byId("welcome").hidden = Boolean(reading);
+  byId("result").hidden = !reading;
+  byId("export").open = false;
+  byId("back").hidden = !previous;
+  byId("back").textContent = `← Back to ${previous?.file.name}`;
+  byId(reading ? "file-bar" : "welcome").append(byId("back"));
+  if (reading) {
+    byId("filename").textContent = reading.file.name;
+    showOptions(reading.options);
+    for (const page of reading.pages) showPage(page, reading.options.mode);
+    showProgress(reading);
+  } else {
+    showOptionsForNextFile();
+  }
+  scrollTo(0, 0);
+  byId(reading ? "filename" : "choose").focus();
+}
+
+function read(file, password = null) {
+  show(new Reading(file, chosenOptions(), password));
+  run(current);
+}
+
+const hasWork = (reading) => Boolean(reading?.running || reading?.pages.length);
+
+onFile((file, pasted) => {
+  // A paste is easily made in the wrong window.
+  const question = `Read the pasted file in place of ${current?.file.name}?`;
+  if (pasted && hasWork(current) && !confirm(question)) return;
+  if (current) showOptionsForNextFile();
+  read(file);
+});
+addEventListener("beforeunload", (event) => {
+  if (hasWork(current) || hasWork(previous)) event.preventDefault();
+});
+
 byId("key").addEventListener("click", () => askForKey("Needed if the service was given keys."));
 byId("stop").addEventListener("click", () => current.stop());
-byId("retry").addEventListener("click", () => read(current.file));
-byId("again").addEventListener("click", () => {
-  current = null;
-  document.title = "ocrserve";
-  showResult(false);
+byId("retry").addEventListener("click", () => {
+  byId("filename").focus({ preventScroll: true });
+  if (current.isComplete) read(current.file, current.password);
+  else run(current);
 });
-byId("options").addEventListener("submit", (event) => event.preventDefault());
-byId("view").addEventListener("change", (event) => (byId("pages").dataset.view = event.target.value));
+byId("again").addEventListener("click", () => show(null));
+byId("back").addEventListener("click", () => show(previous));
+byId("options").addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (current) read(current.file, current.password);
+});
+byId("view").addEventListener("change", (event) => showView(byId("pages"), event.target.value));
 
-onFile(read);
 linkBlocks(byId("pages"));
-setUpExports((format) => current.convert(format), () => current.file.name);
+setUpReview(byId("pages"));
+setUpExports(() => current);
 watchService();

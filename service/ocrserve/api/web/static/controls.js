@@ -9,6 +9,12 @@ export function element(tag, properties) {
   return Object.assign(document.createElement(tag), properties);
 }
 
+/** Whether it is in the view of the text that is switched on. */
+export function isShown(node) {
+  const view = node?.closest(".rendered, .source");
+  return Boolean(view?.classList.contains(byId("pages").dataset.view));
+}
+
 export function counted(count, noun) {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
@@ -38,12 +44,12 @@ export function askSecret(title, text, value = "") {
   });
 }
 
-/** Calls back with a file that is chosen, dropped anywhere, or pasted. */
+/** Calls back with a file that is chosen, dropped anywhere or pasted, and whether it was pasted. */
 export function onFile(callback) {
-  const take = (files) => {
+  const take = (files, pasted = false) => {
     if (!files.length || byId("prompt").open) return;
-    if (files.length > 1) toast("Reading the first file. For many, use the command ocrserve read.");
-    callback(files[0]);
+    callback(files[0], pasted);
+    if (files.length > 1) toast("This page reads one file at a time, and took the first.");
   };
   const input = byId("file");
   byId("choose").addEventListener("click", () => input.click());
@@ -51,7 +57,7 @@ export function onFile(callback) {
     take([...input.files]);
     input.value = "";
   });
-  addEventListener("paste", (event) => take(event.clipboardData.files));
+  addEventListener("paste", (event) => take(event.clipboardData.files, true));
 
   const showHint = (shown) => document.body.classList.toggle("dragging", shown);
   addEventListener("dragover", (event) => {

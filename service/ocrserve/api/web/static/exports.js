@@ -1,14 +1,21 @@
 // The menu that copies and downloads the result.
 
 import { byId, element, toast } from "./controls.js";
+import { convert, figureDefinitions } from "./converting.js";
+import { checkService } from "./health.js";
+import { explain } from "./wording.js";
 
 const FORMATS = [
   { format: "markdown", label: "Markdown", suffix: ".md" },
   { format: "text", label: "Plain text", suffix: ".txt" },
   { format: "json", label: "JSON", suffix: ".json" },
   { format: "html", label: "HTML", suffix: ".html" },
-  { format: "pdf", label: "Searchable PDF", suffix: ".searchable.pdf" },
+  { format: "pdf", label: "Searchable PDF", suffix: ".searchable.pdf", binary: true },
+  { format: "xlsx", label: "Excel tables", suffix: ".xlsx", binary: true },
+  { format: "chunks", label: "RAG chunks", suffix: ".chunks.json" },
+  { format: "hocr", label: "hOCR", suffix: ".hocr" },
 ];
+const KEY_REFUSED = "The key was not accepted. Enter another under API key, at the top.";
 const DOWNLOAD_MILLISECONDS = 60_000;
 
 async function copy(blob) {
@@ -34,12 +41,12 @@ function download(blob, name) {
   setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MILLISECONDS);
 }
 
-/** `convert(format)` resolves to a Blob, and `filename()` gives the name of what was read. */
-export function setUpExports(convert, filename) {
+/** `current()` gives the reading that is on the screen. */
+export function setUpExports(current) {
   const menu = byId("export");
   const close = () => {
     menu.open = false;
-    menu.querySelector("summary").focus();
+    menu.querySelector("summary").focus({ preventScroll: true });
   };
 
   function action(verb, label, work) {
@@ -52,7 +59,8 @@ export function setUpExports(convert, filename) {
         await work();
         close();
       } catch (error) {
-        toast(error.message);
+        toast(error.code === "unauthorized" ? KEY_REFUSED : explain(error));
+        checkService();
       } finally {
         button.removeAttribute("aria-busy");
       }
@@ -60,19 +68,28 @@ export function setUpExports(convert, filename) {
     return button;
   }
 
-  for (const { format, label, suffix } of FORMATS) {
+  for (const { format, label, suffix, binary } of FORMATS) {
     const row = element("li");
     row.append(element("span", { textContent: label }));
-    const copyIt = () => copy(convert(format)).then(() => toast(`${label} copied.`));
-    const saveIt = async () => {
-      const name = filename().replace(/\.[^.]+$/, "") + suffix;
-      download(await convert(format), name);
+    const figures = (reading) => (format === "markdown" ? figureDefinitions(reading) : []);
+    const copyIt = async () => {
+      const note = figures(current()).length ? " Download it to have the figures too." : "";
+      await copy(convert(current(), format));
+      toast(`${label} copied.${note}`);
     };
-    if (format !== "pdf") row.append(action("Copy", label, copyIt));
+    const saveIt = async () => {
+      const reading = current();
+      const blob = await convert(reading, format);
+      const name = reading.file.name.replace(/\.[^.]+$/, "") + suffix;
+      download(new Blob([blob, ...figures(reading)], { type: blob.type }), name);
+    };
+    if (!binary) row.append(action("Copy", label, copyIt));
     row.append(action("Download", label, saveIt));
     byId("formats").append(row);
   }
 
+  // The menu takes the place of Stop, and so gets the second click of a double click on that.
+  menu.addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
   menu.addEventListener("keydown", (event) => event.key === "Escape" && close());
   addEventListener("pointerdown", (event) => {
     if (!menu.contains(event.target)) menu.open = false;

@@ -1,6 +1,14 @@
 // Every request that the page makes. URLs are relative, so that a proxy may add a prefix.
 
 const KEY_ITEM = "ocrserve.key";
+const PROBE_MILLISECONDS = 15_000;
+const GATEWAY_STATUSES = [502, 503, 504];
+export const UNREACHABLE = "unreachable";
+const LOST = { code: UNREACHABLE, detail: "The connection to the service was lost." };
+const NOT_SENT = {
+  code: UNREACHABLE,
+  detail: "The service cannot be reached, or the file has changed or moved since it was chosen.",
+};
 
 export class Problem extends Error {
   constructor({ code, detail }, retryAfter = 0) {
@@ -35,12 +43,26 @@ function authorization() {
   return key ? { Authorization: `Bearer ${bytes}` } : {};
 }
 
-async function post(url, body, signal) {
-  const response = await fetch(url, { method: "POST", headers: authorization(), body, signal });
-  if (response.ok) return response;
+/** An answer that is no problem detail comes from a proxy. */
+async function problemOf(response) {
+  const code = GATEWAY_STATUSES.includes(response.status) ? UNREACHABLE : undefined;
   const problem = await response.json().catch(() => ({}));
-  problem.detail ??= `The server answered with status ${response.status}.`;
-  throw new Problem(problem, Number(response.headers.get("Retry-After")));
+  return { code, detail: `The server answered with status ${response.status}.`, ...problem };
+}
+
+const failWith = (problem) => () => Promise.reject(new Problem(problem));
+
+async function post(url, body, signal) {
+  const request = { method: "POST", headers: authorization(), body, signal };
+  const response = await fetch(url, request).catch(failWith(NOT_SENT));
+  if (response.ok) return response;
+  throw new Problem(await problemOf(response), Number(response.headers.get("Retry-After")));
+}
+
+/** Resolves to null if the service is ready, and else to the problem that says why not. */
+export async function readiness() {
+  const response = await fetch("readyz", { signal: AbortSignal.timeout(PROBE_MILLISECONDS) });
+  return response.ok ? null : problemOf(response);
 }
 
 export async function info() {
@@ -56,8 +78,9 @@ export async function* read(file, options, signal) {
   form.set("file", file);
   const response = await post("ui/read", form, signal);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const nextPiece = () => reader.read().catch(failWith(LOST));
   let pending = "";
-  for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+  for (let piece = await nextPiece(); !piece.done; piece = await nextPiece()) {
     const texts = piece.value.split("\n");
     texts[0] = pending + texts[0];
     pending = texts.pop();
@@ -68,12 +91,12 @@ export async function* read(file, options, signal) {
       if (line.type === "summary") return;
     }
   }
-  throw new Problem({ detail: "The connection ended before the document did." });
+  throw new Problem(LOST);
 }
 
 /** What was read, in a format. Only a searchable PDF needs the file again. */
 export async function convert(document, format, file, password) {
   const parts = [JSON.stringify({ document, password }), "\n", format === "pdf" ? file : ""];
   const response = await post(`ui/export?format=${format}`, new Blob(parts));
-  return response.blob();
+  return response.blob().catch(failWith(LOST));
 }

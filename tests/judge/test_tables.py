@@ -2,8 +2,9 @@
 
 import pytest
 
+from ocrserve.document import BlockType
 from ocrserve.judge import judge
-from tests.judge.printed import LAYER, READER, findings, grid, line, rows, table, witness
+from tests.judge.printed import LAYER, READER, findings, grid, line, rows, table, text, witness
 
 STATEMENT = [
     ["Date", "Details", "Debit", "Credit"],
@@ -63,3 +64,10 @@ def test_changed_amount_is_corrected_or_disputed(source):
 def test_table_that_lost_a_column_is_disputed(source):
     written = [[*row[:2], row[2] or row[3]] for row in STATEMENT]
     assert "disputed" in judged(written, source)[1]
+
+
+def test_labels_of_a_figure_under_a_table_are_not_its_rows(source):
+    lines, labels = grid(STATEMENT, source=source), grid([["2024", "2025"]], 7.5, source=source)
+    blocks = [table(STATEMENT, lines), text("", labels, BlockType.FIGURE)]
+    verdict = judge(blocks, witness(lines, labels), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (STATEMENT, [])

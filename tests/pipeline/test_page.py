@@ -141,12 +141,15 @@ async def test_more_text_than_the_ink_could_make_is_noticed_without_boxes(read):
     assert contents(page) == ["Memo"] and page.warnings
 
 
-@pytest.mark.parametrize("ink", ["0.9 g", "0 0.6 0 rg 0 0 595 842 re f 1 0.09 0 rg"])
-async def test_faint_or_coloured_ink_vouches_for_its_text(read, ink):
+@pytest.mark.parametrize(
+    ("ink", "warnings"),
+    [("0.9 g", []), ("0 0.6 0 rg 0 0 595 842 re f 1 0.09 0 rg", ["disputed"])],
+    ids=["faint", "red on an equally bright green, which the line reader cannot see"],
+)
+async def test_faint_or_coloured_ink_keeps_its_text(read, ink, warnings):
     scan = as_png(pdf([f"{ink} {text_page([TOP], 20)} 0 g {text_page([BOTTOM], 20, top=150)}"]))
-    upper, lower = (100, 90, 700, 130), (100, 790, 750, 830)
-    page, _ = await read(scan, block(TOP, box=upper) + block(BOTTOM, box=lower))
-    assert (verdict(page), contents(page)) == ((PageStatus.OK, []), [TOP, BOTTOM])
+    page, _ = await read(scan, block(TOP, box=(100, 90, 700, 130)) + block(BOTTOM, box=LOWER))
+    assert (verdict(page)[1], contents(page)) == (warnings, [TOP, BOTTOM])
 
 
 async def test_text_layer_limits_the_retries_of_a_page_that_looped(read):

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
-from statistics import median
 from typing import TypeVar
 
-from ocrserve.boxes import height, holds, union
+from ocrserve.boxes import holds, union
 from ocrserve.document import Block, BlockType, Box, Cell, Doubt, Link, Word
 from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.layout import type_size
 from ocrserve.judge.passages import Passage, Printed, Token, box_of
 from ocrserve.similarity import letters
 
@@ -27,13 +27,13 @@ def annotate(alignment: Alignment, links: Sequence[Link]) -> list[Block]:
             continue
         skipped = len(block.marker) if block.marker else 0
         pieces = [piece for each in passages for piece in each.pieces if piece.start >= skipped]
-        heights = [height(line.box) for line in alignment.lines.get(passages[0], ())]
+        heading = alignment.lines.get(passages[0], []) if block.type in _HEADINGS else []
         blocks[index] = replace(
             block,
             words=tuple(Word(piece.text, places.get(piece)) for piece in pieces),
             cells=tuple(replace(p.cell, box=_around(p, places)) for p in passages if p.cell),
             links=tuple(link for each in passages for link in _links(each, places, links)),
-            type_size=median(heights) if heights and block.type in _HEADINGS else None,
+            type_size=type_size(heading, alignment.witness.aspect) if heading else None,
         )
     return with_boxes(blocks)
 

@@ -1,7 +1,7 @@
 """A table's rows and columns as they are printed, learnt from the cells that were found."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -13,9 +13,10 @@ from ocrserve.boxes import (
     overlap_across,
     overlap_down,
     union,
-    width,
 )
-from ocrserve.document import Box, Cell
+from ocrserve.document import Box
+from ocrserve.judge.columns import printed_columns
+from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage, key_of, part_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows, reaches_into
@@ -35,17 +36,8 @@ class LostRow:
     """Of each line."""
 
 
-def _cell(passage: Passage) -> Cell:
-    assert passage.cell is not None
-    return passage.cell
-
-
 def _is_close(box: Box, other: Box) -> bool:
     return -2 * overlap_down(box, other) < height(box)
-
-
-def is_value(key: str) -> bool:
-    return 2 * sum(map(str.isdigit, key)) >= len(key) > 0
 
 
 class Grid:
@@ -58,92 +50,38 @@ class Grid:
         self.box = union(self.found.values())
         self._at = {
             (row, column): passage
-            for passage, cell in zip(cells, map(_cell, cells), strict=True)
+            for passage, cell in zip(cells, (each.place for each in cells), strict=True)
             for row in range(cell.row, cell.row + cell.row_span)
             for column in range(cell.column, cell.column + cell.column_span)
         }
-        self._written = sorted({_cell(cell).row for cell in cells if cell.tokens})
+        self._written = sorted({cell.place.row for cell in cells if cell.tokens})
         self._width = max(column for _, column in self._at) + 1
-        printed_column = self._printed_columns()
+        printed_column = printed_columns(self.found, self._width)
         rows, columns = defaultdict(list), defaultdict(list)
         for cell, box in self.found.items():
             if cell in printed_column:
                 columns[printed_column[cell]].append(box)
             region = regions.of[cell]
             on_its_row = any(overlap_down(own, box) > 0 for own in region.inside or region.near)
-            if _cell(cell).row_span == 1 and on_its_row:
-                rows[_cell(cell).row].append(box)
+            if cell.place.row_span == 1 and on_its_row:
+                rows[cell.place.row].append(box)
         self._rows = {row: union(boxes) for row, boxes in sorted(rows.items())}
         self._columns = {column: union(boxes) for column, boxes in columns.items()}
         self.misplaced = [
             cell
             for cell in self.found
-            if printed_column.get(cell, _cell(cell).column) != _cell(cell).column
+            if printed_column.get(cell, cell.place.column) != cell.place.column
             or self._is_in_another_row(cell)
         ]
 
     def _is_in_another_row(self, passage: Passage) -> bool:
         """A label is often centred on the rows that it heads, so only values are held to theirs."""
-        box, cell = self.found[passage], _cell(passage)
+        box, cell = self.found[passage], passage.place
         own = self._rows.get(cell.row)
         if not is_value(key_of(passage.tokens)) or (own and on_one_baseline(own, box)):
             return False
         row = self.row_at(box)
         return row is not None and not cell.row <= row < cell.row + cell.row_span
-
-    def _printed_columns(self) -> dict[Passage, int]:
-        """Cells that are printed above one another share the column of their heading."""
-        filled = Counter(_cell(cell).row for cell in self.found)
-        plain = [
-            cell
-            for cell in self.found
-            if _cell(cell).column_span == 1 and (filled[_cell(cell).row] > 1 or self._width == 1)
-        ]
-        top = min((_cell(cell).row for cell in plain), default=0)
-        headings = {cell for cell in plain if _cell(cell).row == top}
-        if any(is_value(key_of(cell.tokens)) for cell in headings):
-            headings = set()
-        stacks = list(self._stacks(plain))
-        if stacks and _cell(stacks[0][0]).column > _cell(stacks[-1][0]).column:
-            stacks.reverse()  # The table runs from right to left.
-        headed = [next((_cell(c).column for c in stack if c in headings), None) for stack in stacks]
-        columns = [
-            Counter(_cell(cell).column for cell in stack).most_common(1)[0][0]
-            if heading is None
-            else heading
-            for stack, heading in zip(stacks, headed, strict=True)
-        ]
-        for index, column in enumerate(columns):
-            if headed[index] is None:
-                least = max((c for c in headed[:index] if c is not None), default=0)
-                most = min((c for c in headed[index:] if c is not None), default=self._width)
-                columns[index] = min(max(column, least), most)
-            # Two printed columns were written as one, and the one beside it left empty.
-            if index and not headings and column == columns[index - 1]:
-                if column + 1 < self._width and column + 1 not in columns:
-                    columns[index] += 1
-                elif column and column - 1 not in columns:
-                    columns[index - 1] -= 1
-        printed = {}
-        for stack, column in zip(stacks, columns, strict=True):
-            # Two cells of one row: something wide has joined two columns, so this tells nothing.
-            telling = len({_cell(cell).row for cell in stack}) == len(stack)
-            printed |= {cell: column if telling else _cell(cell).column for cell in stack}
-        return printed
-
-    def _stacks(self, cells: list[Passage]) -> Iterator[list[Passage]]:
-        stack: list[Passage] = []
-        reach: Box = (0, 0, 0, 0)
-        for cell in sorted(cells, key=lambda cell: self.found[cell][0]):
-            box = self.found[cell]
-            # The line reader's box of a word may take in some of the space after it.
-            if stack and 4 * overlap_across(reach, box) <= min(width(reach), width(box)):
-                yield stack
-                stack = []
-            stack.append(cell)
-            reach = max(reach, box, key=lambda each: each[2])
-        if stack:
-            yield stack
 
     def column_at(self, box: Box) -> int:
         if not self._columns:
@@ -199,6 +137,7 @@ class Grid:
         cells: list[tuple[Line, Passage | None]] = []
         lost: dict[Box, LostRow] = {}
         wrapped: list[list[Line]] = []
+        last: Box = (0, 0, 0, 0)
         unfound = [row for row in self._written if row not in self._rows]
         for printed in printed_rows(lines):
             box = union(line.box for line in printed)
@@ -211,15 +150,12 @@ class Grid:
             )
             row = next((row for row in candidates if row is not None), None)
             columns = {self.column_at(line.box) for line in printed}
+            starts_a_row = 0 in columns or 2 * len(columns) > self._width
             if row is not None:
                 unfound = [each for each in unfound if each != row]
                 cells += [(line, self.cell_at(row, line.box)) for line in printed]
-            elif any(
-                reaches_into(line.box, other) for line in printed for other in list(lost)[-1:]
-            ):
-                wrapped.append(printed)
-            elif 0 in columns or 2 * len(columns) > self._width:
-                lost[box] = LostRow(self.block, above + 1, list(printed))
+            elif starts_a_row and not any(reaches_into(line.box, last) for line in printed):
+                lost[box], last = LostRow(self.block, above + 1, list(printed)), box
             else:
                 wrapped.append(printed)
         cells += self._share_wrapped([line for printed in wrapped for line in printed], lost)

@@ -22,6 +22,9 @@ ILLEGIBLE_SHARE = 0.1
 MISREAD_LIKENESS = 0.7
 """A passage that is this like a line is a reading of it, though no word of it is right."""
 
+_WORDLESS = (BlockType.FORMULA, BlockType.FIGURE)
+"""Their print is matched with no words, and so could pass for rows of a table beside them."""
+
 Arrival = tuple[Box, list[Printed], Passage | None]
 
 
@@ -82,7 +85,14 @@ class Housing:
         return () if self._sharing[boxes] > 1 else boxes
 
     def _house_in_table(self, grid: Grid, cells: list[Passage], lines: list[Line]) -> list[Line]:
-        own = grid.lines_within(lines, self._own_boxes(grid.block))
+        boxes = self._own_boxes(grid.block)
+        others = [box for block in self._blocks if block.type in _WORDLESS for box in block.boxes]
+        free = [
+            line
+            for line in lines
+            if holds(grid.box, line.box) or not any(holds(box, line.box) for box in others)
+        ]
+        own = grid.lines_within(free, boxes)
         differing = set(filter(self._differs, cells))
         homes, lost = grid.share_out(own, differing)
         arrivals = [(line.box, self._words[line], cell) for line, cell in homes]

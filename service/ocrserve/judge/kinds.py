@@ -10,10 +10,12 @@ from ocrserve.witness import Line
 
 PROSE_WORDS = 4
 """A line with so many plain words is a sentence, whatever symbols it has too."""
+SHORTEST_WORD = 4
+"""In letters. Anything shorter may be a symbol."""
 FOREIGN_SHARE = 0.1
 """Below this, foreign letters are symbols in a text that the line reader knows."""
 
-_PLAIN_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{4,}}|[{UNSPACED}]{{2}}")
+_PLAIN_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{{SHORTEST_WORD},}}|[{UNSPACED}]{{2}}")
 _FOREIGN = re.compile(rf"[^\W\d\0-\u017f{UNSPACED}]")
 _SHAPED = re.compile(r"(?!\d)[\u0590-\u109f\u1780-\u17ff]")
 _KANA = re.compile("[\u3041-\u30fa]")
@@ -53,6 +55,11 @@ def is_code(text: str) -> bool:
     return _CODE.search(text) is not None
 
 
+def is_value(key: str) -> bool:
+    """Mostly digits."""
+    return 2 * sum(map(str.isdigit, key)) >= len(key) > 0
+
+
 def look_alike(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
     """They differ only in accents, or in characters that many typefaces draw alike."""
     return _outline(key_of(tokens)) == _outline(key_of(words))
@@ -75,9 +82,8 @@ def numbers_differ(tokens: Sequence[Token], words: Sequence[Printed], exact: boo
     passage, line = tokens[0].passage, words[0].line
     ours = _plain(passage.text[tokens[0].start : tokens[-1].end])
     theirs = _plain("".join(word.text for word in line.words[words[0].index : words[-1].index + 1]))
-    if words[-1].line is not line:
-        theirs = _plain("".join(word.text for word in words))
-    if ours == theirs or not _NUMBER.search(ours):
+    # Over two lines, a number is a fraction, or has been broken anywhere.
+    if words[-1].line is not line or ours == theirs or not _NUMBER.search(ours):
         return False
     if not exact:
         ours, theirs = ours.replace(",", "."), theirs.replace(",", ".")

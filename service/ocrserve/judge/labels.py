@@ -6,7 +6,7 @@ from dataclasses import replace
 from ocrserve.boxes import union
 from ocrserve.document import Block, BlockType
 from ocrserve.judge.alignment import Alignment
-from ocrserve.judge.grid import is_value
+from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage
 from ocrserve.judge.rows import printed_rows
 from ocrserve.similarity import letters
@@ -71,7 +71,8 @@ def _is_pair(label: Line, value: Line) -> bool:
 
 def _by_line(passage: Passage, alignment: Alignment) -> dict[Line, str]:
     """The passage's text on each of its lines; nothing unless it parts cleanly between them."""
-    lines, starts = [], []
+    lines: list[Line] = []
+    starts = []
     for token in passage.tokens:
         match = alignment.matches.get(token)
         if match and not any(match.words[0].line is line for line in lines[-1:]):

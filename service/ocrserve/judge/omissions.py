@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ocrserve.boxes import area, height, holds, union, width
+from ocrserve.boxes import area, gap, height, holds, union, width
 from ocrserve.document import Block, BlockType, Box, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment
@@ -34,6 +34,7 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     readable = [line for line in lost if _is_readable(line, foreign, maths)]
     taken = set(readable)
     unread = [line for line in lost if line not in taken and not _in_margin(line.box)]
+    unread = _apart_from_formulas(unread, alignment.blocks)
     if not any(
         p.tokens and not p.boxes and not _is_found(p, alignment) for p in alignment.passages
     ):
@@ -85,6 +86,14 @@ def _is_readable(line: Line, foreign_page: bool, maths_page: bool) -> bool:
     )
 
 
+def _apart_from_formulas(lines: list[Line], blocks: Sequence[Block]) -> list[Line]:
+    """A formula's box often misses by a line, and its letters are no guide to where it lies."""
+    formulas = [box for block in blocks if block.type is BlockType.FORMULA for box in block.boxes]
+    return [
+        line for line in lines if all(gap(box, line.box) > height(line.box) for box in formulas)
+    ]
+
+
 def _outside_figures(alignment: Alignment) -> list[Line]:
     """A figure's labels are no omission, unless the model has called text a picture."""
     lost = alignment.lost_lines
@@ -104,7 +113,9 @@ def _merged(mended: list[list[Block]], added: list[Block], alignment: Alignment)
     """Each added block follows the block that has the line before it in the witness's order."""
     lines = alignment.witness.lines
     rank = {line: index for index, line in enumerate(lines)}
-    owners = {rank[line]: passage.block for passage, own in alignment.lines.items() for line in own}
+    owners: dict[float, int] = {
+        rank[line]: passage.block for passage, own in alignment.lines.items() for line in own
+    }
     for index, block in enumerate(alignment.blocks):
         for box in block.boxes if block.type is BlockType.FIGURE else ():
             below = (rank[line] for line in lines if line.box[1] > box[1])

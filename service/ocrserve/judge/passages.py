@@ -33,6 +33,12 @@ class Passage:
     tokens: list["Token"] = field(default_factory=list)
     """The pieces that are aligned: those with a letter or a digit, and formulas."""
 
+    @property
+    def place(self) -> Cell:
+        """The cell of a passage that is known to be one."""
+        assert self.cell is not None
+        return self.cell
+
 
 @dataclass(eq=False, slots=True)
 class Token:

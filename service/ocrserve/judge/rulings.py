@@ -130,7 +130,8 @@ class Arbiter:
         tokens, words = difference.tokens, difference.words
         if any(token.maths for token in tokens):
             return True
-        if tokens and words and all(len(word.key) > 3 for word in (*tokens, *words)):
+        keys = [token.key for token in tokens] + [word.key for word in words]
+        if tokens and words and min(map(len, keys)) >= kinds.SHORTEST_WORD:
             return False
         near = [difference.before, difference.after]
         if whole_lines(words):

@@ -95,7 +95,7 @@ def _assembled(page: Page, task: PageTask, parts: Sequence[Outcome]) -> Page:
     else:
         status = PageStatus.OK if parts else PageStatus.BLANK
     warnings = [*page.warnings, *(part.retried for part in parts if part.retried)]
-    warnings += [each.warning for each in (*findings, *faults)]
+    warnings += [finding.warning for finding in findings] + [fault.warning for fault in faults]
     if task.options.mode is Mode.PLAIN:
         blocks = tuple(replace(block, boxes=()) for block in blocks)
     return replace(

@@ -85,7 +85,8 @@ async def ocr(
 
     async def read() -> Response:
         async with pipeline.open(source, options, owner) as reading:
-            document = await reading.document(request_id, upload.filename, spill)
+            words = options.words or options.format in (Format.PDF, Format.HOCR)
+            document = await reading.document(request_id, upload.filename, spill, words=words)
             return await document_response(pipeline, source, document, options.format, options)
 
     return await while_connected(request.receive, read())

@@ -77,6 +77,13 @@ def test_a_check_that_ends_the_process_is_named_in_the_report(doctor, monkeypatc
     assert (report["ok"], report["running"], len(report["checks"])) == (False, "ops", 1)
 
 
+def test_a_line_reader_that_cannot_use_its_device_is_a_warning_with_the_reason(doctor):
+    status, text = doctor(["lines"], "--line-reader", "ascend")
+    [finding] = json.loads(text)["checks"][0]["findings"]
+    assert (status, finding["verdict"], finding["details"]["device"]) == (0, "warning", "cpu")
+    assert "npu" in finding["details"]["fallback_reason"]
+
+
 def test_a_bad_setting_is_reported_too(doctor):
     status, text = doctor([], "--max-pages", "none")
     assert status == 1 and "--max-pages" in text

@@ -1,5 +1,6 @@
 """The checks of `ocrserve doctor`. Each imports what it needs, so that it fails alone."""
 
+import asyncio
 import ctypes.util
 import re
 from collections.abc import Callable, Iterator
@@ -39,7 +40,7 @@ class Checks:
         self._graphs = True
 
     def all(self) -> dict[str, Callable[[], Findings]]:
-        names = ("versions", "weights", "engine", "fonts", "office", "ops", "encoder")
+        names = ("versions", "weights", "engine", "fonts", "office", "ops", "encoder", "lines")
         return {name: getattr(self, name) for name in names}
 
     def versions(self) -> Findings:
@@ -115,6 +116,23 @@ class Checks:
         else:
             remedy = "try --no-fused-ops, then another --dtype"
             yield Finding(FAILED, f"{text}, above {check.tolerance:.0e}: {remedy}.", asdict(check))
+
+    def lines(self) -> Findings:
+        from ocrserve.lines import LineReader
+
+        reader = LineReader(self.settings, asyncio.to_thread)
+
+        async def try_its_device() -> None:
+            await reader.start(host.detect_device())
+            await reader.close()
+
+        asyncio.run(try_its_device())
+        details = {"device": reader.device, "fallback_reason": reader.fallback_reason}
+        if reader.fallback_reason:
+            text = f"The line reader fell back to the CPU: {reader.fallback_reason}"
+            yield Finding(WARNING, text, details)
+        else:
+            yield Finding(OK, f"the line reader's device is {reader.device}", details)
 
     def _device_and_dtype(self) -> tuple[Any, Any]:
         import torch

@@ -1,4 +1,4 @@
-"""Check versions, weights, engine arguments, fonts, and our encoder on this device."""
+"""Check versions, weights, engine arguments and fonts, and try our networks on this device."""
 
 import argparse
 import time

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from enum import StrEnum
-from itertools import count
 
 from ocrserve import logs
 
@@ -30,6 +29,7 @@ class StartProgress:
         self.stage = Stage.LOAD  # For an engine that names no stage.
         self._entered: set[Stage] = set()
         self._began = time.monotonic()
+        self._logged_at = 0
 
     @property
     def seconds(self) -> int:
@@ -53,15 +53,16 @@ class StartProgress:
 
     async def _tick(self) -> None:
         try:
-            for tick in count(1):
+            while True:
                 logs.show_status(f"Starting: {self.stage} ({self.seconds} s)")
                 await asyncio.sleep(1)
-                if tick % REMINDER_SECONDS == 0:
+                if self.seconds - self._logged_at >= REMINDER_SECONDS:
                     self._log("Still %s")
         finally:
             logs.show_status("")
 
     def _log(self, message: str) -> None:
+        self._logged_at = self.seconds
         fields = {"stage": self.stage.name.lower(), "seconds": self.seconds}
         log.info(message, self.stage, extra={"fields": fields})
 

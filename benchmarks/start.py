@@ -1,6 +1,6 @@
 """How long a start takes, from a new process to a ready engine: ocrserve against stock vLLM.
 
-The sides take turns. The first round fills the caches of both, and the last is the one compared.
+Both sides first start together, which fills their caches. Then they take turns, and are compared.
 Stock is vLLM's async engine at its defaults, without our plugin and without an HTTP server. With
 real weights, each side also reads the known image.
 """
@@ -14,14 +14,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 
 import psutil
 
 # vLLM 0.30's own SAM kernel does not compile on Triton 3.6 without the second.
 STOCK_ENVIRONMENT = {"OCRSERVE_EXTENSION": "0", "TRITON_ALLOW_NON_CONSTEXPR_GLOBALS": "1"}
 READY = {"stock": "Stock is ready", "ours": "Ready: "}
+STOP_SECONDS = 30
 
 
 async def start_stock(options: argparse.Namespace) -> None:
@@ -58,29 +60,49 @@ def our_command(options: argparse.Namespace, scratch: str) -> list[str]:
     ]
 
 
-def measure(side: str, command: list[str], environment: dict[str, str]) -> dict[str, float]:
-    """Wall-clock and processor seconds until the process says that it is ready."""
-    began, lines = time.perf_counter(), []
-    process = psutil.Popen(
-        command, env=os.environ | environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    )
-    try:
-        for line in process.stdout:
-            lines.append(line.decode(errors="replace"))
-            if '"stage"' in lines[-1]:
-                print(lines[-1], end="", file=sys.stderr)
-            if READY[side] in lines[-1]:
-                seconds = time.perf_counter() - began
-                family = [process, *process.children(recursive=True)]
-                busy = sum(sum(member.cpu_times()[:4]) for member in family)
-                return {"seconds": round(seconds, 1), "cpu_seconds": round(busy, 1)}
-        raise SystemExit(f"{side} did not start:\n{''.join(lines)}")
-    finally:
+def family_of(process: psutil.Process) -> list[psutil.Process]:
+    return [process, *process.children(recursive=True)]
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    """With its descendants, living or ended."""
+    total = 0.0
+    for member in family_of(process):
         with suppress(psutil.NoSuchProcess):
-            family = [process, *process.children(recursive=True)]
-            for member in family:
-                member.kill()
-            psutil.wait_procs(family, timeout=30)
+            total += sum(member.cpu_times()[:4])
+    return total
+
+
+def stop(process: psutil.Process) -> None:
+    family = family_of(process)
+    for member in family:
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
+    psutil.wait_procs(family, timeout=STOP_SECONDS)
+
+
+def measure(options: argparse.Namespace, side: str) -> dict[str, float]:
+    """Wall-clock and processor seconds until the side says that it is ready."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command, environment = our_command(options, scratch), os.environ
+        if side == "stock":
+            command = [sys.executable, __file__, *sys.argv[1:], "--be-stock"]
+            environment = os.environ | STOCK_ENVIRONMENT
+        began, lines = time.perf_counter(), []
+        process = psutil.Popen(
+            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        try:
+            for line in process.stdout:
+                lines.append(line.decode(errors="replace"))
+                if '"Starting: ' in lines[-1]:
+                    print(lines[-1], end="", file=sys.stderr)
+                if READY[side] in lines[-1]:
+                    seconds, busy = time.perf_counter() - began, cpu_seconds(process)
+                    return {"seconds": round(seconds, 1), "cpu_seconds": round(busy, 1)}
+            raise SystemExit(f"{side} did not start:\n{''.join(lines)}")
+        finally:
+            stop(process)
 
 
 def main() -> None:
@@ -88,19 +110,22 @@ def main() -> None:
     parser.add_argument("model", help="a hub name or a folder")
     parser.add_argument("--stand-in", action="store_true", help="the weights cannot read")
     parser.add_argument("--engine-args", type=json.loads, default={}, help="JSON, for both sides")
-    parser.add_argument("--rounds", type=int, default=2, help="1 if the caches are already full")
+    parser.add_argument("--rounds", type=int, default=1, help="how often each side is timed")
+    parser.add_argument("--warm", action="store_true", help="the caches are already full")
     parser.add_argument("--be-stock", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.be_stock:
         return asyncio.run(start_stock(options))
-    stock_command = [sys.executable, str(Path(__file__)), *sys.argv[1:], "--be-stock"]
-    for number in range(1, options.rounds + 1):
-        with tempfile.TemporaryDirectory() as scratch:
-            ours = measure("ours", our_command(options, scratch), {})
-        print(json.dumps({"round": number, "ours": ours}), flush=True)
-        stock = measure("stock", stock_command, STOCK_ENVIRONMENT)
-        ratio = round(ours["seconds"] / stock["seconds"], 2)
-        print(json.dumps({"round": number, "stock": stock, "ours_over_stock": ratio}), flush=True)
+    if not options.warm:
+        with ThreadPoolExecutor() as pool:
+            first = dict(zip(READY, pool.map(partial(measure, options), READY), strict=True))
+        print(json.dumps({"first_start_together": first}), flush=True)
+    for _ in range(options.rounds):
+        ours = measure(options, "ours")
+        print(json.dumps({"ours": ours}), flush=True)
+        stock = measure(options, "stock")
+        ratios = {name: round(ours[name] / stock[name], 2) for name in ours}
+        print(json.dumps({"stock": stock, "ours_over_stock": ratios}), flush=True)
     return None
 
 

@@ -30,7 +30,7 @@ def start(folder):
     return LLM(
         folder,
         dtype="float16",  # It rounds eight times finer than bfloat16, so ties are rarer.
-        max_model_len=1024,
+        max_model_len=2048,
         max_num_batched_tokens=2048,
         max_num_seqs=8,
         block_size=64,

@@ -1,4 +1,4 @@
-"""The classes that vLLM runs."""
+"""The DeepSeek models that vLLM runs: our encoders before its own decoder."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -215,7 +215,7 @@ def _fewest_channels(rgbx: np.ndarray) -> tuple[Image.Image, np.ndarray]:
 
 def _decodes(image: pdfium.PdfImage) -> bool:
     try:
-        image.get_bitmap().close()
+        image.get_bitmap()
     except pdfium.PdfiumError:
         return False
     return True

@@ -15,8 +15,8 @@ from ocrserve.ingest.glyphs import DIAGONAL, Glyphs
 from ocrserve.ingest.ink import CLEAR_CONTRAST, FAINT_CONTRAST
 from ocrserve.ingest.pdf_objects import Objects, by_address, without_highlights
 
-MASK_EM = 12
-"""The size in pixels at which the page's small print is painted."""
+MASK_EM, CLOSE_EM = 12, 36
+"""The size in pixels at which the page's small print is painted, at first and for a closer look."""
 MAX_MASK_PIXELS = 16_000_000
 SAMPLES = 8
 """Across and down each glyph."""
@@ -66,19 +66,32 @@ def _shows(
     owners, which = np.unique(glyphs.owner, return_inverse=True)
     colours = np.arange(1, len(owners) + 1) * SCATTER & RGB_BITS
     _recolour(objects, dict(zip(owners.tolist(), colours.tolist(), strict=True)))
-    mask, outline = _paint(page, glyphs, size)
+    whole, clear, traces = _look(glyphs, colours[which], *_paint(page, glyphs, size, MASK_EM))
+    # At that size a hairline may get no pixel, and its glyph then looks covered in part.
+    if (doubtful := ~whole & np.isin(which, which[traces])).any():
+        close = glyphs[doubtful]
+        painted = _paint(page, close, size, CLOSE_EM)
+        whole[doubtful], clear[doubtful], _ = _look(close, colours[which[doubtful]], *painted)
+    return whole & clear
+
+
+def _look(
+    glyphs: Glyphs, colours: np.ndarray, mask: np.ndarray, outline: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Whether each glyph is whole in the mask, stands out from its ground, and shows at all."""
     samples = _sample(mask, outline, margin=0.5) & RGB_BITS
-    own = samples == colours[which, None, None]
+    own = samples == colours[:, None, None]
+    traces = own.any(axis=(1, 2))
     extent = outline[:, 2:] - outline[:, :2]
     whole = _is_whole(own, extent)
     # Thin strokes can fall between the samples, so the glyphs that fail get a look at every pixel.
     for index in np.flatnonzero(~whole):
-        found = _patch(mask, outline[index]) & RGB_BITS == colours[which[index]]
+        found = _patch(mask, outline[index]) & RGB_BITS == colours[index]
         if found.any():
-            whole[index] = _is_whole(found[None], extent[index])[0]
+            whole[index], traces[index] = _is_whole(found[None], extent[index])[0], True
     # A glyph that is about a pixel thin may have none: its object speaks for it.
-    whole |= (extent.min(axis=1) < 2) & (np.bincount(which, whole) > 0)[which]
-    return whole & _stands_out(glyphs, samples, own)
+    whole |= (extent.min(axis=1) < 2) & np.isin(colours, colours[whole])
+    return whole, _stands_out(glyphs, samples, own), traces
 
 
 def _is_whole(own: np.ndarray, extent: np.ndarray) -> np.ndarray:
@@ -124,12 +137,12 @@ def _sample(pixels: np.ndarray, boxes: np.ndarray, margin: float) -> np.ndarray:
 
 
 def _paint(
-    page: pdfium.PdfPage, glyphs: Glyphs, size: tuple[int, int]
+    page: pdfium.PdfPage, glyphs: Glyphs, size: tuple[int, int], em: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The part of the page that has text, a number for each pixel; and the glyphs' boxes in it."""
     start = np.maximum(glyphs.outline[:, :2].min(axis=0), 0)
     end = np.minimum(glyphs.outline[:, 2:].max(axis=0), size)
-    wanted = MASK_EM / max(np.percentile(glyphs.em, 10), 1)
+    wanted = em / max(np.percentile(glyphs.em, 10), 1)
     scale = min(wanted, math.sqrt(MAX_MASK_PIXELS / np.prod(end - start + 1)))
     whole = np.ceil(np.multiply(size, scale)).astype(int)
     corner = np.floor(start * whole / size).astype(int) - 1

@@ -1,0 +1,5 @@
+"""The former home of `ocrserve.workers.worker`."""
+
+from ocrserve.workers.worker import main
+
+__all__ = ["main"]

@@ -69,7 +69,7 @@ PAPERS = {
 
 
 def blank(page):
-    return is_blank(page, Ink(np.asarray(page)))
+    return is_blank(pixels := np.asarray(page), Ink(pixels))
 
 
 @pytest.mark.parametrize("paper", PAPERS)

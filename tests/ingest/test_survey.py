@@ -185,3 +185,12 @@ def test_documents_that_take_turns_stay_open_within_a_memory_limit(store, monkey
     monkeypatch.setattr(files, "MAX_HELD_BYTES", 3 * files.opened(sources[-1]).held_bytes)
     files.opened(sources[0])
     assert len(files._open) <= 3
+
+
+def test_a_slide_is_not_tilted_for_the_picture_behind_its_text(store):
+    made = document(b"")
+    add_scan(made, sheets.prose(lines=3).rotate(5, fillcolor=255))
+    made.pages[0].contents_add(b"1 0 0 1 0 -250 cm " + paragraph(20))
+    survey = surveyed(store(saved(made)))
+    assert (survey.tilt, len(survey.lines)) == (0, 20)
+    assert survey.only_view.unread is not None

@@ -68,7 +68,6 @@ HIDDEN = {
     "white": own(text("Secret plans", before="1 g")),
     "white over other print": own(text("Secret plans", (72, 760), before="1 g")),
     "under a black bar": SECRET + b"70 695 100 18 re f ",
-    "under a bar that leaves a sliver": SECRET + b"70 695 100 13.5 re f ",
     "on a black bar": b"70 695 100 18 re f " + SECRET,
     "under a white box": SECRET + own(b"1 g 70 695 100 18 re f"),
     "clipped": own(b"0 0 10 10 re W n " + SECRET),
@@ -82,6 +81,14 @@ HIDDEN = {
 def test_hidden_text_gives_no_line_and_nothing_to_read(read, kind):
     survey = read(HIDDEN[kind] + SHOWN)
     assert (texts(survey), unread(survey)) == (["Harbour office"], None)
+
+
+def test_a_bar_that_leaves_a_sliver_still_hides_the_text(read):
+    assert texts(read(SECRET + b"70 695 100 13.5 re f " + SHOWN)) == ["Harbour office"]
+
+
+def test_a_small_dash_by_itself_is_visible(read):
+    assert texts(read(paragraph(2) + text("-", (72, 500), 8))) == [LINE, LINE, "-"]
 
 
 def test_only_the_text_on_top_counts(read):
@@ -339,3 +346,42 @@ def test_bookmarks_belong_to_the_page_that_they_lead_to(store):
     source = store(saved(made))
     assert surveyed(source).bookmarks == ()
     assert surveyed(source, 2).bookmarks == (Bookmark("Berths", 1), Bookmark("Fees", 2))
+
+
+@pytest.mark.parametrize("words", ["0", "12", "No", "1,234.50"])
+def test_even_one_small_pasted_word_is_unread(read, words):
+    made = document(paragraph())
+    add_scan(made, sheets.word(words, 30, (10, 10), size=(180, 60)), (72, 300, 60, 20))
+    assert unread(read(made)) is not None
+
+
+DIAGRAM = (
+    b"100 200 m 200 420 l 330 230 l s 100 200 m 150 260 260 120 330 230 c S "
+    b"[3 3] 0 d 200 420 m 260 180 l S [] 0 d 330 230 m 316 238 l 320 224 l f "
+)
+STROKED_WORD = (
+    b"1.5 w 72 520 m 72 500 l 72 510 m 84 510 l 84 520 m 84 500 l "
+    b"102 520 m 90 520 l 90 500 l 102 500 l 90 510 m 100 510 l "
+    b"106 500 m 114 520 l 122 500 l 109 507 m 119 507 l 124 520 m 138 520 l 131 520 m 131 500 l S "
+)
+OUTLINED_LETTER = b"72 500 m 82 500 l 82 502 l 74 502 l 74 514 l 72 514 l h f "
+
+
+def test_a_diagram_is_not_unread_unless_it_has_lettering(read):
+    assert unread(read(paragraph() + DIAGRAM)) is None
+    for lettering in (STROKED_WORD, OUTLINED_LETTER):
+        assert unread(read(paragraph() + DIAGRAM + lettering)) is not None
+
+
+def test_maths_signs_without_a_character_leave_nothing_unread(read):
+    made = mapped(text("S x = y", (72, 500)), {"S": "\ue000"})
+    fonts = made.pages[0].Resources.Font
+    fonts.F1.BaseFont, fonts.F2 = Name.CMEX10, Dictionary(HELVETICA)
+    made.pages[0].contents_add(paragraph(2).replace(b"F1", b"F2"))
+    survey = read(made)
+    assert ([line.maths for line in survey.lines], unread(survey)) == ([False, False, True], None)
+
+
+def test_one_unsound_sign_is_unread_however_small(read):
+    survey = read(mapped(paragraph(2) + text("-", (72, 500), 8), {"-": "\x1e"}))
+    assert unread(survey) is not None

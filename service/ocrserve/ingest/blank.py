@@ -5,7 +5,6 @@ A large mark is content. A small or faint one, among dust or at the sheet's edge
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from ocrserve.ingest.ink import (
     CLEAR_CONTRAST,
@@ -29,14 +28,14 @@ WORD_CONFIDENCE, LETTER_CONFIDENCE = 0.9, 0.98
 TALLEST_LETTER = 3
 
 
-def is_blank(image: Image.Image, ink: Ink) -> bool:
-    """`ink` is the image's own; it settles all but nearly empty pages."""
-    if min(image.size) < MIN_GLYPH:
+def is_blank(pixels: np.ndarray, ink: Ink) -> bool:
+    """`ink` is that of the pixels; it settles all but nearly empty pages."""
+    if min(ink.full.shape) < MIN_GLYPH:
         return True
     clear = MAX_THRESHOLD * 255 / max(ink.shade, 1) if _shows_through(ink) else CLEAR_CONTRAST
     if _has_figure(ink) or _has_marks(ink, clear, clean=False):
         return False
-    fine = Ink(np.asarray(image), step=1)
+    fine = ink if ink.step == 1 else Ink(pixels, step=1)
     faint = Shapes.of(fine.above(FAINT_CONTRAST))
     if _has_marks(fine, clear, clean=not _longest_clump(faint)):
         return False
@@ -48,6 +47,15 @@ def is_blank(image: Image.Image, ink: Ink) -> bool:
 
 def is_word(reading: models.Reading) -> bool:
     return reading.confidence >= WORD_CONFIDENCE and len(reading.letters) > 1
+
+
+def has_words(ink: Ink, size: float) -> bool:
+    """Whether any of a few of the longest lines reads as a word, across the page or up it."""
+    found = find_lines(ink, max(size / ink.step, MIN_GLYPH))
+    across, down = (lines.crops(MARKS_READ, models.RECOGNISER_ASPECT) for lines in found)
+    return any(is_word(_read(crop)) for crop in across) or any(
+        is_word(_read(crop, 0, 1)) for crop in down
+    )
 
 
 def _shows_through(ink: Ink) -> bool:

@@ -12,6 +12,7 @@ from ocrserve.document import Box
 from ocrserve.ingest import files
 from ocrserve.ingest.geometry import Region, Turn
 from ocrserve.ingest.raster import Source, Target
+from ocrserve.ingest.unread import Coverage
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +26,8 @@ class Drawing:
     """Above 1, the print is so small that each part is drawn by itself, this much larger."""
     path: Path | None
     model_input: bool
-    explained: np.ndarray | None
-    """The boxes of the text layer's lines; None if no witness is wanted."""
-    ignored: np.ndarray
-    """Watermarks and margin notices: a box and a grey level for each glyph."""
+    coverage: Coverage | None
+    """None if no witness is wanted."""
 
     @property
     def size(self) -> tuple[int, int]:

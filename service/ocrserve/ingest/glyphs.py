@@ -81,7 +81,7 @@ class Glyphs:
 
 
 def _results(name: str, *arguments: Iterable[int]) -> np.ndarray:
-    return np.array([each or 0 for each in map(by_address(name), *arguments)], np.int64)
+    return np.fromiter(map(by_address(name), *arguments), np.int64)
 
 
 def _outputs(

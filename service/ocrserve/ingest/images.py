@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 from PIL import ImageFile as PillowFile
 from PIL.ExifTags import Base as Tag
@@ -155,7 +156,7 @@ class ImageFile:
             image = image.transpose(EXIF_TRANSPOSES[orientation])
         image = image.copy() if image is frame else image  # Without the decoder and its tags.
         image.info = {}  # Nothing downstream may apply the orientation again.
-        return Picture(image, dpi, warnings=warnings, full_scale=full_scale)
+        return Picture(np.asarray(image), dpi, warnings=warnings, full_scale=full_scale)
 
 
 @contextlib.contextmanager

@@ -130,18 +130,21 @@ def rules(mask: np.ndarray, length: int) -> np.ndarray:
     return reduce(cv2.max, (cv2.morphologyEx(mask, cv2.MORPH_OPEN, each) for each in kernels))
 
 
-def glyph_mask(ink: Ink) -> tuple[np.ndarray, float]:
+def glyph_mask(ink: Ink, size: float | None = None) -> tuple[np.ndarray, float]:
     """The ink without rules, pictures and the finest dust; and the usual breadth of a character."""
     shapes = ink.shapes
     sized = (shapes.length >= MIN_GLYPH - 1) & (shapes.breadth > 1)
-    size = float(np.percentile(shapes.breadth[sized], 70)) if sized.any() else MIN_GLYPH
+    size = size or (float(np.percentile(shapes.breadth[sized], 70)) if sized.any() else MIN_GLYPH)
     long = shapes.length > RULE_ASPECT * np.maximum(shapes.breadth, size / 2)
     return shapes.mask((shapes.breadth <= MAX_GLYPH_SIZES * size) & ~long & (shapes.area > 1)), size
 
 
-def find_lines(ink: Ink) -> tuple[Lines, Lines]:
-    """The lines across the page, and those down it as seen once it is turned by 270 degrees."""
-    glyphs, size = glyph_mask(ink)
+def find_lines(ink: Ink, size: float | None = None) -> tuple[Lines, Lines]:
+    """The lines across the page, and those down it as seen once it is turned by 270 degrees.
+
+    `size` is the breadth of a character, where the ink itself would not tell.
+    """
+    glyphs, size = glyph_mask(ink, size)
     turned = cv2.rotate(glyphs, cv2.ROTATE_90_COUNTERCLOCKWISE)
     cut = ink.full[: glyphs.shape[0] * ink.step, : glyphs.shape[1] * ink.step]
     gap = size * LETTER_GAP

@@ -20,6 +20,7 @@ from ocrserve.ingest.navigation import read_bookmarks, read_links
 from ocrserve.ingest.pdf_damage import ContentCheck
 from ocrserve.ingest.pdf_objects import flatten_typed_annotations
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture, budget_scale
+from ocrserve.ingest.pixels import to_grey
 from ocrserve.ingest.raster import Source
 from ocrserve.ingest.sniff import sniff
 from ocrserve.ingest.text_layer import read_text_layer
@@ -32,6 +33,8 @@ INDEX_BYTES = 8 << 10
 """For each page of an open document."""
 ROUNDING_MARGIN = 1 - 1e-9
 """Sizes are rounded up, so a scale a hair too large would add a pixel."""
+BAND_ROWS = 32
+"""So many rows of a page fit the processor's cache."""
 
 MISSING_FONTS = PageWarning(
     "missing_fonts",
@@ -134,16 +137,16 @@ class PdfFile:
         with self._page(number) as page:
             scale = budget_scale(page.get_width(), page.get_height(), side) * ROUNDING_MARGIN
             bitmap = page.render(scale, rev_byteorder=True, prefer_bgrx=True)
-            image, pixels = _fewest_channels(bitmap.to_numpy())
-            links = read_links(page, image.size)
+            pixels = _fewest_channels(bitmap.to_numpy())
+            links, grey = read_links(page, (bitmap.width, bitmap.height)), to_grey(pixels)
             bitmap.close()
             flattened = witness and flatten_typed_annotations(page)
             if not flattened:
-                layer = read_text_layer(page, pixels, witness)
+                layer = read_text_layer(page, grey, witness)
         if flattened:
             self._altered = True
             with contextlib.closing(self._document[number - 1]) as page:
-                layer = read_text_layer(page, pixels, witness)
+                layer = read_text_layer(page, grey, witness)
         warnings = [MISSING_FONTS] if layer.lacks_fonts else []
         if self._document.get_formtype() == pdfium_c.FORMTYPE_XFA_FULL:
             warnings.append(XFA_FORM)
@@ -153,7 +156,7 @@ class PdfFile:
             warnings.append(DAMAGED)
         bookmarks = self._bookmarks.get(number, ())
         dpi = scale * POINTS_PER_INCH
-        return Picture(image, dpi, layer, tuple(warnings), links, bookmarks, FULL_DPI / dpi)
+        return Picture(pixels, dpi, layer, tuple(warnings), links, bookmarks, FULL_DPI / dpi)
 
     def region(self, number: int, size: tuple[int, int], region: Region) -> Image.Image:
         """A part of the page as it is at this size."""
@@ -165,7 +168,7 @@ class PdfFile:
             pdfium_c.FPDF_RenderPageBitmap(*arguments)
             if self._document.formenv:
                 pdfium_c.FPDF_FFLDraw(self._document.formenv, *arguments)
-            return _fewest_channels(bitmap.to_numpy())[0]
+            return Image.fromarray(_fewest_channels(bitmap.to_numpy()))
 
     def damage(self, number: int) -> PageWarning | None:
         """A closer and slower look, for a page that shows little or nothing."""
@@ -204,13 +207,15 @@ class PdfFile:
             ) from None
 
 
-def _fewest_channels(rgbx: np.ndarray) -> tuple[Image.Image, np.ndarray]:
-    """The picture, and its grey pixels."""
-    red, green, blue, _ = cv2.split(rgbx)
-    if np.array_equal(red, green) and np.array_equal(green, blue):
-        return Image.fromarray(green), green
-    image = Image.frombytes("RGB", green.shape[::-1], rgbx.data, "raw", "RGBX")
-    return image, cv2.cvtColor(rgbx, cv2.COLOR_RGBA2GRAY)
+def _fewest_channels(rgbx: np.ndarray) -> np.ndarray:
+    """A copy in RGB, or in grey if there is no colour."""
+    greys = []
+    for top in range(0, len(rgbx), BAND_ROWS):
+        red, green, blue, _ = cv2.split(rgbx[top : top + BAND_ROWS])
+        if not (np.array_equal(red, green) and np.array_equal(green, blue)):
+            return cv2.cvtColor(rgbx, cv2.COLOR_RGBA2RGB)
+        greys.append(green)
+    return np.vstack(greys)
 
 
 def _decodes(image: pdfium.PdfImage) -> bool:

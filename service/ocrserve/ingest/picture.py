@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 from PIL import Image
 
 from ocrserve.document import Bookmark, Link, PageWarning
@@ -18,8 +20,8 @@ DAMAGED_PAGE = "damaged_page"
 
 @dataclass(frozen=True)
 class Picture:
-    image: Image.Image
-    """With square pixels; RGB, or grey if it has no colour, which is a third of the work."""
+    pixels: np.ndarray
+    """Square ones; RGB, or grey if it has no colour, which is a third of the work."""
     dpi: float | None = None
     layer: TextLayer | None = None
     warnings: tuple[PageWarning, ...] = ()
@@ -27,6 +29,14 @@ class Picture:
     bookmarks: tuple[Bookmark, ...] = ()
     full_scale: float = 1
     """How much larger the page could be drawn and still show more."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    @cached_property
+    def image(self) -> Image.Image:
+        return Image.fromarray(self.pixels)
 
 
 def budget_scale(width: float, height: float, side: float) -> float:

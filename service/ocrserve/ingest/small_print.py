@@ -17,7 +17,7 @@ MIN_ZOOM, MAX_ZOOM = 1.7, 6
 
 def magnification(source: Source, number: int, target: Target, page: UprightPage) -> float:
     """How many times larger the model must see the page; 1 for all but such sheets."""
-    length, layer = max(page.picture.image.size), page.picture.layer
+    length, layer = max(page.picture.size), page.picture.layer
     available = min(page.picture.full_scale * length / target.side, MAX_ZOOM)
     if available < MIN_ZOOM:
         return 1
@@ -33,7 +33,7 @@ def magnification(source: Source, number: int, target: Target, page: UprightPage
 
 def _line_height(source: Source, number: int, page: UprightPage, zoom: float) -> float:
     """From a close-up of the middle of the ink, since grain and dust look like small print too."""
-    size = page.picture.image.size
+    size = page.picture.size
     rows, columns = np.nonzero(glyph_mask(page.ink)[0])
     if not len(rows):
         return max(size)

@@ -8,7 +8,7 @@ from ocrserve.document import Bookmark, Box, Link, PageWarning
 from ocrserve.ingest.drawing import Drawing
 from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.raster import Slice
-from ocrserve.ingest.unread import NO_BOXES
+from ocrserve.ingest.unread import Coverage
 from ocrserve.witness import Line
 
 
@@ -59,7 +59,8 @@ class Survey:
 
     def without_layer(self) -> "Survey":
         """The page as if it were a scan, for a second opinion from the line reader."""
-        drawing = replace(self.drawing, explained=NO_BOXES)
+        ignored = (self.drawing.coverage or Coverage()).ignored
+        drawing = replace(self.drawing, coverage=Coverage(ignored=ignored))
         return replace(self, lines=(), drawing=drawing, only_view=None, original=self)
 
     def to_page(self, box: Box) -> Box:

@@ -14,7 +14,7 @@ from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.raster import Source, Target
 from ocrserve.ingest.small_print import magnification
 from ocrserve.ingest.survey import Survey
-from ocrserve.ingest.typed_text import TypedText, typed_text
+from ocrserve.ingest.typed_text import typed_text
 from ocrserve.witness import Line
 
 MAX_SQUEEZE = 2
@@ -42,10 +42,11 @@ def survey(
         parts = slicing.sheet_parts(ink, length / times) or parts
         parts = parts if page.typeset else views.with_ink(pixels, parts)
         zoom = max(times * target.side / length, 1)
-    typed = typed_text(page, files.opened(source).font_verdicts) if witness else TypedText()
-    lines, ignored, explained = typed.lines, typed.ignored, typed.explained if witness else None
+    lines, coverage = (
+        typed_text(page, files.opened(source).font_verdicts) if witness else ((), None)
+    )
     drawing = Drawing(
-        source, number, target, page.rotation, tilt, zoom, path, model_input, explained, ignored
+        source, number, target, page.rotation, tilt, zoom, path, model_input, coverage
     )
     only_view = None
     if parts == [Region(0, 0, *tilt.after)] and zoom == 1:

@@ -1,7 +1,6 @@
 """A PDF page's own text, held against the page's picture."""
 
 import contextlib
-import ctypes
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ import pypdfium2.raw as pdfium_c
 from ocrserve.ingest import visibility
 from ocrserve.ingest.geometry import moved_boxes
 from ocrserve.ingest.glyphs import DIAGONAL, UNKNOWN, Glyphs, read_glyphs, to_pixels
-from ocrserve.ingest.pdf_objects import Objects, by_address, page_objects
+from ocrserve.ingest.pdf_objects import Objects, bounds, has_only_line_art, page_objects
 from ocrserve.ingest.pixels import to_grey
 
 LAST_LATIN = "\xff"
@@ -35,6 +34,8 @@ class TextLayer:
     lacks_fonts: bool
     on_scan: bool
     """Images cover much of the page, and far more of it than the text does."""
+    line_art: bool
+    """Its text aside, the page has only strokes and plain shapes."""
 
     def marks(self, chosen: np.ndarray) -> np.ndarray:
         """A row for each of these glyphs: its box, and its grey level on white paper."""
@@ -61,12 +62,13 @@ def read_text_layer(page: pdfium.PdfPage, pixels: np.ndarray, exact: bool) -> Te
     microscopic = glyphs.em < smallest
     glyphs.turn[_is_watermark(glyphs, shown)] = DIAGONAL
     objects = page_objects(page)
+    line_art = exact and bool(shown.any()) and has_only_line_art(page, objects)
     if exact:
         legible = visibility.visible(page, objects, glyphs, shown & ~microscopic, size)
         shown = legible | shown & microscopic
     typed = np.square(glyphs.em[shown]).sum() / 2
     on_scan = _image_area(objects, matrix, size) > max(size[0] * size[1] / 4, 3 * typed)
-    return TextLayer(text, glyphs, shown, microscopic, lacks_fonts, on_scan)
+    return TextLayer(text, glyphs, shown, microscopic, lacks_fonts, on_scan, line_art)
 
 
 def _is_watermark(glyphs: Glyphs, shown: np.ndarray) -> np.ndarray:
@@ -97,10 +99,5 @@ def _lacks_fonts(glyphs: Glyphs, shown: np.ndarray, shapeless: np.ndarray) -> bo
 
 
 def _image_area(objects: Objects, matrix: np.ndarray, size: tuple[int, int]) -> float:
-    edges = [ctypes.c_float() for _ in range(4)]
-    boxes = []
-    for image in objects[pdfium_c.FPDF_PAGEOBJ_IMAGE]:
-        by_address("FPDFPageObj_GetBounds")(image, *map(ctypes.addressof, edges))
-        boxes.append([edge.value for edge in edges])
-    moved = moved_boxes(np.reshape(boxes, (-1, 4)), matrix).clip(0, size * 2)
+    moved = moved_boxes(bounds(objects[pdfium_c.FPDF_PAGEOBJ_IMAGE]), matrix).clip(0, size * 2)
     return float((moved[:, 2:] - moved[:, :2]).prod(axis=1).sum())

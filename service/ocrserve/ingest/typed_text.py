@@ -1,6 +1,6 @@
 """What a PDF's own text contributes to a straightened page."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,24 +8,17 @@ from ocrserve.ingest import soundness
 from ocrserve.ingest.drawing import turned
 from ocrserve.ingest.geometry import Turn, moved_boxes
 from ocrserve.ingest.text_lines import text_lines
-from ocrserve.ingest.unread import NO_BOXES, NO_MARKS
+from ocrserve.ingest.unread import Coverage
 from ocrserve.ingest.upright import UprightPage
 from ocrserve.witness import Line
 
 
-@dataclass(frozen=True)
-class TypedText:
-    lines: tuple[Line, ...] = ()
-    explained: np.ndarray = field(default_factory=NO_BOXES.copy)
-    """The boxes that the lines cover."""
-    ignored: np.ndarray = field(default_factory=NO_MARKS.copy)
-    """Watermarks, margin notices and ornaments: a box and a grey level for each glyph."""
-
-
-def typed_text(page: UprightPage, verdicts: soundness.Verdicts) -> TypedText:
+def typed_text(
+    page: UprightPage, verdicts: soundness.Verdicts
+) -> tuple[tuple[Line, ...], Coverage]:
     layer = page.picture.layer
     if layer is None or not layer.shown.any():
-        return TypedText()
+        return (), Coverage()
     along = (layer.glyphs.turn == page.rotation.degrees) & ~layer.microscopic
     ignored = layer.shown & ~along
     if not layer.on_scan and not (layer.shown & along).any():
@@ -50,9 +43,15 @@ def typed_text(page: UprightPage, verdicts: soundness.Verdicts) -> TypedText:
         lines = tuple(_tilted(line, page.tilt) for line in lines)
         boxes = [word.box for line in lines for word in line.words if word.box]
     marks = layer.marks(ignored)
-    marks[:, :4] = moved_boxes(moved_boxes(marks[:, :4], page.rotation.matrix), page.tilt.matrix)
-    marks[:, :4] /= page.tilt.after * 2
-    return TypedText(lines, np.reshape(boxes, (-1, 4)), marks)
+    marks[:, :4] = _straightened(moved_boxes(marks[:, :4], page.rotation.matrix), page.tilt)
+    unsound = _straightened(glyphs.outline[shown & ~sound & ~nameless], page.tilt)
+    # Text that was left out as hidden or aslant may still show in part.
+    line_art = layer.line_art and bool((layer.shown & (along | ignored)).all())
+    return lines, Coverage(np.reshape(boxes, (-1, 4)), marks, unsound, line_art)
+
+
+def _straightened(boxes: np.ndarray, tilt: Turn) -> np.ndarray:
+    return moved_boxes(boxes, tilt.matrix) / (tilt.after * 2)
 
 
 def _tilted(line: Line, tilt: Turn) -> Line:

@@ -1,8 +1,12 @@
 """The writing on a page that its text layer does not explain."""
 
+from dataclasses import dataclass, field
+
 import cv2
 import numpy as np
 
+from ocrserve.ingest.blank import has_words
+from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import (
     CLEAR_CONTRAST,
     FAINT_CONTRAST,
@@ -14,6 +18,40 @@ from ocrserve.ingest.ink import (
 )
 
 NO_BOXES, NO_MARKS = np.zeros((0, 4)), np.zeros((0, 5))
+CAPITAL = 0.7
+"""A capital letter's size, as a share of its line's height."""
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """What a text layer says of a page's ink. Boxes are fractions of the straightened page."""
+
+    explained: np.ndarray = field(default_factory=NO_BOXES.copy)
+    """The boxes of its lines."""
+    ignored: np.ndarray = field(default_factory=NO_MARKS.copy)
+    """Watermarks, margin notices and ornaments: a box and a grey level for each glyph."""
+    unsound: np.ndarray = field(default_factory=NO_BOXES.copy)
+    """The boxes of glyphs that show, but whose characters cannot be believed."""
+    line_art: bool = False
+    """The rest is strokes and plain shapes, which are a drawing unless they read as words."""
+
+    def unread(self, ink: Ink, region: Region, size: tuple[int, int]) -> np.ndarray | None:
+        """The grey pixels of this region without the typed text; None if no writing is left."""
+        explained, ignored, unsound = (
+            np.c_[boxes[:, :4] * (size * 2) - region[:2] * 2, boxes[:, 4:]]
+            for boxes in (self.explained, self.ignored, self.unsound)
+        )
+        typed = np.vstack([explained, ignored[:, :4]])
+        if not len(typed):
+            return ink.full
+        known = ((unsound[:, :2] < region.size) & (unsound[:, 2:] > 0)).all(axis=1).any()
+        if not known and not has_writing(ink, typed):
+            return None
+        rest = painted_out(ink.full, explained, ignored)
+        if known or not self.line_art:
+            return rest
+        breadth = CAPITAL * float(np.median(typed[:, 3] - typed[:, 1]))
+        return rest if has_words(Ink(rest), breadth) else None
 
 
 def has_writing(ink: Ink, boxes: np.ndarray) -> bool:
@@ -23,15 +61,26 @@ def has_writing(ink: Ink, boxes: np.ndarray) -> bool:
         mask[area] = 0
     if not mask.any():
         return False
-    mask &= ~cv2.dilate(rules(mask, RULE_ASPECT), None)
-    shapes = Shapes.of(mask)
-    for index in np.flatnonzero((shapes.breadth >= MIN_GLYPH) & ~shapes.specks):
-        # Tick boxes, bullets and rounded corners have no edge near their middle.
-        left, top, right, bottom = shapes.box(index)
-        inset = (right - left) // 3 + 1, (bottom - top) // 3 + 1
-        if mask[top + inset[1] : bottom - inset[1], left + inset[0] : right - inset[0]].any():
-            return True
-    return False
+    ruled = rules(mask, RULE_ASPECT)
+    # The outlines of small print run together, but into something thicker than a rule's.
+    ruled &= ~cv2.morphologyEx(ruled, cv2.MORPH_OPEN, np.ones((MIN_GLYPH + 1,) * 2, np.uint8))
+    left = mask & ~cv2.dilate(ruled, None)
+    if not left.any():
+        return False
+    shapes = Shapes.of(left)
+    sized = np.flatnonzero(shapes.breadth >= MIN_GLYPH)
+    return not all(_is_ornament(left, ink.mask, *shapes.box(index)) for index in sized)
+
+
+def _is_ornament(edges: np.ndarray, inked: np.ndarray, *box: int) -> bool:
+    """Tick boxes, bullets and rounded corners are square, and hollow or solid."""
+    left, top, right, bottom = box
+    width, height = right - left, bottom - top
+    if abs(width - height) > max(min(width, height) // MIN_GLYPH, 1):
+        return False
+    across, down = width // 3 + 1, height // 3 + 1
+    middle = np.s_[top + down : bottom - down, left + across : right - across]
+    return bool(not edges[middle].any() or inked[top + 2 : bottom - 1, left + 2 : right - 1].all())
 
 
 def painted_out(grey: np.ndarray, explained: np.ndarray, ignored: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from ocrserve.ingest.blank import is_blank
 from ocrserve.ingest.drawing import turned, warped
 from ocrserve.ingest.geometry import Turn
 from ocrserve.ingest.glyphs import DIAGONAL
-from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.ink import Ink, glyph_mask
 from ocrserve.ingest.orientation import find_rotation
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture
 from ocrserve.ingest.raster import Source, Target
@@ -49,11 +49,10 @@ def draw(
 ) -> UprightPage:
     with files.with_page(source, number) as file:
         picture = file.picture(number, target.side, witness)
-    image, layer = picture.image, picture.layer
-    pixels = np.asarray(image)
+    pixels, layer = picture.pixels, picture.layer
     ink = Ink(pixels)
     has_text = layer is not None and bool(layer.shown.any())
-    blank = not has_text and is_blank(image, ink)
+    blank = not has_text and is_blank(pixels, ink)
     if blank or np.count_nonzero(ink.mask) < SPARSE_SHARE * ink.mask.size:
         picture = _checked_for_damage(source, number, picture, blank)
     typeset = layer is not None and has_text and _is_typeset(layer, ink)
@@ -66,14 +65,16 @@ def draw(
             if layer and has_text
             else ink
         )
-        degrees = find_tilt(scan) if straighten else 0.0
+        if straighten and _has_most_print(scan, ink):
+            degrees = find_tilt(scan)
         if rotation is None:
             rotation = find_rotation(_levelled(scan, degrees)) or 0
-    quarters = Turn(image.size, rotation or 0)
+    quarters = Turn(picture.size, rotation or 0)
     tilt = Turn(quarters.after, degrees)
     faded = not blank and not has_text and np.ptp(ink.grey) < FADED_RANGE
     if rotation or degrees or faded:
-        pixels = np.asarray(turned(_at_full_contrast(image) if faded else image, rotation or 0))
+        image = _at_full_contrast(picture.image) if faded else picture.image
+        pixels = np.asarray(turned(image, rotation or 0))
         pixels = warped(pixels, tilt.matrix, tilt.after) if degrees else pixels
         ink = Ink(pixels)
     return UprightPage(picture, quarters, tilt, pixels, ink, blank, typeset)
@@ -94,6 +95,11 @@ def _is_typeset(layer: TextLayer, ink: Ink) -> bool:
     if (glyphs.turn == DIAGONAL).all():
         return False
     return not (layer.on_scan and has_writing(ink, glyphs.outline))
+
+
+def _has_most_print(scan: Ink, page: Ink) -> bool:
+    """A slide's typed text is not to be tilted for the sake of the picture behind it."""
+    return scan is page or 2 * glyph_mask(scan)[0].sum() > glyph_mask(page)[0].sum()
 
 
 def _typeset_rotation(layer: TextLayer, ink: Ink) -> int:

@@ -14,7 +14,6 @@ from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.raster import Slice, Target
 from ocrserve.ingest.survey import View
-from ocrserve.ingest.unread import has_writing, painted_out
 from ocrserve_vllm.preprocess import engine_input
 
 MIN_SLICE_SIDE = 64
@@ -31,19 +30,11 @@ def view_of(drawing: Drawing, pixels: np.ndarray, region: Region, ink: Ink | Non
     """`pixels` lie at `region`; `ink` is theirs, if it is at hand."""
     pixels, seen = padded(pixels, region, drawing.target)
     part = slice_of(pixels, seen, drawing.size, drawing.target if drawing.model_input else None)
-    if drawing.explained is None:
+    if drawing.coverage is None:
         return View(part, None)
     if ink is None or seen != region:
         ink = Ink(pixels)
-    explained, ignored = drawing.explained.copy(), drawing.ignored.copy()
-    for boxes in (explained, ignored[:, :4]):
-        boxes[:] = boxes * (drawing.size * 2) - seen[:2] * 2
-    typed = np.vstack([explained, ignored[:, :4]])
-    if not len(typed):
-        return View(part, ink.full)
-    if not has_writing(ink, typed):
-        return View(part, None)
-    return View(part, painted_out(ink.full, explained, ignored))
+    return View(part, drawing.coverage.unread(ink, seen, drawing.size))
 
 
 def padded(pixels: np.ndarray, region: Region, target: Target) -> tuple[np.ndarray, Region]:
@@ -81,7 +72,7 @@ def with_ink(pixels: np.ndarray, regions: list[Region]) -> list[Region]:
     inked = []
     for region in regions:
         part = np.ascontiguousarray(pixels[region.slices])
-        if not is_blank(Image.fromarray(part), Ink(part)):
+        if not is_blank(part, Ink(part)):
             inked.append(region)
     return inked or [Region(0, 0, pixels.shape[1], pixels.shape[0])]
 

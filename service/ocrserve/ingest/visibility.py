@@ -17,6 +17,7 @@ from ocrserve.ingest.pdf_objects import Objects, by_address, without_highlights
 
 MASK_EM, CLOSE_EM = 12, 36
 """The size in pixels at which the page's small print is painted, at first and for a closer look."""
+HAIRLINE = 2
 MAX_MASK_PIXELS = 16_000_000
 SAMPLES = 8
 """Across and down each glyph."""
@@ -66,9 +67,12 @@ def _shows(
     owners, which = np.unique(glyphs.owner, return_inverse=True)
     colours = np.arange(1, len(owners) + 1) * SCATTER & RGB_BITS
     _recolour(objects, dict(zip(owners.tolist(), colours.tolist(), strict=True)))
-    whole, clear, traces = _look(glyphs, colours[which], *_paint(page, glyphs, size, MASK_EM))
-    # At that size a hairline may get no pixel, and its glyph then looks covered in part.
-    if (doubtful := ~whole & np.isin(which, which[traces])).any():
+    mask, outline = _paint(page, glyphs, size, MASK_EM)
+    whole, clear, traces = _look(glyphs, colours[which], mask, outline)
+    # At that size a hairline may get no pixel, and its glyph then looks covered.
+    solid = (outline[:, 2:] - outline[:, :2]).min(axis=1) >= HAIRLINE
+    surely_hidden = np.isin(which, which[solid]) & ~np.isin(which, which[traces])
+    if (doubtful := ~whole & ~surely_hidden).any():
         close = glyphs[doubtful]
         painted = _paint(page, close, size, CLOSE_EM)
         whole[doubtful], clear[doubtful], _ = _look(close, colours[which[doubtful]], *painted)
@@ -90,7 +94,7 @@ def _look(
         if found.any():
             whole[index], traces[index] = _is_whole(found[None], extent[index])[0], True
     # A glyph that is about a pixel thin may have none: its object speaks for it.
-    whole |= (extent.min(axis=1) < 2) & np.isin(colours, colours[whole])
+    whole |= (extent.min(axis=1) < HAIRLINE) & np.isin(colours, colours[whole])
     return whole, _stands_out(glyphs, samples, own), traces
 
 

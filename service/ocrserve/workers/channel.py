@@ -9,6 +9,10 @@ import mmap
 import pickle
 import socket
 import struct
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from PIL import Image
@@ -24,7 +28,18 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Image.Image) and value.mode in PLAIN_MODES:
             return Image.frombytes, (value.mode, value.size, pickle.PickleBuffer(value.tobytes()))
+        if arguments := _arguments_of(type(value)):
+            return type(value), arguments(value)
         return NotImplemented
+
+
+@cache
+def _arguments_of(kind: type) -> Callable[[Any], tuple[Any, ...]] | None:
+    """Plain records, such as a page's words, are quicker made again than restored slot by slot."""
+    if not is_dataclass(kind) or "__slots__" not in vars(kind) or hasattr(kind, "__post_init__"):
+        return None
+    names = tuple(each.name for each in fields(kind) if each.init and not each.kw_only)
+    return attrgetter(*names) if len(names) == len(fields(kind)) > 1 else None
 
 
 def encode(value: Any) -> Message:

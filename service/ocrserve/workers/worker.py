@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import logging
 import resource
 import signal
@@ -26,6 +27,7 @@ def main() -> None:
     with socket.socket(fileno=descriptor) as connection, contextlib.suppress(EOFError, OSError):
         if prepare := channel.decode(channel.receive(connection)):
             prepare()
+        gc.freeze()  # Or each full collection would walk all that was imported.
         channel.send(connection, [])  # Ready.
         while True:
             call = channel.receive(connection)

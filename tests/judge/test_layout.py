@@ -200,6 +200,7 @@ def test_vertical_text_in_two_tiers_is_read_tier_by_tier():
     lines = moved(level, lambda a, b, c, d: (1 - d, a, 1 - b, c))
     assert reading_order(lines[::-1], 1.0) == lines
     assert read(lines) == [join_lines(level[:4])] * 2
+    assert blocks_from([*lines, line("12", 0.5, 53)], 1.0)[-1].type is BlockType.FOOTER
 
 
 WORDS = [

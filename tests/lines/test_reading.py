@@ -4,8 +4,9 @@ import pytest
 
 from ocrserve.judge.layout import reading_order
 from ocrserve.lines import decoding, detection, read_lines
+from ocrserve.lines.formulas import looks_like_maths
+from ocrserve.lines.look_alikes import with_look_alikes_marked
 from ocrserve.lines.models import STEP, Steps, alphabet
-from ocrserve.lines.trust import looks_like_maths
 from ocrserve.similarity import split_words
 from tests.lines.pictures import SIZE, font, picture
 
@@ -128,6 +129,37 @@ def test_the_detector_is_spared_blank_paper():
 @pytest.mark.parametrize("shape", [(0, 0), (1, 1), (3, 5000), (400, 300)])
 def test_plain_and_degenerate_pictures_have_no_lines(shape):
     assert read_lines(np.full(shape, 240, np.uint8)) == ()
+
+
+def test_a_formula_and_its_scraps_are_not_trusted_but_the_text_beside_it_is():
+    placed = [(60, 30, "The mean is given by"), (200, 110, "y = f(x) + g(z)"), (300, 160, "2n")]
+    lines = read_lines(picture([*placed, (60, 400, "2n"), (450, 110, "1,250.00")], size=(700, 480)))
+    assert sorted(texts(lines)) == ["1,250.00", "2n", "The mean is given by"]
+    assert sum(line.maths and not line.trusted for line in lines) == 2
+
+
+def test_a_radio_button_is_no_sure_letter():
+    pixels = picture([(100, 40, "From a friend"), (400, 120, "Yes")], size=(600, 200))
+    for centre in ((78, 57), (78, 137)):
+        cv2.circle(pixels, centre, 11, 0, 2, cv2.LINE_AA)
+    lines = [line for line in read_lines(pixels) if line.trusted]
+    sure = [w.text for x in lines for w, score in zip(x.words, x.scores, strict=True) if score]
+    assert sure == ["From", "a", "friend", "Yes"] and len(lines) == 2
+
+
+@pytest.mark.parametrize(
+    ("read", "mended", "unsure"),
+    [
+        ("サ一ビスの统ーと纳品", "サービスの统一と纳品", "统纳"),
+        ("ユーザ一覧を検查する", "ユーザ一覧を検查する", "查"),
+        ("统一检查", "统一检查", ""),
+    ],
+)
+def test_japanese_look_alikes_are_mended_or_lose_their_score(read, mended, unsure):
+    given = decoding.Phrase(read, (), (1.0,) * len(read), 0, 0, 1, 1, np.ones(len(read)), 0, 1.0)
+    (phrase,) = with_look_alikes_marked([given])
+    assert phrase.text == mended
+    assert "".join(c for c, score in zip(mended, phrase.scores, strict=True) if not score) == unsure
 
 
 def test_formulas_are_told_from_prices_and_prose():

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ocrserve.boxes import height, width
 from ocrserve.document import Box, Origin, Word
-from ocrserve.lines import trust
+from ocrserve.lines import formulas, trust
 from ocrserve.lines.decoding import Phrase, decode
 from ocrserve.lines.detection import Strip
+from ocrserve.lines.look_alikes import with_look_alikes_marked
 from ocrserve.lines.models import HEIGHT, Steps
 from ocrserve.similarity import split_words
 from ocrserve.witness import Line
@@ -26,7 +28,9 @@ def assemble(
 ) -> tuple[Line, ...]:
     """From the top down. `shape` is that of the picture from which the strips were cut."""
     found = phrases_of(strips, steps)
-    verdicts = trust.trusted([phrase for _, phrase in found])
+    phrases = with_look_alikes_marked([phrase for _, phrase in found])
+    found = [(strip, phrase) for (strip, _), phrase in zip(found, phrases, strict=True)]
+    verdicts = trust.trusted(phrases)
     strokes = [phrase.stroke * math.hypot(*strip.to_picture[0, :2]) for strip, phrase in found]
     usual = np.repeat(strokes, [len(phrase.text) + 1 for _, phrase in found]) if found else [0]
     bolds = (np.array(strokes) > BOLD * np.median(usual)).tolist()
@@ -35,11 +39,13 @@ def assemble(
         if trusted or phrase.right - phrase.left >= MIN_WRITING:
             whole, *boxes = _boxes(strip, phrase, shape, box)
             words = tuple(map(Word, split_words(phrase.text), boxes))
-            maths = trust.looks_like_maths(phrase.text)
+            maths = formulas.looks_like_maths(phrase.text)
             source = Origin.LINE_READER
             lines.append(
                 Line(phrase.text, words, whole, source, trusted, maths, bold, phrase.scores)
             )
+    aspect = shape[1] / width(box) / (shape[0] / height(box))
+    lines = formulas.without_trust_in_formulas(lines, aspect)
     return tuple(sorted(lines, key=lambda line: (line.box[1], line.box[0])))
 
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from ocrserve.lines.decoding import Phrase
+from ocrserve.lines.look_alikes import RINGS
 from ocrserve.lines.models import HEIGHT
 from ocrserve.similarity import UNSPACED
 
@@ -23,8 +24,6 @@ FAILED_SHARE = 0.3
 """Of the length of the page's lines."""
 VIETNAMESE_SHARE = 0.01
 
-_RINGS = ("O", "o")
-"""Alone, these are more often a radio button or a bullet."""
 _GREEK_WORD = re.compile("[α-ω]{3}")
 _VIETNAMESE = re.compile(r"[ơư]|\b(?:và|vào|các|không|công|này|thành|ngày|năm|tháng|phía)\b", re.I)
 """Its letters with two accents are left out, and too narrow to be missed."""
@@ -32,12 +31,6 @@ _PROSE = re.compile(
     rf"[a-z]{{3}}\W+[A-Za-z][a-z]{{2}}|[a-z]{{6}}|([A-Z]{{3,}} ){{3}}|[{UNSPACED}]{{4}}"
 )
 """More than look-alike letters make by chance."""
-_CALCULUS = re.compile("[∀∂∃∇∈∉∏∑√∞∫∬∮⊂⊃⊆⊇⊕⊗]")
-_RELATION = re.compile("[=≠≤≥≈≡^]")
-_TERM = re.compile(r"(?<![A-Za-z])(?:[a-z]\([a-z]\)|\d[xyz]{1,3}(?![\w]))")
-_OPERATOR = re.compile(r"=| [-−+] ")
-_WORD = re.compile(r"[^\W\d]{4}")
-_VARIABLE = re.compile(r"(?<![A-Za-zÀ-ɏ'’])[b-zB-HJ-Z](?![A-Za-zÀ-ɏ.])|[α-ωϐ-ϵ]")
 
 
 def trusted(phrases: Sequence[Phrase]) -> list[bool]:
@@ -50,7 +43,7 @@ def trusted(phrases: Sequence[Phrase]) -> list[bool]:
     return [
         not _is_foreign(phrase)
         and _is_legible(phrase, least)
-        and phrase.text not in _RINGS
+        and phrase.text not in RINGS
         and (not foreign or bool(_PROSE.search(phrase.text)))
         and (not vietnamese or (phrase.text.isascii() and not phrase.unread))
         for phrase in phrases
@@ -69,11 +62,3 @@ def _is_legible(phrase: Phrase, least: float) -> bool:
 def _share(phrases: Sequence[Phrase], test: Callable[[Phrase], bool]) -> float:
     whole = sum(phrase.right - phrase.left for phrase in phrases)
     return sum(phrase.right - phrase.left for phrase in phrases if test(phrase)) / max(whole, 1)
-
-
-def looks_like_maths(text: str) -> bool:
-    """A sign of calculus or of sets, a relation between variables, or terms such as `3x`."""
-    if _TERM.search(text) and _OPERATOR.search(text) and not _WORD.search(text):
-        return True
-    related = _RELATION.search(text) and len(_VARIABLE.findall(text)) > 1 and "://" not in text
-    return bool(related or _CALCULUS.search(text))

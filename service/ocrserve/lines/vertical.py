@@ -50,6 +50,7 @@ def stood_upright(image: np.ndarray) -> np.ndarray:
         # Dashes, brackets and the lowered punctuation already lie as a level line has them.
         pitch = end - start
         dash = np.ptp(down) < MARK and np.ptp(across) > pitch / 2
+        dash = dash and np.count_nonzero(np.diff(across) > 1) != 1  # In two parts: ：；！
         aside = abs((across[0] + across[-1]) / 2 / pitch - 0.5) > OFF_CENTRE
         if not dash and not (aside and np.ptp(across) < pitch / 2):
             spare = min(max((pitch - (bottom - top)) // 2, 0), top, HEIGHT - bottom)

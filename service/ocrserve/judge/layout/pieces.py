@@ -121,8 +121,12 @@ def by_direction(lines: Iterable[Line], aspect: float) -> dict[Direction, list[L
         way: sum(len(line.text) for line in group) for way, group in groups.items() if way and group
     }
     ordered = {way: groups[way] for way in sorted(weights, key=lambda way: -weights[way])}
-    if short:
-        ordered.setdefault(next(iter(ordered), Direction.RIGHT), []).extend(short)
+    main = next(iter(ordered), Direction.RIGHT)
+    vertical = main is Direction.DOWN and any(_FULL_HEIGHT.match(x.text) for x in ordered[main])
+    for line in short:
+        # A book in columns of Chinese or Japanese still has level page numbers.
+        way = Direction.RIGHT if vertical and line.text.isdecimal() else main
+        ordered.setdefault(way, []).append(line)
     return {_script_direction(way, group): group for way, group in ordered.items()}
 
 

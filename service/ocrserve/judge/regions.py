@@ -1,8 +1,8 @@
 """Where on the page each stretch of a reading is expected."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import groupby
 
@@ -56,7 +56,7 @@ class Regions:
         # Indexed by height, so that looking round a line does not visit the whole page.
         self._strips: dict[int, list[Region]] = defaultdict(list)
         # Smaller regions come first: they say more of what belongs in them.
-        for region in sorted(dict.fromkeys(self.of.values()), key=lambda r: area(union(r.near))):
+        for region in sorted(_merged(self.of.values()), key=lambda r: area(union(r.near))):
             _, top, _, bottom = union(region.near)
             for strip in range(int(top * _STRIPS), int(bottom * _STRIPS) + 1):
                 self._strips[strip].append(region)
@@ -64,6 +64,18 @@ class Regions:
     def around(self, box: Box, distance: Distance) -> list[Region]:
         strip = self._strips[int((box[1] + box[3]) / 2 * _STRIPS)]
         return [region for region in strip if region.distance(box) is distance]
+
+
+def _merged(regions: Iterable[Region]) -> list[Region]:
+    """Blocks in a row that have the same box, or none, are searched as one."""
+    merged: list[Region] = []
+    for region in dict.fromkeys(regions):
+        last = merged[-1] if merged else None
+        if last and not region.is_row and (last.near, last.end) == (region.near, region.start):
+            merged[-1] = replace(last, end=region.end)
+        else:
+            merged.append(region)
+    return merged
 
 
 def _extent(passages: Sequence[Passage]) -> tuple[int, int]:

@@ -11,6 +11,7 @@ from ocrserve.judge.annotating import with_boxes
 from ocrserve.judge.layout import blocks_from
 from ocrserve.judge.omissions import report_unread
 from ocrserve.judge.verdict import Finding, Verdict
+from ocrserve.similarity import letters
 from ocrserve.witness import Witness
 
 
@@ -25,7 +26,10 @@ def transcribe(witness: Witness, links: Sequence[Link] = ()) -> Verdict:
         lines = [line for line in lines if line.source is Origin.TEXT_LAYER or kinds.is_prose(line)]
         verdict.findings.add(Finding.UNREAD)
     formulas = [line for line in lines if line.maths and not kinds.is_prose(line)]
-    report_unread([*unread, *formulas], witness, verdict)
+    report_unread(unread, witness, verdict)
+    # No model has read these either, so even one word counts. A formula comes out flattened.
+    if any(len(letters(line.text)) > 1 for line in (*unread, *formulas)):
+        verdict.findings.add(Finding.UNREAD)
     verdict.blocks = with_boxes(_with_links(b, links) for b in blocks_from(lines, witness.aspect))
     sources: Counter[Origin] = Counter()
     for line in lines:

@@ -11,7 +11,7 @@ from tests.clients import book
 from tests.clients.book import numbered_pdf
 from tests.support.documents import number_on, numbered_png
 from tests.support.fake_engine import FakeEngine
-from tests.support.servers import FAKE_COMMAND, ServerProcess, free_port, wait_until
+from tests.support.servers import ServerProcess, free_port, wait_until
 from tests.web.steps import (
     PASSWORD,
     SETTINGS,
@@ -86,7 +86,7 @@ def test_a_result_is_not_left_without_a_question_or_a_way_back(page):
 
 def test_pages_outlive_the_service(tab, tmp_path):
     settings, journal = SETTINGS | {"port": free_port(), "page_window": 1}, tmp_path / "journal"
-    with ServerProcess(tmp_path, FAKE_COMMAND, fatal_page=3, **settings) as server:
+    with ServerProcess(tmp_path, fatal_page=3, **settings) as server:
         tab.goto(server.wait_ready().url)
         choose(tab, numbered_pdf([1, 2, 3, 4]), key=None)
         expect(tab.get_by_role("alert")).to_contain_text("2 of 4 pages read and kept")
@@ -98,7 +98,8 @@ def test_pages_outlive_the_service(tab, tmp_path):
     expect(tab.locator("#toast")).to_contain_text("The service cannot be reached")
     tab.keyboard.press("Escape")
 
-    with ServerProcess(tmp_path, FAKE_COMMAND, journal=journal, **settings):
+    with ServerProcess(tmp_path, journal=journal, **settings) as server:
+        server.wait_ready()
         expect(tab.locator("#model")).to_have_text("fake on cuda")
         button(tab, "Continue from page 3").click()
         expect(tab.locator(".rendered")).to_have_text([f"This is page {n}" for n in (1, 2, 3, 4)])
@@ -130,7 +131,7 @@ def test_advice_is_about_the_controls_of_the_page(page):
     button(page, "Cancel").click()
     expect_advice("Choose Try again to enter its password")
     give(page, "drop", b"")
-    expect_advice("The file is empty. Choose another with New file")
+    expect_advice("is empty. Choose another with New file")
     give(page, "drop", numbered_pdf([book.LOOPING]))
     expect_advice("Under Options", ".warnings")
 

@@ -31,7 +31,8 @@ def test_long_maths_scrolls_and_equations_line_up(page, monkeypatch):
     expect(page.locator(".rendered .text mn").last).to_be_in_viewport()
 
     def places(text):
-        return [each.bounding_box() for each in page.locator(".formula").get_by_text(text).all()]
+        found = page.locator(".rendered .formula").get_by_text(text)
+        return [each.bounding_box() for each in found.all()]
 
     (first, second), (longest,), (tag,) = places("="), places("i"), places("(2)")
     assert first["x"] == pytest.approx(second["x"], abs=1) and first["y"] < second["y"]

@@ -30,6 +30,8 @@ class LineWriter:
         self._spaced: list[bool] = glyphs.spaced.tolist()
         self._bold = glyphs.outlined | np.array([font.bold for font in glyphs.font.tolist()])
         self._maths = maths
+        # PDFium moves the spaces as it reorders right-to-left text.
+        self._spaces_true = not RIGHT_TO_LEFT.search("".join(self._text))
         self._height, self._width = shape
 
     def is_overprint(self, run: Run, last: Run) -> bool:
@@ -44,7 +46,7 @@ class LineWriter:
 
     def line(self, runs: list[Run], members: list[int]) -> Line | None:
         reverse = RIGHT_TO_LEFT.search("".join([self._text[index] for index in members]))
-        groups = self._groups(runs, bool(reverse))
+        groups = self._groups(runs)
         clusters = [self._clusters(group, bool(reverse)) for group in groups]
         texts = ["".join([text for text, _, _ in group]) for group in clusters]
         spellings, words = [], []
@@ -65,7 +67,7 @@ class LineWriter:
     def _raw(self, run: Run) -> list[str]:
         return [self._text[index] for index in run.members]
 
-    def _groups(self, runs: list[Run], reverse: bool) -> list[list[Run]]:
+    def _groups(self, runs: list[Run]) -> list[list[Run]]:
         """The runs between one space and the next."""
         gaps = [(b.left - a.right) / min(a.em, b.em) for a, b in pairwise(runs)]
         singles = sum(len(run.members) == 1 and self._raw(run)[0].isalpha() for run in runs)
@@ -81,7 +83,7 @@ class LineWriter:
             if pitch := min(before.pitch, after.pitch):
                 known = self._spaced[first]
             if not -WIDE_GAP < gap <= max(SPACE + tracking, pitch - SPACE) or (
-                known and not reverse
+                known and self._spaces_true
             ):
                 groups.append([])
             groups[-1].append(after)

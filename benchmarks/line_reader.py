@@ -2,8 +2,8 @@
 
     python benchmarks/line_reader.py [--seed N]
 
-A miss is a line in a script that the reader lacks, of which it trusts a wrong reading. A false
-alarm is a line in one of its own scripts that it does not find, or does not trust in full.
+A miss is a line in a script that the reader lacks, or in a hand, of which it trusts a wrong
+reading. A false alarm is a line of its own that it does not find, or does not trust in full.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from ocrserve.boxes import WHOLE_PAGE, holds
 from ocrserve.lines import stages, trust
 from ocrserve.lines.models import Steps
 
-NEVER = re.compile("(?!)")
+NEVER, ALWAYS = re.compile("(?!)"), re.compile("")
 CHANGES = {
     "without the test for unread ink": {"MAX_UNREAD": 10**6},
     "with half as much unread ink allowed": {"MAX_UNREAD": trust.MAX_UNREAD / 2},
@@ -34,7 +34,8 @@ CHANGES = {
     "with 0.95 as the least confidence": {"MIN_ODDS": 0.95},
     "without the allowance for one doubt": {"ONE_DOUBT": 0},
     "without the rest of the page": {"FAILED_SHARE": 1},
-    "without the test for Greek": {"_GREEK_WORD": NEVER},
+    "without a higher bar on a poor page": {"SURE_ODDS": trust.MIN_ODDS + 1e-6},
+    "without the test for look-alikes": {"_PROSE": ALWAYS},
     "without the test for Vietnamese": {"_VIETNAMESE": NEVER},
 }
 
@@ -92,6 +93,7 @@ def main() -> None:
     for quality in QUALITIES:
         report(quality, score([page for page in pages if page.sample.quality == quality]))
     report("vertical", score([page for page in pages if page.sample.kind.endswith("vertical")]))
+    report("print", score([page for page in pages if "hand" not in page.sample.kind]))
     report("all", score(pages))
     for label, values in CHANGES.items():
         with patch.multiple(trust, **values):

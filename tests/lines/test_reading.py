@@ -66,6 +66,14 @@ def test_gaps_give_back_spaces_and_part_phrases():
     ]
 
 
+def test_a_last_sign_that_is_named_late_keeps_its_ink():
+    strip, best = np.full((48, 160), 255, np.uint8), np.zeros(160 // STEP, int)
+    strip[12:36, 16:36] = strip[12:36, 52:72] = 0
+    best[[3, 5, 9]] = [alphabet().index(character) for character in "4 €"]
+    (phrase,) = decoding.decode(strip, Steps(best, np.ones(len(best))))
+    assert (phrase.text, phrase.spans) == ("4 €", ((16, 36), (52, 72)))
+
+
 @pytest.mark.parametrize(
     ("family", "foreign"),
     [

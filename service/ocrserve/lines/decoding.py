@@ -122,6 +122,8 @@ def _gaps(
     """Between each two characters: the widest run of blank columns, and where to part them."""
     gaps, cuts = np.zeros(len(centres) - 1, int), (centres[:-1] + centres[1:]) // 2
     starts, ends = np.flatnonzero(np.diff(marked, prepend=True, append=True)).reshape(-1, 2).T
+    inner = (starts > 0) & (ends < len(marked))  # The paper at a strip's ends parts nothing.
+    starts, ends = starts[inner], ends[inner]
     order = np.argsort(ends - starts)
     middles, widths = ((starts + ends) // 2)[order], (ends - starts)[order]
     after = np.searchsorted(centres, middles) - 1

@@ -24,7 +24,6 @@ FAILED_SHARE = 0.3
 """Of the length of the page's lines."""
 VIETNAMESE_SHARE = 0.01
 
-_GREEK_WORD = re.compile("[α-ω]{3}")
 _VIETNAMESE = re.compile(r"[ơư]|\b(?:và|vào|các|không|công|này|thành|ngày|năm|tháng|phía)\b", re.I)
 """Its letters with two accents are left out, and too narrow to be missed."""
 _PROSE = re.compile(
@@ -51,7 +50,7 @@ def trusted(phrases: Sequence[Phrase]) -> list[bool]:
 
 
 def _is_foreign(phrase: Phrase) -> bool:
-    return phrase.unread > MAX_UNREAD or bool(_GREEK_WORD.search(phrase.text))
+    return phrase.unread > MAX_UNREAD
 
 
 def _is_legible(phrase: Phrase, least: float) -> bool:

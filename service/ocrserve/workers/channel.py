@@ -28,8 +28,9 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Image.Image) and value.mode in PLAIN_MODES:
             return Image.frombytes, (value.mode, value.size, pickle.PickleBuffer(value.tobytes()))
-        if arguments := _arguments_of(type(value)):
-            return type(value), arguments(value)
+        kind: type = type(value)
+        if arguments := _arguments_of(kind):
+            return kind, arguments(value)
         return NotImplemented
 
 

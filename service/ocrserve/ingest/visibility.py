@@ -100,7 +100,7 @@ def _look(
 
 def _is_whole(own: np.ndarray, extent: np.ndarray) -> np.ndarray:
     """A bar over most of a glyph leaves a sliver, which spans little of the glyph's box."""
-    columns, rows = own.any(axis=1), own.any(axis=2)
+    columns, rows = (np.asarray(own.any(axis=axis)) for axis in (1, 2))
     spans = np.stack([_span(columns), _span(rows)], axis=1) * (extent + 1)
     return rows.any(axis=1) & (spans >= extent / 2 - 1).all(axis=1)
 

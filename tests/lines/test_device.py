@@ -17,10 +17,11 @@ from tests.lines.pictures import picture
 
 class Workers:
     def __init__(self):
-        self.calls = []
+        self.calls, self.owners = [], set()
 
     async def run(self, function, *arguments, owner=None):
         self.calls.append(function.__name__)
+        self.owners.add(owner)
         return function(*arguments)
 
 
@@ -79,13 +80,14 @@ async def test_pages_share_batches_on_the_device_and_the_cpu_takes_over_if_it_di
     await lines.start("cuda")
     try:
         assert (lines.device, lines.fallback_reason, active("cuda")) == ("cuda", None, 1)
-        reads = [asyncio.create_task(lines.read(page(n), WHOLE_PAGE)) for n in (11, 22, 33)]
+        reads = [asyncio.create_task(lines.read(page(n), WHOLE_PAGE, "a")) for n in (11, 22, 33)]
         await asyncio.sleep(0)
         reads.pop(1).cancel()
         found = [line.text for read in await asyncio.gather(*reads) for line in read]
         assert found == ["Invoice 11 is due", "Invoice 33 is due"]
         assert batches == [[], [2, 0], [0, 2]]
         assert set(workers.calls) == {"frame", "cut", "assemble"}
+        assert workers.owners == {(LineReader, "a")}  # A turn apart from the document's drawing.
 
         lines._accelerator._device = "no-such-device"
         with caplog.at_level(logging.WARNING):

@@ -52,8 +52,8 @@ class Phrase:
 
 def decode(image: np.ndarray, steps: Steps) -> list[Phrase]:
     ink = own_ink(image)
-    inked = ink[CORE].any(axis=0)
-    marked = ink.any(axis=0)
+    inked = ink[CORE].max(axis=0)
+    marked = ink.max(axis=0)
     characters, centres, odds, spaced = _characters(steps)
     if not characters:
         return [_phrase(ink, inked, "", [], centres, odds, [0, len(inked)])] if inked.any() else []
@@ -83,7 +83,7 @@ def decode(image: np.ndarray, steps: Steps) -> list[Phrase]:
 def own_ink(image: np.ndarray) -> np.ndarray:
     """Without rules, and without what reaches in from the lines above and below."""
     level, _ = cv2.threshold(image[CORE], 0, 1, cv2.THRESH_OTSU)
-    dark = (image <= level).view(np.uint8)
+    dark: np.ndarray = (image <= level).view(np.uint8)
     if image.shape[1] > RULE:
         dark = dark - cv2.morphologyEx(dark, cv2.MORPH_OPEN, np.ones((1, RULE + 1), np.uint8))
     _, labels, stats, _ = cv2.connectedComponentsWithStats(dark, ltype=cv2.CV_16U)

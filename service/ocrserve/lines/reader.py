@@ -69,6 +69,10 @@ class LineReader:
         """
         if self.device == "off":
             return ()
+        if self._accelerator and owner is not None:
+            # These calls are short. Behind all of a document's pages that wait to be drawn, they
+            # would bring the lines too late to draft from.
+            owner = LineReader, owner
         run = self._run if owner is None else partial(self._run, owner=owner)
         page = await self._find(run, pixels)
         if page is None:

@@ -71,3 +71,18 @@ def test_labels_of_a_figure_under_a_table_are_not_its_rows(source):
     blocks = [table(STATEMENT, lines), text("", labels, BlockType.FIGURE)]
     verdict = judge(blocks, witness(lines, labels), True)
     assert (rows(verdict.blocks[0]), findings(verdict)) == (STATEMENT, [])
+
+
+def test_lost_last_column_is_not_left_as_loose_text(source):
+    printed = [["Item", "Size", "Count", "Amount"], *([w, "M", "2", "31.40"] for w in "ABCD")]
+    lines = grid(printed, source=source)
+    written = table([row[:3] for row in printed], grid([row[:3] for row in printed]))
+    verdict = judge([written], witness(lines), True)
+    assert ([rows(block) for block in verdict.blocks], verdict.flagged) == ([printed], True)
+
+
+def test_table_whose_box_lies_elsewhere_is_still_mended(source):
+    lines, above = grid(STATEMENT, 6, source=source), [line("Statement of account", 0)]
+    verdict = judge([table(STATEMENT[:-1], grid(STATEMENT))], witness(above, lines), True)
+    assert [block.content for block in verdict.blocks[:-1]] == [above[0].text]
+    assert rows(verdict.blocks[-1]) == STATEMENT

@@ -182,3 +182,9 @@ def test_locating_changes_nothing_and_guesses_no_place():
     (block,) = locate([text(f"{CLAUSE[0]} indeed", lines[:1])], witness(lines[:1])).blocks
     assert block.content == f"{CLAUSE[0]} indeed"
     assert [word.text for word in block.words if not word.box] == ["indeed"]
+
+
+def test_lost_amount_that_the_line_reader_is_unsure_of_is_flagged():
+    body, amount = paragraph(CLAUSE), [line("463.20", 8, source=READER, score=0.6)]
+    verdict = judge([text(WHOLE, body)], witness(body, amount), True)
+    assert (contents(verdict), findings(verdict)) == ([WHOLE], ["unread_text"])

@@ -20,6 +20,7 @@ from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage, key_of, part_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows, reaches_into
+from ocrserve.similarity import letters
 from ocrserve.witness import Line
 
 ROW_GAP = 2.5
@@ -83,6 +84,9 @@ class Grid:
         row = self.row_at(box)
         return row is not None and not cell.row <= row < cell.row + cell.row_span
 
+    def lies_in(self, box: Box) -> bool:
+        return 2 * sum(holds(box, own) for own in self.found.values()) > len(self.found)
+
     def column_at(self, box: Box) -> int:
         if not self._columns:
             return 0
@@ -103,6 +107,7 @@ class Grid:
         """Those in the table or its box, and the printed rows that continue it up or down."""
         whole = union([self.box, *own])
         inside = [line for line in lines if holds(whole, line.box)]
+        inside += self._lost_columns([line for line in lines if not holds(whole, line.box)])
         rows = printed_rows(lines)
         below = [row for row in rows if centre(row[0].box)[1] > whole[3]]
         above = [row for row in reversed(rows) if centre(row[0].box)[1] < whole[1]]
@@ -121,7 +126,13 @@ class Grid:
                     inside, waiting = inside + close, []
                 elif under and len(waiting) == len(under) and inside and _is_close(box, reach):
                     inside, waiting, reach = inside + under, [], union([reach, box])
-        return inside
+        return list(dict.fromkeys(inside))
+
+    def _lost_columns(self, lines: list[Line]) -> list[Line]:
+        """The print beside the table, if most rows have a value there."""
+        beside = {line: row for line in lines if (row := self.row_at(line.box)) is not None}
+        rows = {row for line, row in beside.items() if is_value(letters(line.text))}
+        return list(beside) if len(rows) > 1 and 2 * len(rows) >= len(self._rows) else []
 
     def _is_within_reach(self, box: Box, table: Box) -> bool:
         """A column in which nothing was found may lie beside all that was."""

@@ -85,7 +85,8 @@ class Housing:
         return () if self._sharing[boxes] > 1 else boxes
 
     def _house_in_table(self, grid: Grid, cells: list[Passage], lines: list[Line]) -> list[Line]:
-        boxes = self._own_boxes(grid.block)
+        # A box that misses most of the table's own print is wrong.
+        boxes = [box for box in self._own_boxes(grid.block) if grid.lies_in(box)]
         others = [box for block in self._blocks if block.type in _WORDLESS for box in block.boxes]
         free = [
             line

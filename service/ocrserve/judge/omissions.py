@@ -39,6 +39,8 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
         p.tokens and not p.boxes and not _is_found(p, alignment) for p in alignment.passages
     ):
         report_unread(unread, witness, verdict)
+        if not (maths or foreign) and any(map(_is_an_amount, unread)):
+            verdict.findings.add(Finding.UNREAD)
     verdict.lost = [line.box for line in lost]
     added = blocks_from(readable, witness.aspect)
     verdict.errors += sum(len(letters(line.text)) for line in readable)
@@ -61,6 +63,12 @@ def report_unread(lines: Sequence[Line], witness: Witness, verdict: Verdict) -> 
 def _length(box: Box, aspect: float) -> float:
     short, long = sorted((width(box) * aspect, height(box)))
     return long / short if short else 0
+
+
+def _is_an_amount(line: Line) -> bool:
+    """Too unsure to add, and too important to pass over as a scrawl."""
+    key = letters(line.text)
+    return line.trusted and kinds.is_value(key) and len(key) >= kinds.SHORTEST_WORD
 
 
 def _is_found(passage: Passage, alignment: Alignment) -> bool:

@@ -66,7 +66,9 @@ class Placer:
         self._previous = {line[0]: before[-1] for before, line in pairwise(lines)}
         long = [line for line in lines if is_distinct(key_of(line))]
         short = [line for line in lines if not is_distinct(key_of(line))]
+        long.sort(key=lambda line: -len(key_of(line)))
         long = self._anywhere(self._nearby(long), in_tables=False)
+        short = [run for run in short if not self._take_first(run, self._whole_cells(run))]
         remainders = self._alike(long)
         remainders = self._alike(self._nearby([*short, *remainders]))
         self._anywhere(remainders, in_tables=True)
@@ -87,6 +89,12 @@ class Placer:
                 yield from self._occurrences(key, start, start + len(key))
         for region in regions:
             yield from self._occurrences(key, region.start, region.end)
+
+    def _whole_cells(self, run: Run) -> Iterator[int]:
+        for offset in self._near(run, Distance.INSIDE):
+            passage = self.token_at(offset).passage
+            if passage.cell and key_of(passage.tokens) == key_of(run):
+                yield offset
 
     def _anywhere(self, runs: list[Run], in_tables: bool) -> list[Run]:
         """Boxes can be wrong. A short text must then be a passage by itself to be believed."""
@@ -169,7 +177,7 @@ class Placer:
         seeds = [index for index, word in enumerate(run) if word.key in free]
         seeds.sort(key=lambda index: (len(free[run[index].key]), -len(run[index].key)))
         best: Spots = {}
-        record = (False, 0, 0)
+        record = (False, 0, 0, False)
         for seed in seeds[:SEEDS]:
             for index in free[run[seed].key][:PLACES_PER_SEED]:
                 region = self._regions.of[self.tokens[index].passage]
@@ -182,7 +190,7 @@ class Placer:
                 # With no box, everything is near, which is evidence only for a short line.
                 told = region.inside or region.is_row or length < DISTINCT
                 near = distance is not Distance.FAR and bool(told)
-                merit = (near, common, -distance)
+                merit = (near, common, -distance, not region.is_row)
                 if most + distinct + near >= 2 and merit > record:  # Any two of the three.
                     best, record = spots, merit
         return best

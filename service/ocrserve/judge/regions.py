@@ -9,7 +9,7 @@ from itertools import groupby
 from ocrserve.boxes import WHOLE_PAGE, area, grown, height, holds, union, width
 from ocrserve.document import Box
 from ocrserve.judge.passages import Passage, key_of
-from ocrserve.judge.rows import pair_rows, printed_rows, with_wrapped
+from ocrserve.judge.rows import CHANCE_LIKENESS, pair_rows, printed_rows, with_wrapped
 from ocrserve.witness import Witness
 
 BOX_MARGIN = 0.015
@@ -86,14 +86,14 @@ def _extent(passages: Sequence[Passage]) -> tuple[int, int]:
 def _rows(cells: list[Passage], table: Box, witness: Witness) -> Iterator[tuple[Passage, Region]]:
     """A row lies on its printed row, and may reach as far as those of its neighbours."""
     rows = [list(row) for _, row in groupby(cells, key=lambda cell: cell.cell and cell.cell.row)]
-    printed = with_wrapped(printed_rows(line for line in witness.lines if holds(table, line.box)))
-    keys = [key_of(token for cell in row for token in cell.tokens) for row in rows]
-    found = {
-        row: union(line.box for line in printed[other])
-        for row, other in pair_rows(keys, printed).items()
-    }
+    written = [[key_of(cell.tokens) for cell in row if cell.tokens] for row in rows]
+    found, merit = _printed_boxes(written, table, witness)
+    if table != WHOLE_PAGE:
+        anywhere, its_merit = _printed_boxes(written, WHOLE_PAGE, witness)
+        if its_merit > merit + 1 - CHANCE_LIKENESS:  # The box misses by more than a row.
+            found, table = anywhere, WHOLE_PAGE
     left, top, right, bottom = table
-    if table == WHOLE_PAGE and found:  # The model gave no box.
+    if table == WHOLE_PAGE and found:  # No box to go by.
         first, last = found[min(found)], found[max(found)]
         top, bottom = first[1] - height(first), last[3] + height(last)
     limits = [bottom] * (len(rows) + 1)
@@ -106,3 +106,11 @@ def _rows(cells: list[Passage], table: Box, witness: Witness) -> Iterator[tuple[
         region = Region(*_extent(row), inside, (reach, *inside), is_row=True)
         yield from ((cell, region) for cell in row)
         top = found[index][3] if index in found else top
+
+
+def _printed_boxes(
+    written: list[list[str]], within: Box, witness: Witness
+) -> tuple[dict[int, Box], float]:
+    printed = with_wrapped(printed_rows(line for line in witness.lines if holds(within, line.box)))
+    pairs, merit = pair_rows(written, printed)
+    return {row: union(line.box for line in printed[at]) for row, at in pairs.items()}, merit

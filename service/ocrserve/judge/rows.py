@@ -1,18 +1,17 @@
 """How printed lines lie beside and under each other, and which of them a table's row stands for."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
-from rapidfuzz import process
-from rapidfuzz.distance import Indel
 
 from ocrserve.boxes import centre, height, on_one_baseline, overlap_across, overlap_down, union
 from ocrserve.document import Box
 from ocrserve.similarity import letters
 from ocrserve.witness import Line
 
-CHANCE_LIKENESS = 0.4
-"""Unrelated texts have about this share of their letters in common."""
+CHANCE_LIKENESS = 0.25
+"""Unrelated rows have about this share of their pairs of letters in common."""
 LINE_GAP = 1.3
 """In line heights. A wider gap has room for another line."""
 
@@ -39,7 +38,7 @@ def with_wrapped(rows: Sequence[Sequence[Line]]) -> list[list[Line]]:
         box = union(line.box for line in row)
         near = (line for other in rows[max(index - 1, 0) : index + 2] for line in other)
         own = [line for line in near if reaches_into(line.box, box)]
-        widened.append(sorted(own or row, key=lambda line: round(line.box[0], 2)))
+        widened.append(own or list(row))
     return widened
 
 
@@ -65,22 +64,24 @@ def _is_far_below(one: Line, other: Line) -> bool:
     return other.box[1] - one.box[3] > LINE_GAP * max(height(one.box), height(other.box))
 
 
-def pair_rows(keys: Sequence[str], rows: Sequence[Sequence[Line]]) -> dict[int, int]:
-    """From a table's row to a printed one: the pairing in order that is most alike in all.
+def pair_rows(
+    written: Sequence[Sequence[str]], rows: Sequence[Sequence[Line]]
+) -> tuple[dict[int, int], float]:
+    """From a table's row of cells to a printed one: the pairing in order that is most alike in all.
 
     Rows are paired before cells, because a short value says nothing of which row it is from.
+    The number is the sum of the pairs' likenesses beyond chance.
     """
-    if not keys or not rows:
-        return {}
-    gain = np.maximum(*(_likeness(keys, rows, step) for step in (1, -1))) - CHANCE_LIKENESS
-    gain[[not key for key in keys]] = -1
-    best = np.zeros((len(keys) + 1, len(rows) + 1))
+    if not written or not rows:
+        return {}, 0.0
+    gain = _likeness(written, [[line.text for line in row] for row in rows]) - CHANCE_LIKENESS
+    best = np.zeros((len(written) + 1, len(rows) + 1))
     for index, gains in enumerate(gain):
         best[index + 1, 1:] = np.maximum.accumulate(
             np.maximum(best[index, 1:], best[index, :-1] + gains)
         )
     pairs = {}
-    row, other = len(keys), len(rows)
+    row, other = len(written), len(rows)
     while row and other:
         if best[row, other] == best[row, other - 1]:
             other -= 1
@@ -89,10 +90,22 @@ def pair_rows(keys: Sequence[str], rows: Sequence[Sequence[Line]]) -> dict[int, 
         else:
             row, other = row - 1, other - 1
             pairs[row] = other
-    return pairs
+    return pairs, best[-1, -1]
 
 
-def _likeness(keys: Sequence[str], rows: Sequence[Sequence[Line]], step: int) -> np.ndarray:
-    """With the printed rows read from the left, or from the right."""
-    printed = [letters("".join(line.text for line in row[::step])) for row in rows]
-    return process.cdist(keys, printed, scorer=Indel.normalized_similarity)
+def _likeness(ours: Sequence[Sequence[str]], theirs: Sequence[Sequence[str]]) -> np.ndarray:
+    """By the pairs of letters that two rows share, since cells wrap and run in either direction."""
+    numbers: dict[tuple[str, str], int] = {}
+    pairs = [
+        [numbers.setdefault(pair, len(numbers)) for text in row for pair in _letter_pairs(text)]
+        for row in (*ours, *theirs)
+    ]
+    has = np.zeros((len(pairs), len(numbers)), np.float32)
+    for row, own in zip(has, pairs, strict=True):
+        row[own] = 1
+    one, other = has[: len(ours)], has[len(ours) :]
+    return 2 * (one @ other.T) / np.maximum(one.sum(1)[:, None] + other.sum(1), 1)
+
+
+def _letter_pairs(text: str) -> Iterable[tuple[str, str]]:
+    return pairwise(f" {letters(text)} ")

@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 
 from ocrserve_vllm.drafts.verifier import Verifier
-from ocrserve_vllm.drafts.worker import DraftingWorker
+from ocrserve_vllm.drafts.worker import DraftingWorker, Refusal
 
 ANSWER_KEY = "forced_answer"
 MOST_ANSWERS, MOST_TOKENS = 64, 2048
@@ -71,7 +71,7 @@ class Forcing:
 
 class ForcingWorker(DraftingWorker):
     @torch.inference_mode()
-    def ocrserve_start_drafts(self, number_tokens: Sequence[Sequence[int]]) -> str | None:
+    def ocrserve_start_drafts(self, number_tokens: Sequence[Sequence[int]]) -> Refusal | None:
         self._forcing = Forcing(self.model_runner)
         return super().ocrserve_start_drafts(number_tokens)
 

@@ -2,7 +2,7 @@
 
     python -m benchmarks.drafts.simulated [--pages N] [--stock]
 
-It needs an NVIDIA card; with --stock, one that holds two engines (140 GB for 384 pages).
+It needs an NVIDIA card, of 80 GB for 384 pages.
 """
 
 import argparse
@@ -33,9 +33,6 @@ from ocrserve_vllm.standin.tokenizer import EOS_ID
 WORKER = "benchmarks.drafts.forcing.ForcingWorker"
 REAL_TOKENS_A_STEP = 3.5
 ALONE_REPEATS = 3
-CACHE_BYTES_A_PAGE = 2250 * 60 * 1024
-SHARE_TO_START = 0.05
-"""With a cache of a fixed size, vLLM only checks that this share of the card is free."""
 # Each ratio: its label, our run, the baseline's run, and its target.
 RATIOS = (
     ("born-digital, against no drafts", "drafted", "plain", 1.7),
@@ -81,13 +78,12 @@ class Benchmark:
         return tokens_a_step(sum(map(replay.run, self.pages.answers, lines), Counter()))
 
     @asynccontextmanager
-    async def started(self, engine_args: dict[str, Any]) -> AsyncIterator[None]:
+    async def started(self) -> AsyncIterator[None]:
         drafts.WORKER["worker_extension_cls"] = WORKER
         settings = Settings(
             model=str(self.model),
             stand_in=True,
             drafts=True,
-            engine_args=engine_args,
             data_dir=self.scratch / "data",
         )
         self.engine = ForcedEngine(settings, tuple(DIALECTS))
@@ -129,34 +125,22 @@ class Benchmark:
         await self.run("wrong", self.pages.born_digital(self.count), drafted=True)
         await self.engine.call("spoil_drafts", False)
 
-    def start_stock(self) -> subprocess.Popen:
-        """It loads beside our engine, and measures when it is told to."""
+    def stock(self) -> None:
         orders = {
             "side": "stock",
             "model": str(self.model),
-            "engine_args": {
-                "block_size": 64,
-                "max_num_batched_tokens": 10240,
-                "gpu_memory_utilization": SHARE_TO_START,
-            },
+            "engine_args": {"block_size": 64, "max_num_batched_tokens": 10240},
             "pages": self.count,
             "stock_pages": self.count,
             "tokens": sum(map(len, self.answers)) // len(self.answers),
             "page_size": [595, 842],
-            "together": True,
+            "together": False,
             "render_side": None,
             "device": "cuda",
             "out": str(self.scratch / "stock"),
         }
         command = [sys.executable, "-m", "benchmarks.drafts.stock", json.dumps(orders)]
-        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=sys.stderr)
-
-    async def stock_ready(self, stock: subprocess.Popen) -> None:
-        while stock.poll() is None and not (self.scratch / "stock.ready").exists():
-            await asyncio.sleep(0.5)
-
-    async def stock(self, stock: subprocess.Popen) -> None:
-        await asyncio.to_thread(stock.communicate, b"measure\n")
+        subprocess.run(command, stdout=sys.stderr, check=True)
         self.record("stock", json.loads((self.scratch / "stock").read_text())["preprocessed"])
 
     def report(self) -> None:
@@ -168,13 +152,6 @@ class Benchmark:
                 print(f"{label:54}{rates[baseline]:10.3g}{rates[ours]:8.3g}{ratio:8.2f}{target:8}")
 
 
-def sharing_the_card(pages: int) -> dict[str, Any]:
-    return {
-        "kv_cache_memory_bytes": pages * CACHE_BYTES_A_PAGE,
-        "gpu_memory_utilization": SHARE_TO_START,
-    }
-
-
 async def measure(benchmark: Benchmark, with_stock: bool) -> None:
     replayed = await benchmark.replayed()
     print(f"Replayed, the answers give {replayed:.2f} tokens a step.", flush=True)
@@ -183,19 +160,14 @@ async def measure(benchmark: Benchmark, with_stock: bool) -> None:
             f"That is more than the {REAL_TOKENS_A_STEP} of real ones: raise EMPHASIS."
         )
     benchmark.write_model()
-    stock = benchmark.start_stock() if with_stock else None
     try:
-        async with benchmark.started(sharing_the_card(benchmark.count) if stock else {}):
+        async with benchmark.started():
             await benchmark.warm_up()
-            if stock:
-                await benchmark.stock_ready(stock)
             for rows in (benchmark.born_digital, benchmark.alone, benchmark.scans, benchmark.wrong):
                 await rows()
-            if stock:
-                await benchmark.stock(stock)
+        if with_stock:
+            benchmark.stock()
     finally:
-        if stock:
-            stock.kill()
         benchmark.report()
 
 

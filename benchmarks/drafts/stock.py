@@ -10,5 +10,4 @@ if __name__ == "__main__":
     job = Job()
     stock = Stock(job, accelerator_args(job, job.stock_pages))
     stock.warm_up_kernels()
-    job.wait_to_measure()
     stock.run_preprocessed("preprocessed")

@@ -103,6 +103,14 @@ async def test_right_wrong_late_and_missing_drafts_give_the_same_tokens(engine, 
     assert wrong.drafted > wrong.accepted
 
 
+async def test_the_counts_reach_a_reader_that_falls_behind(engine, plain):
+    async with aclosing(engine.generate(witnessed(LINES))) as stream:
+        chunks = [await anext(stream)]
+        await read(engine, PAGE)  # This takes longer, so the rest of the first comes as one chunk.
+        chunks += [chunk async for chunk in stream]
+    assert len(chunks) == 2 and Answer(chunks).accepted
+
+
 async def test_the_ban_sampling_and_cancelling_work_beside_a_drafted_page(engine, plain):
     async def cancelled():
         async with aclosing(engine.generate(witnessed(LINES))) as chunks:

@@ -7,11 +7,50 @@ import pytest
 from prometheus_client import REGISTRY
 
 from ocrserve.engine.base import Chunk
+from ocrserve.engine.drafts import Drafter
+from ocrserve.engine.preflight import EXTENDED, Plan
 from ocrserve.pipeline.drafting import start_drafts
 from ocrserve.pipeline.supervisor import Supervisor
+from ocrserve.settings import Settings
 from tests.support.fake_engine import FakeEngine
 
 SURE, TIE = -0.01, math.log(0.5)
+OCR2, OCR, GRANITE = EXTENDED
+
+
+@pytest.fixture
+def drafter(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+    def drafter(device, architecture, capability="9.0", extension=True, **settings):
+        (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho {capability}, GPU-1\n")
+        (tmp_path / "nvidia-smi").chmod(0o755)
+        return Drafter(Settings(**settings), Plan(device, "model", architecture, extension))
+
+    return drafter
+
+
+def test_drafts_are_the_default_only_where_they_were_measured(drafter):
+    assert drafter("cuda", OCR2).active and drafter("cuda", GRANITE).active
+    for off in (
+        drafter("ascend", OCR2),
+        drafter("cpu", OCR2),
+        drafter("cuda", OCR),
+        drafter("cuda", OCR2, capability="8.0"),
+        drafter("cuda", OCR2, drafts=False),
+        drafter("cuda", OCR2, extension=False),
+        drafter("cuda", OCR2, tensor_parallel_size=2),
+        drafter("cuda", OCR2, benchmark_tokens=1000),
+        drafter("cuda", OCR2, engine_args={"speculative_config": {"method": "ngram"}}),
+    ):
+        assert (off.active, off.fallback_reason) == (False, None)
+
+
+def test_drafts_that_are_asked_for_start_or_say_why_not(drafter):
+    assert drafter("ascend", OCR2, drafts=True).active
+    refused = drafter("cuda", OCR2, drafts=True, engine_args={"scheduler_cls": "their.Scheduler"})
+    assert not refused.active and "--scheduler-cls" in refused.fallback_reason
 
 
 class TwoAnswers(FakeEngine):

@@ -1,22 +1,23 @@
 """Speculative decoding: where it is on, how vLLM is set up for it, and how scripts reach it."""
 
 import asyncio
+import functools
 import logging
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
 from ocrserve.engine.base import Draft
-from ocrserve.engine.preflight import Plan
-from ocrserve.engine.tuning import Tuning, uncompiled_graphs
+from ocrserve.engine.preflight import OCR2, Plan
+from ocrserve.engine.tuning import SMALL_ARCHITECTURES, Tuning, is_hopper, uncompiled_graphs
 from ocrserve.settings import Device, Settings
 from ocrserve.witness import Line
 from ocrserve_vllm import releases
 from ocrserve_vllm.drafts.script import DRAFT_KEY, MOST_DRAFTED, ScriptEncoder
 
-FASTER_ON: frozenset[Device] = frozenset()
-"""Where drafts were measured to be faster, and so are on unless they are switched off."""
+FASTER_FOR: Mapping[Device, Collection[str]] = {"cuda": {OCR2, *SMALL_ARCHITECTURES}}
+"""The models for which drafts were measured to be faster, and so are on by default."""
 
 WORKER = {"worker_extension_cls": "ocrserve_vllm.drafts.worker.DraftingWorker"}
 _ON_THE_DEVICE = {"scheduler_cls": "ocrserve_vllm.drafts.scheduler.DraftScheduler"}
@@ -42,6 +43,16 @@ def with_drafts(tuning: Tuning, device: Device) -> Tuning:
     return replace(tuning, engine_args=tuning.engine_args | arguments)
 
 
+def _is_default(settings: Settings, plan: Plan) -> bool:
+    return (
+        plan.architecture in FASTER_FOR.get(plan.device, ())
+        and settings.engine_args.get("tensor_parallel_size", settings.tensor_parallel_size) == 1
+        # Past its end an answer repeats itself, so drafts would flatter the figures.
+        and settings.benchmark_tokens is None
+        and (plan.device != "cuda" or is_hopper())
+    )
+
+
 def _obstacle(settings: Settings, plan: Plan) -> str | None:
     if not plan.extension:
         return "they need the extension"
@@ -56,11 +67,11 @@ class Drafter:
     """The engine's side of drafting. While it is off, it changes nothing."""
 
     def __init__(self, settings: Settings, plan: Plan) -> None:
-        wanted = plan.device in FASTER_ON if settings.drafts is None else settings.drafts
+        wanted = _is_default(settings, plan) if settings.drafts is None else settings.drafts
         obstacle = _obstacle(settings, plan) if wanted else None
         self.active = wanted and not obstacle
         self.fallback_reason = obstacle if settings.drafts else None
-        self._device = plan.device
+        self._device, self._was_asked_for = plan.device, bool(settings.drafts)
         self._llm: Any = None
         self._encoder: ScriptEncoder
 
@@ -73,9 +84,11 @@ class Drafter:
         self._llm, tokenizer = llm, llm.renderer.tokenizer.backend_tokenizer
         self._encoder = await asyncio.to_thread(lambda: ScriptEncoder(tokenizer.to_str()))
         numbers = self._encoder.number_tokens()
-        reasons = await llm.collective_rpc("ocrserve_start_drafts", args=(numbers,))
-        self.fallback_reason = next(filter(None, reasons), None)
-        self.active = self.fallback_reason is None
+        _keep_counts_in_merged_outputs()
+        refusals = await llm.collective_rpc("ocrserve_start_drafts", args=(numbers,))
+        for reason, is_failure in filter(None, refusals):
+            self.active = False
+            self.fallback_reason = reason if is_failure or self._was_asked_for else None
 
     @asynccontextmanager
     async def drafting(self, draft: Draft | None, key: str) -> AsyncIterator[Mapping[str, Any]]:
@@ -107,6 +120,20 @@ class Drafter:
             await self._llm.collective_rpc("ocrserve_revise_script", args=(key, packed))
         except Exception as error:  # If the engine has died, the request itself reports it.
             log.warning("A script did not reach the engine: %s", type(error).__name__)
+
+
+@functools.cache
+def _keep_counts_in_merged_outputs() -> None:
+    """A busy event loop gets several outputs as one, and vLLM's merging drops the counts."""
+    from vllm.outputs import RequestOutput
+
+    merge = RequestOutput.add
+
+    def add(earlier: Any, later: Any, aggregate: bool) -> None:
+        merge(earlier, later, aggregate)
+        earlier.outputs[0].spec_decode_metrics = later.outputs[0].spec_decode_metrics
+
+    RequestOutput.add = add
 
 
 def counts(completion: Any) -> tuple[int, int]:

@@ -31,6 +31,7 @@ MODEL_DEVICE_BYTES = 12 * GIB
 MAX_WINDOW = 512
 MIN_WINDOW = 16
 SMALLEST_LIKELY_CARD_BYTES = 24 * GIB
+HOPPER_CAPABILITY = "9.0"
 ASCEND_WINDOW = 256
 # Tokens per message to the event loop, and so how late a loop can be noticed.
 STREAM_INTERVAL = 16
@@ -199,15 +200,20 @@ def host_memory(cgroup: Path = CGROUP) -> int:
 
 
 def card_memory() -> int:
-    """Bytes on the smallest visible NVIDIA card, found without starting CUDA in this process."""
-    listing = tool_output("nvidia-smi", "--query-gpu=memory.total,uuid", NVIDIA_CSV)
-    cards = [line.partition(", ") for line in listing.splitlines()]
-    sizes = [
-        int(size) * 2**20
-        for index, (size, _, uuid) in enumerate(cards)
-        if size.isdigit() and _is_visible(index, uuid)
-    ]
+    """Bytes on the smallest visible NVIDIA card."""
+    sizes = [int(size) * 2**20 for size in _of_each_card("memory.total") if size.isdigit()]
     return min(sizes, default=SMALLEST_LIKELY_CARD_BYTES)
+
+
+def is_hopper() -> bool:
+    return set(_of_each_card("compute_cap")) == {HOPPER_CAPABILITY}
+
+
+def _of_each_card(field: str) -> list[str]:
+    """For the visible NVIDIA cards, without starting CUDA in this process."""
+    listing = tool_output("nvidia-smi", f"--query-gpu={field},uuid", NVIDIA_CSV)
+    cards = [line.partition(", ") for line in listing.splitlines()]
+    return [value for index, (value, _, uuid) in enumerate(cards) if _is_visible(index, uuid)]
 
 
 def _is_visible(index: int, uuid: str) -> bool:

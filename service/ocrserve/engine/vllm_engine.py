@@ -87,7 +87,7 @@ class VllmEngine:
         progress.enter(progress.Stage.PREFLIGHT)
         plan = await _in_daemon_thread(preflight.plan, settings, self._architectures)
         max_num_seqs = settings.engine_args.get("max_num_seqs")
-        self._drafter = drafts.Drafter(settings, plan)
+        self._drafter = await _in_daemon_thread(drafts.Drafter, settings, plan)
         tuning = self._drafter.tune(
             tune(plan.device, plan.architecture, plan.extension, max_num_seqs)
         )

@@ -17,7 +17,7 @@ from ocrserve.settings import MEGABYTE
 from ocrserve.storage import files
 from tests.clients import book
 from tests.clients.book import numbered_pdf
-from tests.support.documents import numbered_png
+from tests.support.documents import as_png, numbered_page, numbered_png, pdf
 from tests.support.servers import ServerProcess, wait_until
 
 MODEL = "mistral-ocr-latest"
@@ -229,6 +229,21 @@ def test_flagged_pages_are_visible_in_markdown_and_blocks(sdk):
     assert failed.blocks[0].content == failed.markdown
     assert "Page 3 may be incomplete" in partial.markdown
     assert refusal(process, sdk, [book.BROKEN]).code == "no_page_readable"
+
+
+def test_doubts_are_visible_in_what_the_sdk_keeps(sdk, tmp_path):
+    # The fake engine reads the number from a page's bars, whatever its print says.
+    misread = pdf([numbered_page(4770, ["This is page 4710"])])
+    [corrected] = sdk.ocr.process(model=MODEL, document=inline(misread)).pages
+    assert corrected.markdown == "This is page 4710"
+    assert "“4710”, also read as “4770”" in corrected.blocks[-1].content
+
+    with ServerProcess(tmp_path, line_reader="cpu", max_retries=0, render_side=1024) as server:
+        scanning = sdk_for(server.wait_ready().url, book.KEY)
+        [disputed] = scanning.ocr.process(model=MODEL, document=inline(as_png(misread, 2))).pages
+    assert disputed.markdown.startswith("> ⚠ Page 1 may be incomplete or wrong")
+    for shown in (disputed.markdown, disputed.blocks[0].content):
+        assert "“4770”, also read as “4710”" in shown
 
 
 def test_a_data_uri_in_another_field_is_not_the_document(client):

@@ -102,7 +102,8 @@ async def process(
 
     async def read() -> Document:
         async with pipeline.open(Source(upload.path), Options(), owner) as reading:
-            return await reading.document(logs.request_id.get() or "", upload.filename, spill)
+            request_id = logs.request_id.get() or ""
+            return await reading.document(request_id, upload.filename, spill, words=False)
 
     document = await while_connected(request.receive, read())
     headers = {STATUS_HEADER: document.status.value}

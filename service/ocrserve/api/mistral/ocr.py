@@ -80,7 +80,7 @@ async def _read(
 ) -> Document:
     try:
         async with pipeline.open(Source(path), body.options, owner) as reading:
-            return await reading.document(logs.request_id.get() or "", None, spill)
+            return await reading.document(logs.request_id.get() or "", None, spill, words=False)
     except InvalidOption:  # Its own words count pages from 1.
         raise InvalidOption(
             "Invalid option 'pages': it goes past the document's last page. Pages count from 0; "

@@ -181,7 +181,7 @@ def _level(grey: np.ndarray, line: _Rectangle) -> Levelled:
         image = _scaled(image, 1 / fine)
     # Most of a strip is paper, so the ink pulls the mean away from the median.
     sample = image[::2, ::3]
-    return (image if sample.mean() <= np.median(sample) else ~image), to_picture
+    return (image if sample.mean() <= np.median(sample) else cv2.bitwise_not(image)), to_picture
 
 
 def _pieces(image: np.ndarray, to_picture: np.ndarray) -> list[Levelled]:

@@ -53,7 +53,7 @@ def cut(pixels: np.ndarray, odds: Framed) -> Cut | None:
 def detect_and_cut(pixels: np.ndarray) -> Cut | None:
     grey = detection.to_grey(pixels)
     framed = frame(grey)
-    return framed and cut(grey, framed.showing(models.detect(framed.image)))
+    return cut(grey, framed.showing(models.detect(framed.image))) if framed else None
 
 
 def recognise(strips: Strips) -> Steps:

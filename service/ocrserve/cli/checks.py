@@ -21,13 +21,13 @@ CJK_FONT = re.compile(r"cjk|wqy|sourcehan|uming|ukai|ipa.*gothic|droidsansfallba
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     verdict: str
     text: str
     details: dict[str, Any] = field(default_factory=dict)
 
 
-Findings = Iterator[Finding]
+CheckResults = Iterator[CheckResult]
 
 
 class Checks:
@@ -39,19 +39,19 @@ class Checks:
         self._dtype: Any = None
         self._graphs = True
 
-    def all(self) -> dict[str, Callable[[], Findings]]:
+    def all(self) -> dict[str, Callable[[], CheckResults]]:
         names = ("versions", "weights", "engine", "fonts", "office", "ops", "encoder", "lines")
         return {name: getattr(self, name) for name in names}
 
-    def versions(self) -> Findings:
+    def versions(self) -> CheckResults:
         from ocrserve.engine.launch import set_environment
 
-        yield Finding(OK, ", ".join(map(" ".join, host.versions().items())))
+        yield CheckResult(OK, ", ".join(map(" ".join, host.versions().items())))
         set_environment(self.settings)  # Before torch is imported; it refuses what serving refuses.
         if host.detect_device() == "cpu" and not ctypes.util.find_library("numa"):
-            yield Finding(FAILED, "vLLM needs libnuma: run `apt-get install libnuma1`.")
+            yield CheckResult(FAILED, "vLLM needs libnuma: run `apt-get install libnuma1`.")
 
-    def weights(self) -> Findings:
+    def weights(self) -> CheckResults:
         from ocrserve.dialects import DIALECTS
         from ocrserve.engine.launch import with_flags
         from ocrserve.engine.preflight import plan
@@ -60,37 +60,39 @@ class Checks:
         self._plan = found = plan(self.settings, tuple(DIALECTS))
         extension = "with" if found.extension else "without"
         text = f"{found.model}: {found.architecture} on {found.device}, {extension} the extension"
-        yield Finding(OK, text, asdict(found))
+        yield CheckResult(OK, text, asdict(found))
 
-    def engine(self) -> Findings:
+    def engine(self) -> CheckResults:
         from ocrserve.dialects import DIALECTS
         from ocrserve.engine.launch import configure
         from ocrserve.engine.tuning import tune
 
         if (plan := self._plan) is None:
-            yield Finding(WARNING, "vLLM's arguments are not checked without the model's files.")
+            yield CheckResult(
+                WARNING, "vLLM's arguments are not checked without the model's files."
+            )
             return
         tuning = tune(plan.device, plan.architecture, plan.extension)
         model = configure(self.settings, plan, tuning, tuple(DIALECTS)).model_config
         self._dtype, self._graphs = model.dtype, not model.enforce_eager
-        yield Finding(OK, f"vLLM takes the arguments, and would run in {model.dtype}")
+        yield CheckResult(OK, f"vLLM takes the arguments, and would run in {model.dtype}")
 
-    def fonts(self) -> Findings:
+    def fonts(self) -> CheckResults:
         fonts = [path.name for folder in FONT_FOLDERS for path in Path(folder).rglob("*.[ot]t[fc]")]
         if cjk := next(filter(CJK_FONT.search, fonts), None):
-            yield Finding(OK, f"{len(fonts)} installed, {cjk} among them")
+            yield CheckResult(OK, f"{len(fonts)} installed, {cjk} among them")
         else:
             loss = "No CJK font, so PDFs that do not embed theirs lose text"
-            yield Finding(WARNING, f"{loss}: run `apt-get install fonts-noto-cjk`.")
+            yield CheckResult(WARNING, f"{loss}: run `apt-get install fonts-noto-cjk`.")
 
-    def office(self) -> Findings:
+    def office(self) -> CheckResults:
         if self.settings.office:
             from ocrserve.office import problem
 
             reason = problem()
-            yield Finding(FAILED if reason else OK, reason or "LibreOffice can run confined")
+            yield CheckResult(FAILED if reason else OK, reason or "LibreOffice can run confined")
 
-    def ops(self) -> Findings:
+    def ops(self) -> CheckResults:
         from ocrserve_vllm.ops import check_ops
 
         device, dtype = self._device_and_dtype()
@@ -104,20 +106,22 @@ class Checks:
                     f"{check.op} on {check.backend}: error {check.error:.1e}, "
                     f"{check.milliseconds:.2f} ms (reference {check.reference_milliseconds:.2f})"
                 )
-            yield Finding(verdict, text, asdict(check))
+            yield CheckResult(verdict, text, asdict(check))
 
-    def encoder(self) -> Findings:
+    def encoder(self) -> CheckResults:
         from ocrserve_vllm.selfcheck import check_encoder
 
         check = check_encoder(*self._device_and_dtype(), graphs=self._graphs)
         text = f"whole, in {check.dtype}: error {check.error:.1e} against the CPU"
         if check.error <= check.tolerance:
-            yield Finding(OK, f"{text}, {check.milliseconds:.0f} ms", asdict(check))
+            yield CheckResult(OK, f"{text}, {check.milliseconds:.0f} ms", asdict(check))
         else:
             remedy = "try --no-fused-ops, then another --dtype"
-            yield Finding(FAILED, f"{text}, above {check.tolerance:.0e}: {remedy}.", asdict(check))
+            yield CheckResult(
+                FAILED, f"{text}, above {check.tolerance:.0e}: {remedy}.", asdict(check)
+            )
 
-    def lines(self) -> Findings:
+    def lines(self) -> CheckResults:
         from ocrserve.lines import LineReader
 
         reader = LineReader(self.settings, asyncio.to_thread)
@@ -130,9 +134,9 @@ class Checks:
         details = {"device": reader.device, "fallback_reason": reader.fallback_reason}
         if reader.fallback_reason:
             text = f"The line reader fell back to the CPU: {reader.fallback_reason}"
-            yield Finding(WARNING, text, details)
+            yield CheckResult(WARNING, text, details)
         else:
-            yield Finding(OK, f"the line reader's device is {reader.device}", details)
+            yield CheckResult(OK, f"the line reader's device is {reader.device}", details)
 
     def _device_and_dtype(self) -> tuple[Any, Any]:
         import torch

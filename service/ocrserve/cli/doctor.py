@@ -7,19 +7,19 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ocrserve import logs
-from ocrserve.cli.checks import FAILED, Checks, Finding, Findings
+from ocrserve.cli.checks import FAILED, CheckResult, CheckResults, Checks
 from ocrserve.cli.flags import add_settings, settings_from
-from ocrserve.cli.report import SETTINGS, Report
+from ocrserve.cli.report import SETTINGS, DoctorReport
 from ocrserve.errors import StartupError
 
 
-def _findings(check: Callable[[], Findings]) -> Findings:
+def _findings(check: Callable[[], CheckResults]) -> CheckResults:
     try:
         yield from check()
     except StartupError as error:
-        yield Finding(FAILED, str(error))
+        yield CheckResult(FAILED, str(error))
     except Exception as error:  # A broken install is what this command is for.
-        yield Finding(FAILED, f"{type(error).__name__}: {error}")
+        yield CheckResult(FAILED, f"{type(error).__name__}: {error}")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,11 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, rest: list[str]) -> int:
     given = [f"{name}={value}" for name, value in vars(arguments).items()]
-    report = Report(arguments.report, [*given, *rest])
+    report = DoctorReport(arguments.report, [*given, *rest])
     try:
         settings = settings_from(arguments, rest)
     except StartupError as error:
-        finding = asdict(Finding(FAILED, str(error)))
+        finding = asdict(CheckResult(FAILED, str(error)))
         report.write(ok=False, checks=[{"name": "settings", "findings": [finding]}])
         raise
     logs.configure("text", settings.log_level if "log_level" in arguments else "error")

@@ -26,7 +26,7 @@ _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+(?=@)")
 _SHORTEST_SECRET = 6  # Hiding a shorter value would also hide ordinary words and numbers.
 
 
-class Report:
+class DoctorReport:
     """Written again after each change, so that it survives a crash in a driver."""
 
     def __init__(self, path: Path | None, command_line: Sequence[str]) -> None:

@@ -3,16 +3,16 @@
 from ocrserve.client.asynchronous import AsyncClient, AsyncPageStream
 from ocrserve.client.calls import File, ReadOptions
 from ocrserve.client.errors import ConnectionFailed, ServiceError
-from ocrserve.client.replies import Chunk, Chunks, Job, Output, PageResult, Result, Summary
+from ocrserve.client.replies import Chunks, DocumentChunk, Job, Output, PageResult, Result, Summary
 from ocrserve.client.synchronous import Client, PageStream
 
 __all__ = [
     "AsyncClient",
     "AsyncPageStream",
-    "Chunk",
     "Chunks",
     "Client",
     "ConnectionFailed",
+    "DocumentChunk",
     "File",
     "Job",
     "Output",

@@ -16,7 +16,7 @@ import httpx
 
 from ocrserve.client import replies
 from ocrserve.client.errors import Retries, ServiceError, parsing
-from ocrserve.client.replies import Job, JobList, Output
+from ocrserve.client.replies import Job, JobListing, Output
 
 T = TypeVar("T")
 
@@ -141,8 +141,8 @@ def job(job: Job | str) -> Call[Job]:
     return Call("GET", _path(job), _as(Job))
 
 
-def jobs(status: str | None, cursor: str | None) -> Call[JobList]:
-    return Call("GET", "/jobs", _as(JobList), {"status": status, "cursor": cursor})
+def jobs(status: str | None, cursor: str | None) -> Call[JobListing]:
+    return Call("GET", "/jobs", _as(JobListing), {"status": status, "cursor": cursor})
 
 
 def result(job: Job | str, partial: bool) -> Call[replies.Result]:

@@ -53,7 +53,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Chunk:
+class DocumentChunk:
     text: str
     headings: tuple[str, ...]
     pages: tuple[int, ...]
@@ -63,7 +63,7 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Chunks(Summary):
-    chunks: tuple[Chunk, ...]
+    chunks: tuple[DocumentChunk, ...]
     notices: tuple[str, ...] = ()
     """One for each page that is partial or failed."""
 
@@ -115,7 +115,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class JobList:
+class JobListing:
     jobs: tuple[Job, ...]
     next_cursor: str | None
 

@@ -45,7 +45,7 @@ def is_blank(pixels: np.ndarray, ink: Ink) -> bool:
     return not any(map(_is_legible, crops)) or _is_mirrored(crops)
 
 
-def is_word(reading: models.Reading) -> bool:
+def is_word(reading: models.Recognition) -> bool:
     return reading.confidence >= WORD_CONFIDENCE and len(reading.letters) > 1
 
 
@@ -180,5 +180,5 @@ def _is_legible(crop: np.ndarray) -> bool:
     return False
 
 
-def _read(crop: np.ndarray, *flipped: int) -> models.Reading:
+def _read(crop: np.ndarray, *flipped: int) -> models.Recognition:
     return models.read(np.flip(crop, flipped).copy())

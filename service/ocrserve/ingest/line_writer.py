@@ -8,7 +8,7 @@ import numpy as np
 
 from ocrserve.document import Box, Origin, Word
 from ocrserve.ingest.glyphs import Glyphs
-from ocrserve.ingest.runs import SPACE, WIDE_GAP, Run
+from ocrserve.ingest.runs import SPACE, WIDE_GAP, GlyphRun
 from ocrserve.ingest.spelling import ACCENTS, RIGHT_TO_LEFT, in_logical_order, spelt
 from ocrserve.similarity import split_words
 from ocrserve.witness import Line
@@ -34,17 +34,17 @@ class LineWriter:
         self._spaces_true = not RIGHT_TO_LEFT.search("".join(self._text))
         self._height, self._width = shape
 
-    def is_overprint(self, run: Run, last: Run) -> bool:
+    def is_overprint(self, run: GlyphRun, last: GlyphRun) -> bool:
         """Whether `run` only prints `last` again, which makes that bold."""
         again = run.left - last.left < SPACE * run.em and self._raw(run) == self._raw(last)
         if again:
             self._bold[last.members] = True
         return again
 
-    def is_bullet(self, run: Run) -> bool:
+    def is_bullet(self, run: GlyphRun) -> bool:
         return len(run.members) == 1 and self._text[run.members[0]] in BULLETS
 
-    def line(self, runs: list[Run], members: list[int]) -> Line | None:
+    def line(self, runs: list[GlyphRun], members: list[int]) -> Line | None:
         reverse = RIGHT_TO_LEFT.search("".join([self._text[index] for index in members]))
         groups = self._groups(runs)
         clusters = [self._clusters(group, bool(reverse)) for group in groups]
@@ -64,10 +64,10 @@ class LineWriter:
             bold=bool(self._bold[members].mean() > BOLD_SHARE),
         )
 
-    def _raw(self, run: Run) -> list[str]:
+    def _raw(self, run: GlyphRun) -> list[str]:
         return [self._text[index] for index in run.members]
 
-    def _groups(self, runs: list[Run]) -> list[list[Run]]:
+    def _groups(self, runs: list[GlyphRun]) -> list[list[GlyphRun]]:
         """The runs between one space and the next."""
         gaps = [(b.left - a.right) / min(a.em, b.em) for a, b in pairwise(runs)]
         singles = sum(len(run.members) == 1 and self._raw(run)[0].isalpha() for run in runs)
@@ -89,7 +89,7 @@ class LineWriter:
             groups[-1].append(after)
         return groups
 
-    def _clusters(self, runs: list[Run], reverse: bool) -> list[tuple[str, float, float]]:
+    def _clusters(self, runs: list[GlyphRun], reverse: bool) -> list[tuple[str, float, float]]:
         """Each glyph's text with its accents, and its left and right, from left to right."""
         members = [index for run in runs for index in run.members]
         text, lefts, rights = self._text, self._lefts, self._rights
@@ -112,7 +112,7 @@ class LineWriter:
         return [(accents.get(i, "") + text[i], lefts[i], rights[i]) for i in members]
 
     def _words(
-        self, text: str, clusters: list[tuple[str, float, float]], runs: list[Run]
+        self, text: str, clusters: list[tuple[str, float, float]], runs: list[GlyphRun]
     ) -> list[Word]:
         parts = split_words(text)
         whole = runs[0].left, max([run.right for run in runs])
@@ -127,7 +127,7 @@ class LineWriter:
             for part, (start, end) in zip(parts, pairwise(ends), strict=True)
         ]
 
-    def _box(self, left: float, right: float, runs: list[Run]) -> Box:
+    def _box(self, left: float, right: float, runs: list[GlyphRun]) -> Box:
         top, bottom = min([run.top for run in runs]), max([run.bottom for run in runs])
         return (
             max(left / self._width, 0.0),

@@ -8,7 +8,7 @@ import numpy as np
 
 from ocrserve.ingest.ink import Ink, Lines, find_lines
 from ocrserve.lines import models
-from ocrserve.lines.models import CLASSIFIER_ASPECT, RECOGNISER_ASPECT, Reading
+from ocrserve.lines.models import CLASSIFIER_ASPECT, RECOGNISER_ASPECT, Recognition
 
 READ_LINES, POLLED_LINES = 4, 24
 UPRIGHT_ODDS = 0.7
@@ -26,7 +26,7 @@ PITCHES = (0.7, 1.15)
 """From one Chinese character to the next, relative to the height of the line's picture."""
 RESTACKED_SHARE = 0.3
 
-Readings = dict[int, list[Reading]]
+Recognitions = dict[int, list[Recognition]]
 
 
 def find_rotation(ink: Ink) -> int | None:
@@ -87,7 +87,7 @@ def _poll(down: Lines) -> int | None:
     return None if abs(lead) < DECISIVE_LEAD else 270 if lead > 0 else 90
 
 
-def _winner(readings: Readings) -> int | None:
+def _winner(readings: Recognitions) -> int | None:
     """The turn in which most characters are legible, and twice as many as in any other."""
     scores = {turn: _legibility(lines) for turn, lines in readings.items()}
     for turn, score in scores.items():
@@ -98,7 +98,7 @@ def _winner(readings: Readings) -> int | None:
     return None
 
 
-def _legibility(readings: list[Reading]) -> float:
+def _legibility(readings: list[Recognition]) -> float:
     return sum(
         max(len(each.letters) - 2 * len(JUMBLE.findall(each.text)), 0)
         * max(each.confidence - MIN_CONFIDENCE, 0)
@@ -107,12 +107,12 @@ def _legibility(readings: list[Reading]) -> float:
     )
 
 
-def _is_ideographic(readings: list[Reading]) -> bool:
+def _is_ideographic(readings: list[Recognition]) -> bool:
     text = "".join(reading.letters for reading in readings)
     return 2 * sum(unicodedata.east_asian_width(letter) == "W" for letter in text) > len(text)
 
 
-def _is_vertical_writing(crops: list[np.ndarray], readings: list[Reading]) -> bool:
+def _is_vertical_writing(crops: list[np.ndarray], readings: list[Recognition]) -> bool:
     """The recogniser also reads upright columns of Chinese or Japanese that are laid on their side.
 
     Only those still read once each character is turned back by itself.

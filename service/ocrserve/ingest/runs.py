@@ -18,7 +18,7 @@ SAME_LINE = 0.5
 
 
 @dataclass(slots=True)
-class Run:
+class GlyphRun:
     """Glyphs with no space between them."""
 
     members: list[int]
@@ -33,7 +33,7 @@ class Run:
     """Every glyph's width in a monospaced font, and so that of its spaces; else 0."""
 
 
-def find_runs(glyphs: Glyphs, shown: np.ndarray) -> list[Run]:
+def find_runs(glyphs: Glyphs, shown: np.ndarray) -> list[GlyphRun]:
     # Where the PDF gives a glyph's text separately, PDFium knows only its ink and its origin.
     left, right = np.minimum(glyphs.cell[:, 0], glyphs.origin[:, 0]), glyphs.cell[:, 2]
     baseline, em = glyphs.origin[:, 1], glyphs.em
@@ -61,7 +61,7 @@ def find_runs(glyphs: Glyphs, shown: np.ndarray) -> list[Run]:
         _pitches(glyphs)[starts],
     )
     members = (list(range(start, end)) for start, end in pairwise([*starts.tolist(), len(em)]))
-    return list(map(Run, members, *(column.tolist() for column in columns)))
+    return list(map(GlyphRun, members, *(column.tolist() for column in columns)))
 
 
 def _pitches(glyphs: Glyphs) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from ocrserve.ingest.glyphs import DESCENT, Glyphs
 from ocrserve.ingest.ink import CLEAR_CONTRAST
 from ocrserve.ingest.line_writer import LineWriter
-from ocrserve.ingest.runs import SAME_LINE, SPACE, WIDE_GAP, WIDEST_SPACE, Run, find_runs
+from ocrserve.ingest.runs import SAME_LINE, SPACE, WIDE_GAP, WIDEST_SPACE, GlyphRun, find_runs
 from ocrserve.witness import Line
 
 
@@ -33,10 +33,10 @@ def text_lines(
     return tuple(sorted(lines, key=lambda line: (line.box[1], line.box[0])))
 
 
-def _rows(runs: list[Run], writer: LineWriter) -> list[list[Run]]:
+def _rows(runs: list[GlyphRun], writer: LineWriter) -> list[list[GlyphRun]]:
     """Chains of runs from left to right."""
     band = max(float(np.median([run.em for run in runs] or [1])), 1)
-    open_rows: defaultdict[int, list[list[Run]]] = defaultdict(list)
+    open_rows: defaultdict[int, list[list[GlyphRun]]] = defaultdict(list)
     rows = []
     for run in sorted(runs, key=lambda run: run.left):
         level = int(run.baseline // band)
@@ -55,7 +55,9 @@ def _rows(runs: list[Run], writer: LineWriter) -> list[list[Run]]:
     return rows
 
 
-def _parted(rows: list[list[Run]], grey: np.ndarray, writer: LineWriter) -> list[list[Run]]:
+def _parted(
+    rows: list[list[GlyphRun]], grey: np.ndarray, writer: LineWriter
+) -> list[list[GlyphRun]]:
     """The rows, cut between cells and columns."""
     runs = sorted((run for row in rows for run in row), key=lambda run: run.baseline)
     baselines = [run.baseline for run in runs]
@@ -83,7 +85,7 @@ def _parted(rows: list[list[Run]], grey: np.ndarray, writer: LineWriter) -> list
     return parts
 
 
-def _runs_on(line: list[Run], start: float, end: float, em: float) -> bool | None:
+def _runs_on(line: list[GlyphRun], start: float, end: float, em: float) -> bool | None:
     """Whether the gap from `start` to `end` runs on through a line; None if that ends beside it."""
     reach = WIDEST_SPACE * em
     near = sorted(
@@ -96,7 +98,7 @@ def _runs_on(line: list[Run], start: float, end: float, em: float) -> bool | Non
     return False
 
 
-def _holds_ink(grey: np.ndarray, before: Run, after: Run) -> bool:
+def _holds_ink(grey: np.ndarray, before: GlyphRun, after: GlyphRun) -> bool:
     """A table's rule, a black bar, or a word that was left out."""
     em = min(before.em, after.em)
     columns = slice(max(int(before.right) + 1, 0), max(int(after.left), 0))

@@ -35,7 +35,7 @@ Levelled = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Framed:
+class DetectorInput:
     """A picture at the detector's scale, less its wide blank bands, which would only cost time."""
 
     image: np.ndarray
@@ -44,7 +44,7 @@ class Framed:
     """Of the scaled picture, those that the image has."""
     scale: float
 
-    def showing(self, image: np.ndarray) -> "Framed":
+    def showing(self, image: np.ndarray) -> "DetectorInput":
         return replace(self, image=image)
 
 
@@ -63,7 +63,7 @@ def to_grey(pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
-def frame(grey: np.ndarray) -> Framed | None:
+def frame(grey: np.ndarray) -> DetectorInput | None:
     """None if the picture is plain."""
     if not grey.size:
         return None
@@ -77,7 +77,7 @@ def frame(grey: np.ndarray) -> Framed | None:
     below, beside = (-side % GRID for side in image.shape)
     paper = int(np.median(image[::STEP, ::STEP]))
     padded = np.pad(image, ((0, below), (0, beside)), constant_values=paper)
-    return Framed(np.ascontiguousarray(padded), rows, columns, scale)
+    return DetectorInput(np.ascontiguousarray(padded), rows, columns, scale)
 
 
 def _near_marks(image: np.ndarray, axis: int) -> np.ndarray:
@@ -103,7 +103,7 @@ class _Rectangle:
         return _Rectangle(self.centre, self.height, self.width, self.angle + degrees)
 
 
-def cut(grey: np.ndarray, odds: Framed) -> list[Strip]:
+def cut(grey: np.ndarray, odds: DetectorInput) -> list[Strip]:
     """The lines on the detector's map of this picture."""
     whole = np.zeros((odds.rows[-1] + 1, odds.columns[-1] + 1), np.uint8)
     whole[np.ix_(odds.rows, odds.columns)] = odds.image[: len(odds.rows), : len(odds.columns)]

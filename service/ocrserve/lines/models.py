@@ -34,7 +34,7 @@ class Steps(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
+class Recognition:
     text: str
     confidence: float
     """The mean over the letters and digits."""
@@ -109,11 +109,11 @@ def upright_odds(crops: Sequence[np.ndarray]) -> np.ndarray:
     return _infer(CLASSIFIER, np.stack(lines))[:, 0] if lines else np.zeros(0)
 
 
-def read(crop: np.ndarray) -> Reading:
+def read(crop: np.ndarray) -> Recognition:
     """A quick reading of one short line, to tell whether it is legible."""
     aspect = min(crop.shape[1] // crop.shape[0] + 1, 2 * RECOGNISER_ASPECT)
     ((best, odds),) = recognise([_fit(crop, HEIGHT * max(aspect, 2))])
     starts = np.flatnonzero(np.diff(best, prepend=0))
     kept = [step for step in starts if alphabet()[best[step]].isalnum()]
     confidence = float(odds[kept].mean()) if kept else 0.0
-    return Reading(text_of(Steps(best, odds)), confidence)
+    return Recognition(text_of(Steps(best, odds)), confidence)

@@ -23,7 +23,7 @@ from ocrserve.witness import Line
 
 logger = logging.getLogger(__name__)
 
-Run = Callable[..., Awaitable[Any]]
+WorkerCall = Callable[..., Awaitable[Any]]
 DEVICES = ("ascend", "cuda", "cpu", "off")
 SHARE_COLUMNS = 16384
 """On the CPU, a page's strips are dealt to the workers in shares of about a second each."""
@@ -32,7 +32,7 @@ SHARE_COLUMNS = 16384
 class LineReader:
     """`run` calls a function in a worker process, as `Ingestor.run` does."""
 
-    def __init__(self, settings: Settings, run: Run) -> None:
+    def __init__(self, settings: Settings, run: WorkerCall) -> None:
         self._wanted = settings.line_reader
         self._run = run
         self._accelerator: Accelerator | None = None
@@ -80,7 +80,7 @@ class LineReader:
         steps = await self._recognise(run, page.strips)
         return await run(stages.assemble, page, steps, pixels.shape, box)
 
-    async def _find(self, run: Run, pixels: np.ndarray) -> Cut | None:
+    async def _find(self, run: WorkerCall, pixels: np.ndarray) -> Cut | None:
         if self._accelerator:
             framed = await run(stages.frame, pixels)
             if framed is None:
@@ -90,7 +90,7 @@ class LineReader:
                 return await run(stages.cut, pixels, framed.showing(odds))
         return await run(stages.detect_and_cut, pixels)
 
-    async def _recognise(self, run: Run, strips: Strips) -> Steps:
+    async def _recognise(self, run: WorkerCall, strips: Strips) -> Steps:
         if steps := await self._on_device(Accelerator.recognise, strips):
             return steps
         calls = [asyncio.ensure_future(run(stages.recognise, share)) for share in _shares(strips)]
@@ -100,7 +100,7 @@ class LineReader:
             for call in calls:
                 call.cancel()
 
-    async def _on_device(self, method: Run, work: np.ndarray | Strips) -> Any:
+    async def _on_device(self, method: WorkerCall, work: np.ndarray | Strips) -> Any:
         """None if the CPU has to do it."""
         if self._accelerator:
             try:

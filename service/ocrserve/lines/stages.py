@@ -12,7 +12,7 @@ import numpy as np
 from ocrserve.boxes import WHOLE_PAGE
 from ocrserve.document import Box
 from ocrserve.lines import assembly, detection, models
-from ocrserve.lines.detection import Framed, Strip
+from ocrserve.lines.detection import DetectorInput, Strip
 from ocrserve.lines.models import STEP, Steps
 from ocrserve.witness import Line
 
@@ -36,11 +36,11 @@ class Cut:
     places: list[int]
 
 
-def frame(pixels: np.ndarray) -> Framed | None:
+def frame(pixels: np.ndarray) -> DetectorInput | None:
     return detection.frame(detection.to_grey(pixels))
 
 
-def cut(pixels: np.ndarray, odds: Framed) -> Cut | None:
+def cut(pixels: np.ndarray, odds: DetectorInput) -> Cut | None:
     """None if the detector found no line."""
     strips = detection.cut(detection.to_grey(pixels), odds)
     if not strips:

@@ -27,7 +27,7 @@ from ocrserve.witness import Line
 HEADING_LEVELS = {BlockType.TITLE: 1, BlockType.HEADING: 2}
 
 
-class _Region(NamedTuple):
+class _Section(NamedTuple):
     rows: list[Row]
     body: Body
     margin: BlockType | None = None
@@ -53,7 +53,7 @@ def type_size(lines: Iterable[Line], aspect: float) -> float | None:
     return body_size(pieces) if pieces else None
 
 
-def _regions(lines: list[Line], aspect: float) -> list[_Region]:
+def _regions(lines: list[Line], aspect: float) -> list[_Section]:
     headers, bodies, footers = [], [], []
     for rank, (direction, group) in enumerate(by_direction(lines, aspect).items()):
         pieces = pieces_of(group, direction, aspect)
@@ -68,10 +68,10 @@ def _regions(lines: list[Line], aspect: float) -> list[_Region]:
             head = []
             foot = [piece for piece in pieces if rank and _at_side(piece.line)]
             pieces = [piece for piece in pieces if not (rank and _at_side(piece.line))]
-        headers.append(_Region(rows_of(head), body, BlockType.HEADER))
+        headers.append(_Section(rows_of(head), body, BlockType.HEADER))
         tables = direction is not Direction.DOWN
-        bodies += [_Region(rows, body) for rows in regions_of(pieces, tables)]
-        footers.append(_Region(rows_of(foot), body, BlockType.FOOTER))
+        bodies += [_Section(rows, body) for rows in regions_of(pieces, tables)]
+        footers.append(_Section(rows_of(foot), body, BlockType.FOOTER))
     return headers + bodies + footers
 
 
@@ -79,7 +79,7 @@ def _at_side(line: Line) -> bool:
     return line.box[2] <= SMALL_PRINT_ZONE or line.box[0] >= 1 - SMALL_PRINT_ZONE
 
 
-def _blocks(region: _Region, compounds: Collection[str]) -> Iterator[Block]:
+def _blocks(region: _Section, compounds: Collection[str]) -> Iterator[Block]:
     rows = region.rows
     if region.margin:
         # Each by itself, so that a page number can be told from the running title beside it.

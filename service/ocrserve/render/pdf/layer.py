@@ -11,7 +11,7 @@ from ocrserve import boxes
 from ocrserve.document import Box, Page
 from ocrserve.render.pdf.font import is_wide
 from ocrserve.render.pdf.passages import PdfPassage
-from ocrserve.render.pdf.placement import Run, place
+from ocrserve.render.pdf.placement import TextRun, place
 
 _PAGE_MARGIN = 0.05
 """Text whose place is unknown keeps this far from the page's edges."""
@@ -52,7 +52,7 @@ class Frame:
 
 class Placed(NamedTuple):
     matrix: tuple[float, ...]
-    runs: list[Run]
+    runs: list[TextRun]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Layer:
     def load(cls, path: Path) -> Self:
         placed, supersedes = json.loads(path.read_text(encoding="ascii"))
         return cls(
-            [Placed(tuple(m), [Run(*run) for run in runs]) for m, runs in placed], supersedes
+            [Placed(tuple(m), [TextRun(*run) for run in runs]) for m, runs in placed], supersedes
         )
 
 

@@ -25,7 +25,7 @@ _NOT_TEXT = ("Cc", "Co", "Cn", "Cs")
 """Unicode's control, private, unassigned and surrogate codes."""
 
 
-class Need(NamedTuple):
+class MissingText(NamedTuple):
     passages: list[PdfPassage]
     supersedes: bool = False
     """The page's own text is wrong, and is to be kept from extractors."""
@@ -79,13 +79,13 @@ def _field_rectangles(page: pdfium.PdfPage) -> Iterator[Box]:
         pdfium_c.FPDFPage_CloseAnnot(annotation)
 
 
-def need_of(page: Page, document: pdfium.PdfDocument) -> tuple[Need, Frame]:
+def need_of(page: Page, document: pdfium.PdfDocument) -> tuple[MissingText, Frame]:
     with closing(document[page.number - 1]) as original:
         frame = Frame(original.get_bbox(), original.get_rotation() + page.rotation)
         return _need(page, OwnText(original, frame)), frame
 
 
-def _need(page: Page, own: OwnText) -> Need:
+def _need(page: Page, own: OwnText) -> MissingText:
     """Passage by passage, because a scan often has a stamp or a watermark as its only text."""
     read = [kept for each in passages(page) if (kept := _outside_fields(each, own)).tokens]
     beneath = [own.under(*_places(passage)) for passage in read]
@@ -97,12 +97,12 @@ def _need(page: Page, own: OwnText) -> Need:
         for place in _places(passage)
     ]
     if contradicted and _is_better(page, read, own, contradicted):
-        return Need(read, supersedes=True)
+        return MissingText(read, supersedes=True)
     wanted = (
         passage if share < _MOST else _bare_words(passage, own, letters(text))
         for passage, text, share in zip(read, beneath, found, strict=True)
     )
-    return Need([passage for passage in wanted if passage.tokens])
+    return MissingText([passage for passage in wanted if passage.tokens])
 
 
 def _is_better(page: Page, read: Sequence[PdfPassage], own: OwnText, places: Sequence[Box]) -> bool:

@@ -33,7 +33,7 @@ _MAX_LEVELLED_SLOPE = 0.1
 """Beyond about 6°, a level line would lie on other lines' print, so words keep their places."""
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     text: str
     """In the order in which its characters stand, from the left."""
     x: float
@@ -43,7 +43,7 @@ class Run(NamedTuple):
     spaced: bool
 
 
-def place(tokens: Sequence[PdfToken], within: Sequence[Box]) -> list[Run]:
+def place(tokens: Sequence[PdfToken], within: Sequence[Box]) -> list[TextRun]:
     """Every token. Those without a box go between their neighbours, or fill `within`."""
     leftwards = is_right_to_left("".join(token.text for token in tokens))
     if not any(token.box for token in tokens):
@@ -202,7 +202,7 @@ def _slope(lines: Sequence[Sequence[PdfToken]]) -> float:
     return down / across if across else 0.0
 
 
-def _runs(lines: Sequence[Sequence[PdfToken]], leftwards: bool) -> Iterator[Run]:
+def _runs(lines: Sequence[Sequence[PdfToken]], leftwards: bool) -> Iterator[TextRun]:
     slope = _slope(lines)
     # The box around a tilted word is taller than its print.
     sizes = [
@@ -226,7 +226,7 @@ def _runs(lines: Sequence[Sequence[PdfToken]], leftwards: bool) -> Iterator[Run]
 
 def _run(
     token: PdfToken, following: PdfToken | None, baseline: float, size: float, leftwards: bool
-) -> Run:
+) -> TextRun:
     left, _, right, _ = _box(token)
     if following and token.spaced:
         right = max(min(right, _box(following)[0] - _GAP * size), (left + right) / 2)
@@ -238,4 +238,4 @@ def _run(
         # A PDF holds Arabic and Hebrew as they stand on the page, and extractors turn them back.
         text = str(get_display(text, base_dir="R" if leftwards else "L"))
     size = min(size, _MAX_SQUEEZE * width / advance(text))
-    return Run(text, left, baseline, width, size, token.spaced)
+    return TextRun(text, left, baseline, width, size, token.spaced)

@@ -1,5 +1,6 @@
 """Spells out a row of glyphs as a line of the witness."""
 
+from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 from unicodedata import combining
@@ -46,7 +47,7 @@ class LineWriter:
 
     def line(self, runs: list[GlyphRun], members: list[int]) -> Line | None:
         reverse = RIGHT_TO_LEFT.search("".join([self._text[index] for index in members]))
-        groups = self._groups(runs)
+        groups = self._groups(self._with_accents(runs))
         clusters = [self._clusters(group, bool(reverse)) for group in groups]
         texts = ["".join([text for text, _, _ in group]) for group in clusters]
         spellings, words = [], []
@@ -66,6 +67,16 @@ class LineWriter:
 
     def _raw(self, run: GlyphRun) -> list[str]:
         return [self._text[index] for index in run.members]
+
+    def _with_accents(self, runs: list[GlyphRun]) -> list[GlyphRun]:
+        """PDFium may list an accent long after its letter, which makes it a run of its own."""
+        joined: list[GlyphRun] = []
+        for run in runs:
+            if joined and run.left < joined[-1].right and ACCENTS.keys() >= set(self._raw(run)):
+                joined[-1] = replace(joined[-1], members=[*run.members, *joined[-1].members])
+            else:
+                joined.append(run)
+        return joined
 
     def _groups(self, runs: list[GlyphRun]) -> list[list[GlyphRun]]:
         """The runs between one space and the next."""

@@ -105,20 +105,47 @@ class Alignment:
             for word in words:
                 if word in homes and word not in matched:
                     loose[homes[word][0]].append((homes[word][1], word))
+        own: dict[Passage, list[Printed]] = defaultdict(list)
+        for word in (word for words in self._words.values() for word in words if word in homes):
+            own[homes[word][0]].append(word)
         for passage in self.passages:
-            fixed = [token for token in passage.tokens if token in self.matches]
-            if len(fixed) == len(passage.tokens) and passage not in loose:
-                continue
-            offsets = [token.offset for token in fixed]
-            gaps: dict[int, tuple[list[Token], list[Printed]]] = defaultdict(lambda: ([], []))
-            for token in passage.tokens:
-                if token not in self.matches:
-                    gaps[bisect_left(offsets, token.offset)][0].append(token)
-            for position, word in loose[passage]:
-                gaps[bisect_left(offsets, position)][1].append(word)
-            ends: list[Token | None] = [None, *fixed, None]
-            for slot, (tokens, words) in sorted(gaps.items()):
-                self.differences += self._split(passage, tokens, words, ends[slot], ends[slot + 1])
+            if passage in loose or not all(token in self.matches for token in passage.tokens):
+                gaps = self._gaps(passage, loose[passage])
+                self.differences += self._as_a_whole(passage, own[passage], gaps)
+
+    def _gaps(self, passage: Passage, loose: list[tuple[float, Printed]]) -> list[Difference]:
+        fixed = [token for token in passage.tokens if token in self.matches]
+        offsets = [token.offset for token in fixed]
+        gaps: dict[int, tuple[list[Token], list[Printed]]] = defaultdict(lambda: ([], []))
+        for token in passage.tokens:
+            if token not in self.matches:
+                gaps[bisect_left(offsets, token.offset)][0].append(token)
+        for position, word in loose:
+            gaps[bisect_left(offsets, position)][1].append(word)
+        ends: list[Token | None] = [None, *fixed, None]
+        return [
+            difference
+            for slot, (tokens, words) in sorted(gaps.items())
+            for difference in self._split(passage, tokens, words, ends[slot], ends[slot + 1])
+        ]
+
+    def _as_a_whole(
+        self, passage: Passage, words: list[Printed], gaps: list[Difference]
+    ) -> list[Difference]:
+        """In text that repeats itself, lines that were placed one by one can be out of order."""
+        tokens = passage.tokens
+        matches = list(dict.fromkeys(filter(None, map(self.matches.get, tokens))))
+        placed = [word for match in matches for word in match.words]
+        in_order = list(filter(set(placed).__contains__, words))
+        shared = any(token.passage is not passage for match in matches for token in match.tokens)
+        if passage.cell or shared or placed == in_order:
+            return gaps
+        agreeing = (a for a, b in _segments(tokens, words) if key_of(a) == key_of(b))
+        if sum(len(key_of(some)) for some in agreeing) < len(key_of(placed)):
+            return gaps  # The model has the lines in another order than the witness.
+        for token in tokens:
+            self.matches.pop(token, None)
+        return list(self._split(passage, tokens, words, None, None))
 
     def _split(
         self,

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from ocrserve.boxes import on_one_baseline
 from ocrserve.judge.passages import Printed, Token, key_of
 from ocrserve.similarity import UNSPACED, letters
 from ocrserve.witness import Line
@@ -74,10 +75,13 @@ def _plain(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).translate(_DASHES).split())
 
 
-def numbers_differ(tokens: Sequence[Token], words: Sequence[Printed], exact: bool) -> bool:
+def numbers_differ(
+    tokens: Sequence[Token], words: Sequence[Printed], exact: bool, signs: Sequence[Line]
+) -> bool:
     """The same digits can be another number: 1.250 and 12.50, or 45 and -45.
 
     Unless `exact`, commas count as points and units are not compared: in a scan both are specks.
+    `signs` are the lines that have no letters, as a column of dollar signs has not.
     """
     passage, line = tokens[0].passage, words[0].line
     ours = _plain(passage.text[tokens[0].start : tokens[-1].end])
@@ -96,6 +100,7 @@ def numbers_differ(tokens: Sequence[Token], words: Sequence[Printed], exact: boo
     around_theirs = _plain(
         "".join(w.text for w in line.words[max(words[0].index - 1, 0) : last + 2])
     )
+    around_theirs += _plain("".join(o.text for o in signs if on_one_baseline(o.box, line.box)))
     return any(
         sign not in around
         for text, around in ((ours, around_theirs), (theirs, around_ours))

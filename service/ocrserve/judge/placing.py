@@ -6,7 +6,7 @@ The surest evidence goes first, so that a lost line cannot take the place of one
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from rapidfuzz.distance import Levenshtein
@@ -56,6 +56,7 @@ class Placer:
         self._offsets = [token.offset for token in self.tokens]
         self.edges = {*self._offsets, len(self._keys)}
         self._taken = bytearray(len(self._keys))
+        self._confirmed: set[Passage] = set()
         self._previous: dict[Printed, Printed] = {}
 
     def token_at(self, offset: int) -> Token:
@@ -67,11 +68,13 @@ class Placer:
         long = [line for line in lines if is_distinct(key_of(line))]
         short = [line for line in lines if not is_distinct(key_of(line))]
         long.sort(key=lambda line: -len(key_of(line)))
-        long = self._anywhere(self._nearby(long), in_tables=False)
+        long = self._nearby(long)
+        self._confirmed = {self.token_at(offset).passage for offset in self.spots.values()}
+        long = self._anywhere(long, lambda passage: not self._is_in_place(passage))
         short = [run for run in short if not self._take_first(run, self._whole_cells(run))]
         remainders = self._alike(long)
         remainders = self._alike(self._nearby([*short, *remainders]))
-        self._anywhere(remainders, in_tables=True)
+        self._anywhere(remainders, lambda passage: True)
 
     def _nearby(self, runs: list[Run]) -> list[Run]:
         """Places the runs that were read exactly, where their boxes say. Returns the others."""
@@ -90,20 +93,24 @@ class Placer:
         for region in regions:
             yield from self._occurrences(key, region.start, region.end)
 
+    def _is_in_place(self, passage: Passage) -> bool:
+        """Its own lines, even misread ones, have the first claim on it."""
+        return passage.cell is not None or passage in self._confirmed
+
     def _whole_cells(self, run: Run) -> Iterator[int]:
         for offset in self._near(run, Distance.INSIDE):
             passage = self.token_at(offset).passage
             if passage.cell and key_of(passage.tokens) == key_of(run):
                 yield offset
 
-    def _anywhere(self, runs: list[Run], in_tables: bool) -> list[Run]:
+    def _anywhere(self, runs: list[Run], is_open: Callable[[Passage], bool]) -> list[Run]:
         """Boxes can be wrong. A short text must then be a passage by itself to be believed."""
 
         def believable(key: str) -> Iterator[int]:
             for offset in self._occurrences(key, 0, len(self._keys)):
                 passage = self.token_at(offset).passage
                 whole = is_distinct(key) or key_of(passage.tokens) in key
-                if whole and (in_tables or passage.cell is None):
+                if whole and is_open(passage):
                     yield offset
 
         return [run for run in runs if not self._take_first(run, believable(key_of(run)))]

@@ -78,11 +78,12 @@ class Arbiter:
     def cases(self) -> Iterator[Case]:
         for difference in self._alignment.differences:
             yield Case(difference, self._rule(difference))
+        signs = [line for line in self._witness.lines if not letters(line.text)]
         for match in dict.fromkeys(self._alignment.matches.values()):
             tokens, words = match.tokens, match.words
             passage = tokens[0].passage
             plain = passage is tokens[-1].passage and not any(token.maths for token in tokens)
-            if plain and kinds.numbers_differ(tokens, words, is_exact(words)):
+            if plain and kinds.numbers_differ(tokens, words, is_exact(words), signs):
                 difference = Difference(passage, tokens, words, None, None)
                 if self.vouches(passage, words) and not kinds.is_shaped(words[0].line.text):
                     yield Case(difference, self._rule_changed(difference))

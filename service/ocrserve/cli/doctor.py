@@ -38,8 +38,8 @@ def run(arguments: argparse.Namespace, rest: list[str]) -> int:
     try:
         settings = settings_from(arguments, rest)
     except StartupError as error:
-        finding = asdict(CheckResult(FAILED, str(error)))
-        report.write(ok=False, checks=[{"name": "settings", "findings": [finding]}])
+        refusal = asdict(CheckResult(FAILED, str(error)))
+        report.write(ok=False, checks=[{"name": "settings", "findings": [refusal]}])
         raise
     logs.configure("text", settings.log_level if "log_level" in arguments else "error")
     report.write(settings={name: getattr(settings, name) for name in SETTINGS})

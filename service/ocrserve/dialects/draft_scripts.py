@@ -173,11 +173,11 @@ def _passages(notation: Notation, lines: list[Line]) -> Iterator[str]:
     if notation.box:
         opening = notation.text[notation.text.index("{box}") : notation.text.index("{text}")]
         for line in (line for *_, paragraph in blocks for line in paragraph):
-            corners = [*_corners(notation, [line])[:2], NUMBER_MARK, NUMBER_MARK]
+            top_left = [*_corners(notation, [line])[:2], NUMBER_MARK, NUMBER_MARK]
             words = (
                 line.text[:OPENING_CHARACTERS].rpartition(" ")[0] or line.text[:OPENING_CHARACTERS]
             )
-            yield _fill(notation, opening, corners) + words
+            yield _fill(notation, opening, top_left) + words
 
 
 def write_script(notation: Notation, part: Box, lines: Sequence[Line]) -> str:

@@ -15,6 +15,7 @@ from ocrserve.ingest.ink import (
     Ink,
     Shapes,
     find_lines,
+    grown,
     line_crop,
 )
 from ocrserve.lines import models
@@ -135,7 +136,7 @@ def _at_edges(ink: Ink, shapes: Shapes) -> np.ndarray:
     if min(height, width) * ink.step < SMALLEST_PAGE:
         return np.zeros(len(shapes.area), bool)
     patches, steps = _patches(ink)
-    rim = cv2.dilate(patches.mask(_touches_border(patches)) & steps, None, iterations=4)
+    rim = grown(patches.mask(_touches_border(patches)) & steps, pixels=4)
     rim = cv2.resize(rim, (width, height), interpolation=cv2.INTER_NEAREST)
     band = int(MARK_SHARE * min(height, width)) + 1
     inside = np.pad(rim[band:-band, band:-band] == 0, band) & shapes.source.view(bool)

@@ -130,6 +130,17 @@ def rules(mask: np.ndarray, length: int) -> np.ndarray:
     return reduce(cv2.max, (cv2.morphologyEx(mask, cv2.MORPH_OPEN, each) for each in kernels))
 
 
+def thin_rules(mask: np.ndarray, length: int, thickest: int) -> np.ndarray:
+    """Small print runs together too, but into something thicker than a rule."""
+    found = rules(mask, length)
+    kernel = np.ones((thickest + 1,) * 2, np.uint8)
+    return cv2.subtract(found, cv2.morphologyEx(found, cv2.MORPH_OPEN, kernel))
+
+
+def grown(mask: np.ndarray, pixels: int) -> np.ndarray:
+    return cv2.dilate(mask, np.ones((2 * pixels + 1,) * 2, np.uint8))
+
+
 def glyph_mask(ink: Ink, size: float | None = None) -> tuple[np.ndarray, float]:
     """The ink without rules, pictures and the finest dust; and the usual breadth of a character."""
     shapes = ink.shapes

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ocrserve.ingest.geometry import Region
-from ocrserve.ingest.ink import FAINT_CONTRAST, MIN_GLYPH, Ink, rules
+from ocrserve.ingest.ink import FAINT_CONTRAST, MIN_GLYPH, Ink, grown, thin_rules
 from ocrserve.ingest.picture import PAGE_ASPECT
 
 MAX_SLICES = 64
@@ -50,10 +50,8 @@ def strip_parts(ink: Ink, side: int) -> list[Region]:
 def sheet_parts(ink: Ink, length: float) -> list[Region]:
     """Parts no longer than `length` pixels around a large sheet's print, column by column."""
     fine = Ink(ink.full, step=1)
-    # Shorter or thicker runs than these may be lines of print that have blurred.
-    lines = rules(fine.mask, int(SEARCH_SHARE * length) | 1)
-    lines &= ~cv2.morphologyEx(lines, cv2.MORPH_OPEN, np.ones((MIN_GLYPH,) * 2, np.uint8))
-    mask = fine.above(FAINT_CONTRAST) & ~cv2.dilate(lines, None, iterations=2)
+    lines = thin_rules(fine.mask, int(SEARCH_SHARE * length) | 1, thickest=MIN_GLYPH - 1)
+    mask = fine.above(FAINT_CONTRAST) & ~grown(lines, pixels=2)
     return _tiles(mask, Region(0, 0, *mask.shape[::-1]), length)
 
 

@@ -95,7 +95,7 @@ def _lacks_fonts(glyphs: Glyphs, shown: np.ndarray, shapeless: np.ndarray) -> bo
         # PDFium carries substitutes for Latin letters.
         if font not in drawing or (text > LAST_LATIN and not font.embedded)
     ]
-    return len(missing) > shown.any()  # One alone may be an odd space.
+    return len(missing) > int(shown.any())  # One alone may be an odd space.
 
 
 def _image_area(objects: Objects, matrix: np.ndarray, size: tuple[int, int]) -> float:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 
 from ocrserve.ingest.blank import has_words
@@ -14,7 +13,8 @@ from ocrserve.ingest.ink import (
     RULE_ASPECT,
     Ink,
     Shapes,
-    rules,
+    grown,
+    thin_rules,
 )
 
 NO_BOXES, NO_MARKS = np.zeros((0, 4)), np.zeros((0, 5))
@@ -61,10 +61,7 @@ def has_writing(ink: Ink, boxes: np.ndarray) -> bool:
         mask[area] = 0
     if not mask.any():
         return False
-    ruled = rules(mask, RULE_ASPECT)
-    # The outlines of small print run together, but into something thicker than a rule's.
-    ruled &= ~cv2.morphologyEx(ruled, cv2.MORPH_OPEN, np.ones((MIN_GLYPH + 1,) * 2, np.uint8))
-    left = mask & ~cv2.dilate(ruled, None)
+    left = mask & ~grown(thin_rules(mask, RULE_ASPECT, thickest=MIN_GLYPH), pixels=1)
     if not left.any():
         return False
     shapes = Shapes.of(left)

@@ -21,7 +21,7 @@ from ocrserve.settings import Settings
 QUEUED_AHEAD = 4 * PAGES_PER_TURN
 """A job's pages are queued as it goes, so that a long one holds no lock for long."""
 
-_PAGES_FLAGGED = sa.literal_column(
+_PAGES_FLAGGED: sa.ColumnClause[int] = sa.literal_column(
     "pages_failed + (SELECT count(*) FROM ocrserve_pages "
     f"WHERE job_id = ocrserve_jobs.id AND {schema.IS_PARTIAL})"
 )

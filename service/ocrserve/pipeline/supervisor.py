@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
 from ocrserve.engine.base import Chunk, Engine, Generation
-from ocrserve.errors import EngineFailed
+from ocrserve.errors import EngineFailed, InvalidOption
 
 TICK_SECONDS = 0.25
 
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class Supervisor:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine | None) -> None:
         self.failure: str | None = None
         self.drafting = False
         """Drafts have passed their check at start-up."""
@@ -24,6 +24,8 @@ class Supervisor:
         self._guarded: set[asyncio.Timeout] = set()
 
     async def generate(self, generation: Generation) -> AsyncGenerator[Chunk, None]:
+        if self._engine is None:
+            raise InvalidOption("No model is loaded. Ask for mode=fast.")
         self._generating += 1
         try:
             async with aclosing(self._engine.generate(generation)) as chunks:
@@ -62,7 +64,7 @@ class Supervisor:
             # Silence adds up across requests, or impatient clients would hide a stall for ever.
             if self._generating:
                 self._silent_seconds += TICK_SECONDS
-            if not self._engine.alive:
+            if self._engine and not self._engine.alive:
                 self.fail("The engine died.")
             elif self._silent_seconds > stall_timeout:
                 self.fail(f"The engine wrote nothing for {stall_timeout:g} s.")

@@ -36,7 +36,7 @@ with (
 ):
     import vllm.triton_utils  # noqa: F401
 
-VOCABULARY, TOKENS, CONTEXT = 64, 24, 128
+VOCABULARY, TOKENS, CONTEXT = 64, 60, 128
 
 
 def write_model(folder):

@@ -213,6 +213,15 @@ def test_ligatures_accents_and_hyphens_are_as_written(read):
     assert texts(read(made)) == ["The office is north-", "ern", "café"]
 
 
+def test_an_accent_that_is_drawn_after_its_line_joins_its_letter(read):
+    name = b"BT /F1 14 Tf 72 700 Td (Jan Novak of Prague) Tj ET "
+    accent = b"BT /F1 14 Tf 80.6 700 Td (\\264) Tj ET "
+    assert texts(read(mapped(name + text("wrote", (72, 600)) + accent, {}))) == [
+        "Ján Novak of Prague",
+        "wrote",
+    ]
+
+
 def in_font(language, *lines):
     face = sheets.font(20, language, "DejaVu Sans")
     if not isinstance(face, ImageFont.FreeTypeFont) or not face.path.endswith(".ttf"):

@@ -1,5 +1,7 @@
 """Who wins a difference in running text."""
 
+import textwrap
+
 import pytest
 
 from ocrserve.document import BlockType, DoubtKind
@@ -188,3 +190,29 @@ def test_lost_amount_that_the_line_reader_is_unsure_of_is_flagged():
     body, amount = paragraph(CLAUSE), [line("463.20", 8, source=READER, score=0.6)]
     verdict = judge([text(WHOLE, body)], witness(body, amount), True)
     assert (contents(verdict), findings(verdict)) == ([WHOLE], ["unread_text"])
+
+
+@pytest.mark.parametrize("width", range(30, 80, 7))
+@pytest.mark.parametrize("slip", range(3, 60, 11))
+def test_slip_in_text_that_repeats_itself_spoils_nothing_else(width, slip):
+    printed = " ".join([WHOLE] * 3)
+    lines, words = paragraph(textwrap.wrap(printed, width)), printed.split()
+    words[slip] = words[slip][:-1] + "x"
+    verdict = judge([text(" ".join(words), lines)], witness(lines), True)
+    assert contents(verdict) == [printed]
+
+
+def test_lost_line_is_not_found_in_a_misread_passage_that_has_its_own():
+    caption = paragraph(
+        ["Figure 2 shows the spikes in the gradient norm", "for both runs of the model."]
+    )
+    heading = [line("in the gradient norm", 6)]
+    written = "Figure 2 shows the spkes in the gradient norm for both runs of the model."
+    verdict = judge([text(written, caption)], witness(caption, heading), True)
+    assert contents(verdict) == [written.replace("spkes", "spikes"), heading[0].text]
+
+
+def test_currency_sign_that_is_printed_apart_from_its_amount_stays():
+    lines = [line("Operating income", 0), line("$", 0, 40), line("178", 0, 50)]
+    verdict = judge([text("Operating income $178", lines)], witness(lines), True)
+    assert (contents(verdict), findings(verdict)) == (["Operating income $178"], [])

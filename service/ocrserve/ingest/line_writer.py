@@ -1,6 +1,5 @@
 """Spells out a row of glyphs as a line of the witness."""
 
-from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 from unicodedata import combining
@@ -42,12 +41,16 @@ class LineWriter:
             self._bold[last.members] = True
         return again
 
+    def is_accent(self, run: GlyphRun, last: GlyphRun) -> bool:
+        """PDFium may list an accent long after its letter, which makes it a run of its own."""
+        return run.left < last.right and ACCENTS.keys() >= set(self._raw(run))
+
     def is_bullet(self, run: GlyphRun) -> bool:
         return len(run.members) == 1 and self._text[run.members[0]] in BULLETS
 
     def line(self, runs: list[GlyphRun], members: list[int]) -> Line | None:
         reverse = RIGHT_TO_LEFT.search("".join([self._text[index] for index in members]))
-        groups = self._groups(self._with_accents(runs))
+        groups = self._groups(runs)
         clusters = [self._clusters(group, bool(reverse)) for group in groups]
         texts = ["".join([text for text, _, _ in group]) for group in clusters]
         spellings, words = [], []
@@ -67,16 +70,6 @@ class LineWriter:
 
     def _raw(self, run: GlyphRun) -> list[str]:
         return [self._text[index] for index in run.members]
-
-    def _with_accents(self, runs: list[GlyphRun]) -> list[GlyphRun]:
-        """PDFium may list an accent long after its letter, which makes it a run of its own."""
-        joined: list[GlyphRun] = []
-        for run in runs:
-            if joined and run.left < joined[-1].right and ACCENTS.keys() >= set(self._raw(run)):
-                joined[-1] = replace(joined[-1], members=[*run.members, *joined[-1].members])
-            else:
-                joined.append(run)
-        return joined
 
     def _groups(self, runs: list[GlyphRun]) -> list[list[GlyphRun]]:
         """The runs between one space and the next."""

@@ -50,7 +50,9 @@ def _rows(runs: list[GlyphRun], writer: LineWriter) -> list[list[GlyphRun]]:
         if not near:
             rows.append([run])
             open_rows[level].append(rows[-1])
-        elif not writer.is_overprint(run, (row := min(near)[2])[-1]):
+        elif writer.is_accent(run, (row := min(near)[2])[-1]):
+            row[-1].members[:0] = run.members
+        elif not writer.is_overprint(run, row[-1]):
             row.append(run)
     return rows
 

@@ -164,8 +164,9 @@ class Placer:
             if not self._taken[token.offset]:
                 free[token.key].append(index)
         rest: list[Run] = []
-        found = [(run, self._best(run, free)) for run in runs if run[0] not in self.spots]
-        for run, spots in sorted(found, key=lambda f: -len(key_of(f[1])) / len(key_of(f[0]))):
+        found = [(run, *self._best(run, free)) for run in runs if run[0] not in self.spots]
+        found.sort(key=lambda f: (not f[2], -len(key_of(f[1])) / len(key_of(f[0]))))
+        for run, spots, _ in found:
             if run[0] in self.spots:
                 continue
             if spots and (self._take(spots) or self._take_again(run, free)):
@@ -176,10 +177,11 @@ class Placer:
         return rest
 
     def _take_again(self, run: Run, free: dict[str, list[int]]) -> bool:
-        spots = self._best(run, free)
+        spots, _ = self._best(run, free)
         return bool(spots) and self._take(spots)
 
-    def _best(self, run: Run, free: dict[str, list[int]]) -> Spots:
+    def _best(self, run: Run, free: dict[str, list[int]]) -> tuple[Spots, bool]:
+        """The likeliest places, and whether they are where the boxes say."""
         box, length = box_of(run), weight(key_of(run))
         seeds = [index for index, word in enumerate(run) if word.key in free]
         seeds.sort(key=lambda index: (len(free[run[index].key]), -len(run[index].key)))
@@ -200,7 +202,7 @@ class Placer:
                 merit = (near, common, -distance, not region.is_row)
                 if most + distinct + near >= 2 and merit > record:  # Any two of the three.
                     best, record = spots, merit
-        return best
+        return best, record[0]
 
     def _window(self, index: int, before: int, after: int) -> list[Token]:
         """The free tokens side by side with this one, so many before it and from it on."""

@@ -56,7 +56,7 @@ def test_a_cpu_without_bf16_gets_fp32_where_it_fits(machine, architecture, bf16,
 
 
 @pytest.mark.parametrize(
-    ("card", "memory", "window"), [(80, 128, 512), (24, 128, 80), (80, 16, 192), (8, 128, 16)]
+    ("card", "memory", "window"), [(80, 128, 512), (24, 128, 64), (80, 16, 192), (8, 128, 16)]
 )
 def test_the_cuda_window_fits_the_card_and_the_host(machine, card, memory, window):
     machine(card=card, memory=memory)
@@ -64,6 +64,12 @@ def test_the_cuda_window_fits_the_card_and_the_host(machine, card, memory, windo
     sizes = tuned.engine_args["compilation_config"]["cudagraph_capture_sizes"]
     assert tuned.page_window == sizes[-1] == window
     assert sizes == sorted(set(sizes))
+
+
+@pytest.mark.parametrize(("card", "share"), [(80, 0.92), (24, 0.88), (15, 0.92)])
+def test_the_line_reader_gets_room_on_a_card_that_has_any(machine, card, share):
+    machine(card=card)
+    assert tune("cuda", OCR2, True).engine_args["gpu_memory_utilization"] == share
 
 
 @pytest.mark.parametrize(("architecture", "extension"), [(OCR2, False), (GRANITE, True)])

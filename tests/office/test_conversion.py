@@ -53,7 +53,9 @@ def convert(upload):
             asyncio.run(office_with(**settings).convert(upload))
         finally:
             assert list(upload.parent.iterdir()) == [upload]
-            assert not [p for p in psutil.Process().children() if confined.__file__ in p.cmdline()]
+            # Earlier tests may have left zombies, which have no command line.
+            commands = (child.as_dict(["cmdline"], ()) for child in psutil.Process().children())
+            assert not any(confined.__file__ in each["cmdline"] for each in commands)
         with pypdfium2.PdfDocument(upload) as pdf:
             return "".join(page.get_textpage().get_text_range() for page in pdf)
 

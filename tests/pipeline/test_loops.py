@@ -103,3 +103,4 @@ def test_text_layer_vouches_for_as_much_repetition_as_it_holds():
     assert watch(page).loop
     assert watch(page, text_layer=page).loop is None
     assert watch(page * 3, text_layer=page).loop
+    assert watch("<otsl>" + "<ecel>" * 1000, text_layer=page).loop

@@ -27,6 +27,9 @@ PAGE_DEVICE_BYTES = 118 * 2**20
 PAGE_HOST_BYTES = 40 * 2**20
 # Weights, activations and graphs.
 MODEL_DEVICE_BYTES = 12 * GIB
+VLLM_CARD_SHARE = 0.92
+# Outside vLLM's budget, on an H100, the line reader took 1.5 GiB and the engine grew by as much.
+SPARE_DEVICE_BYTES = 3 * GIB
 # Past this many pages, reading the weights is under a tenth of a decode step.
 MAX_WINDOW = 512
 MIN_WINDOW = 16
@@ -100,10 +103,13 @@ def _common_args(window: int) -> dict[str, Any]:
 
 
 def _tune_cuda(release: Release, extended: bool, max_num_seqs: int | None) -> Tuning:
-    room = (card_memory() * 9 // 10 - MODEL_DEVICE_BYTES) // PAGE_DEVICE_BYTES
+    card, least = card_memory(), MODEL_DEVICE_BYTES + MIN_WINDOW * PAGE_DEVICE_BYTES
+    share = min(VLLM_CARD_SHARE, max(card - SPARE_DEVICE_BYTES, least) / card)
+    room = int(card * share - MODEL_DEVICE_BYTES) // PAGE_DEVICE_BYTES
     window = max_num_seqs or _fit_host(room)
     args = _common_args(window) | {
         "max_num_batched_tokens": 10240,
+        "gpu_memory_utilization": round(share, 2),
         # FlashAttention reads the cache 13% faster than in pages of 16.
         "block_size": 64,
         **release.cuda_args,

@@ -109,7 +109,8 @@ def _steady_repeats(numbers: list[int], per_unit: int) -> int:
 def _exact_loop(text: str, may_be_real: bool) -> Loop | None:
     for unit, repeats in _repeating_tails(text):
         on_one_spot = repeats >= MOST_ON_ONE_SPOT and _BOX.search(unit * 2)
-        if on_one_spot or (not may_be_real and _exceeds_a_page(unit, repeats)):
+        vouched_for = may_be_real and _per_repeat(_visible_length, unit)
+        if on_one_spot or (not vouched_for and _exceeds_a_page(unit, repeats)):
             start = len(text) - repeats * len(unit)
             while start and text[start - 1] == text[start - 1 + len(unit)]:
                 start -= 1

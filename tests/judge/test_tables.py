@@ -55,6 +55,14 @@ def test_credits_under_debit_are_moved(source):
     assert judged(written, source) == (STATEMENT, ["corrected"])
 
 
+def test_doubt_about_an_emptied_cell_points_at_its_row(source):
+    lines = grid(STATEMENT, source=source)
+    written = [*STATEMENT[:-1], ["09.03.2026", "Diesel", "", "1,310.75"]]
+    (block,) = judge([table(written, lines)], witness(lines), True).blocks
+    (emptied,) = (doubt for doubt in block.doubts if not doubt.text)
+    assert emptied.box[1::2] == pytest.approx(lines[-1].box[1::2])
+
+
 def test_changed_amount_is_corrected_or_disputed(source):
     written = [*STATEMENT[:-1], ["09.03.2026", "Diesel", "1,810.75", ""]]
     expected = (STATEMENT, ["corrected"]) if source is LAYER else (written, ["disputed"])

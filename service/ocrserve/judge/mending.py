@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from ocrserve.boxes import union
-from ocrserve.document import Block, BlockType, Doubt, DoubtKind, Origin
+from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.editing import edited, with_rows, with_text
 from ocrserve.judge.layout import blocks_from, join_lines
@@ -23,6 +23,11 @@ _FINDINGS = {
     DoubtKind.RECOVERED: Finding.RECOVERED,
     DoubtKind.DISPUTED: Finding.DISPUTED,
 }
+
+
+def _by_row(cells: list[Passage]) -> list[tuple[int, list[Passage]]]:
+    rows = groupby(cells, key=lambda cell: cell.cell.row if cell.cell else 0)
+    return [(number, list(row)) for number, row in rows]
 
 
 class Mender:
@@ -62,7 +67,7 @@ class Mender:
     def _mend_text(self, block: Block, passage: Passage, cases: list[Case]) -> list[Block]:
         if self._arbiter.is_unlike(passage):
             return self._replace_text(block, passage)
-        text = self._settle(passage, cases)
+        text = self._settle(passage, cases, passage.boxes)
         if text == passage.text:
             return [block]
         self.invented |= not text
@@ -83,7 +88,8 @@ class Mender:
             return [replace(blocks[0], type=block.type, level=block.level)]
         return blocks
 
-    def _settle(self, passage: Passage, cases: list[Case]) -> str:
+    def _settle(self, passage: Passage, cases: list[Case], around: Sequence[Box]) -> str:
+        """A doubt about text that is not printed gets its box from `around`."""
         taken = []
         for case in cases:
             difference, ruling = case.difference, case.ruling
@@ -92,7 +98,7 @@ class Mender:
             tokens, words = difference.tokens, difference.words
             ours = passage.text[tokens[0].start : tokens[-1].end] if tokens else ""
             theirs = printed_text(words) if words else ""
-            box = box_of(words) if words else union(passage.boxes) if passage.boxes else None
+            box = box_of(words) if words else union(around) if around else None
             self._verdict.errors += max(len(key_of(tokens)), len(key_of(words)))
             if ruling in (Ruling.MEND, Ruling.OVERRULE):
                 taken.append(difference)
@@ -124,8 +130,12 @@ class Mender:
         if index in self._alignment.broken_tables:
             return self._replace_table(block, cells)
         removed = self._doubled_rows(cells)
-        kept = [cell for cell in cells if cell.cell and cell.cell.row not in removed]
-        texts = {cell: self._settle(cell, cases[cell]) for cell in kept if cell in cases}
+        texts = {}
+        for number, row in _by_row(cells):
+            boxes = [line.box for cell in row for line in self._alignment.lines.get(cell, ())]
+            for cell in row:
+                if cell in cases and number not in removed:
+                    texts[cell] = self._settle(cell, cases[cell], boxes or cell.boxes)
         added = []
         for lost in self._alignment.lost_rows:
             lines = lost.lines
@@ -150,8 +160,7 @@ class Mender:
     def _doubled_rows(self, cells: list[Passage]) -> set[int]:
         """Rows of which nothing is printed, and which the table has in another place."""
         found, unfound = set(), {}
-        for number, group in groupby(cells, key=lambda cell: cell.cell.row if cell.cell else 0):
-            row = list(group)
+        for number, row in _by_row(cells):
             key = tuple(key_of(cell.tokens) for cell in row)
             if any(self._alignment.lines.get(cell) for cell in row):
                 found.add(key)

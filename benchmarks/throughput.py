@@ -21,7 +21,7 @@ from ocrserve_vllm.standin import write_standin
 
 ROOT = Path(__file__).resolve().parents[1]
 A4 = [595, 842]
-ACCELERATOR = {"pages": 512, "stock_pages": 256, "tokens": 1000, "page_size": A4}
+ACCELERATOR = {"pages": 384, "stock_pages": 384, "tokens": 1000, "page_size": A4}
 CPU = {"pages": 4, "stock_pages": 4, "tokens": 1000, "page_size": A4}
 # With default settings, a CPU without bf16 takes minutes over even this slip of paper.
 SLIP = {"pages": 1, "stock_pages": 1, "tokens": 64, "page_size": [256, 120], "render_side": 1024}

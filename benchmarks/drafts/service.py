@@ -1,4 +1,4 @@
-"""The whole service on a socket, for the benchmarks of drafts."""
+"""The whole service on a socket, for the benchmarks that start an engine."""
 
 import asyncio
 import gc

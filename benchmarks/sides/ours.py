@@ -1,7 +1,6 @@
 """Our side: the whole service on a socket, with every check on, and its decoder alone."""
 
 import asyncio
-import socket
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -10,12 +9,11 @@ from typing import Any
 from unittest.mock import patch
 
 import httpx
-import uvicorn
 from rapidfuzz import fuzz, process
 
+from benchmarks.drafts.service import serving
 from benchmarks.sides.job import ALONE_REPEATS, WARM_UP_PAGES, WARM_UP_TOKENS, Job
 from ocrserve import logs
-from ocrserve.app import create_app
 from ocrserve.dialects import DIALECTS, Dialect
 from ocrserve.engine.base import Ban, Generation
 from ocrserve.engine.vllm_engine import VllmEngine
@@ -157,20 +155,8 @@ async def serve(job: Job, measure: Any = measure) -> None:
     )
     logs.configure("text", "info")
     engine = Engine(settings, tuple(DIALECTS))
-    app = create_app(settings, engine)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        running = asyncio.create_task(server.serve([listener]))
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        try:
-            async with httpx.AsyncClient(base_url=url, timeout=None, trust_env=False) as client:
-                await client.get("/healthz")
-                pipeline = app.state.pipeline
-                await pipeline.wait_until_started()
-                await measure(job, client, engine, pipeline)
-        finally:
-            server.should_exit = True
-            await running
+    async with serving(settings, engine) as service:
+        await measure(job, service.client, engine, service.pipeline)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def _is_integer_within(value: Any, least: int, most: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Ban:
+class TokenBan:
     """No token may complete a run of `size` that lies within the last `window` output tokens."""
 
     size: int
@@ -60,3 +60,6 @@ class Ban:
             for end in range(stem, len(recent))
             if recent[end - 1] == last and recent[end - stem : end] == tail
         } - self.exempt
+
+
+Ban = TokenBan  # Its released name.

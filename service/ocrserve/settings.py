@@ -118,7 +118,7 @@ class Settings(BaseSettings):
     retention_days: float = _positive(7, "How long jobs and uploaded files are kept.")
     max_queued_pages: int = _positive(100_000, "Unread job pages above which jobs get a 429.")
     min_free_mb: int = Field(512, ge=0, description="Disk space that stored uploads leave free.")
-    job_page_attempts: int = _positive(3, "Engine deaths after which a job's page is failed.")
+    job_page_attempts: int = _positive(3, "Engine crashes after which a job's page is failed.")
     takeover_timeout: float = _positive(30, "Silence after which a replica's work is taken over.")
     webhook_url: str | None = Field(None, description="Gets a signed POST when a job ends.")
     webhook_secret: SecretStr | None = Field(

@@ -6,11 +6,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ocrserve_vllm.decode.device_ban import History, apply_ban
-from ocrserve_vllm.repetition import Ban
+from ocrserve_vllm.repetition import TokenBan
 
 VOCABULARY = 4
 tokens = st.integers(0, VOCABULARY - 1)
-bans = st.builds(Ban, st.integers(1, 6), st.integers(1, 16), st.frozensets(tokens, max_size=2))
+bans = st.builds(TokenBan, st.integers(1, 6), st.integers(1, 16), st.frozensets(tokens, max_size=2))
 looping = st.builds(
     lambda start, unit, length: start + (unit * length)[:length],
     st.lists(tokens, max_size=6),
@@ -35,15 +35,15 @@ def naively_banned(ban, output):
 
 
 @given(bans, outputs)
-@example(Ban(3, 3), [1, 1, 1])
-@example(Ban(3, 5), [0, 1, 2, 0, 1])
-@example(Ban(3, 4), [0, 1, 2, 0, 1])
+@example(TokenBan(3, 3), [1, 1, 1])
+@example(TokenBan(3, 5), [0, 1, 2, 0, 1])
+@example(TokenBan(3, 4), [0, 1, 2, 0, 1])
 def test_the_host_ban_is_the_naive_one(ban, output):
     assert ban.banned(output) == naively_banned(ban, output)
 
 
 @given(bans, st.lists(st.tuples(looping, outputs), min_size=1, max_size=3))
-@example(Ban(2, 8), [([1, 2, 1, 2], [1])])  # Only the prompt holds the run.
+@example(TokenBan(2, 8), [([1, 2, 1, 2], [1])])  # Only the prompt holds the run.
 def test_the_device_ban_is_the_naive_one_and_ignores_prompts(ban, requests):
     table = torch.ones(len(requests), 64, dtype=torch.int32)
     for row, (prompt, output) in zip(table, requests, strict=True):
@@ -75,14 +75,14 @@ def test_the_ban_is_that_of_vllms_deepseek_processor(ban, output):
 @pytest.mark.parametrize(("period", "stopped"), [(31, True), (32, False)])
 def test_it_stops_loops_up_to_a_period_of_window_minus_size_plus_one(period, stopped):
     output = list(range(period)) * 4
-    assert Ban(20, 50).banned(output) == ({0} if stopped else set())
+    assert TokenBan(20, 50).banned(output) == ({0} if stopped else set())
 
 
 def test_a_request_asks_through_extra_args():
     asked = {"ocrserve_ban": {"size": 20, "window": 90, "exempt": [7, 8]}}
-    assert Ban.from_extra_args(asked) == Ban(20, 90, frozenset({7, 8}))
-    assert Ban.from_extra_args({"other": 1}) is None
-    assert Ban.from_extra_args(None) is None
+    assert TokenBan.from_extra_args(asked) == TokenBan(20, 90, frozenset({7, 8}))
+    assert TokenBan.from_extra_args({"other": 1}) is None
+    assert TokenBan.from_extra_args(None) is None
 
 
 @pytest.mark.parametrize(
@@ -99,4 +99,4 @@ def test_a_request_asks_through_extra_args():
 )
 def test_a_malformed_ban_is_refused(asked):
     with pytest.raises(ValueError, match="ocrserve_ban"):
-        Ban.from_extra_args({"ocrserve_ban": asked})
+        TokenBan.from_extra_args({"ocrserve_ban": asked})

@@ -14,7 +14,7 @@ from vllm.v1.worker.gpu.states import RequestState
 from ocrserve.engine.tuning import tune
 from ocrserve_vllm.decode import device_ban
 from ocrserve_vllm.decode import sampler as our_sampler
-from ocrserve_vllm.repetition import Ban
+from ocrserve_vllm.repetition import TokenBan
 
 CPU = torch.device("cpu")
 VOCABULARY = 8
@@ -57,7 +57,7 @@ def test_the_older_runner_bans_the_request_that_asked_wherever_it_moves(processo
 
 
 def test_the_older_runner_never_looks_at_pages_without_the_ban(processor, monkeypatch):
-    monkeypatch.setattr(Ban, "banned", lambda *_: pytest.fail("the ban was evaluated"))
+    monkeypatch.setattr(TokenBan, "banned", lambda *_: pytest.fail("the ban was evaluated"))
     processor.update_state(BatchUpdate(1, [], [(0, PLAIN, [], LOOP)], []))
     assert torch.equal(processor.apply(logits_of_a_loop(1)), logits_of_a_loop(1))
 

@@ -10,14 +10,14 @@ from vllm.sampling_params import SamplingParams
 from vllm.v1.sample.logits_processor import BatchUpdate, LogitsProcessor
 from vllm.v1.sample.logits_processor.builtin import process_dict_updates
 
-from ocrserve_vllm.repetition import Ban
+from ocrserve_vllm.repetition import TokenBan
 
 # A ban, and the runner's own list of the request's output, which it keeps extending.
-Banned = tuple[Ban, list[int]]
+Banned = tuple[TokenBan, list[int]]
 
 
 def _track(params: SamplingParams, _prompt: list[int] | None, output: list[int]) -> Banned | None:
-    ban = Ban.from_extra_args(params.extra_args)
+    ban = TokenBan.from_extra_args(params.extra_args)
     return None if ban is None else (ban, output)
 
 
@@ -29,7 +29,7 @@ class BanProcessor(LogitsProcessor):
 
     @classmethod
     def validate_params(cls, sampling_params: SamplingParams) -> None:
-        Ban.from_extra_args(sampling_params.extra_args)
+        TokenBan.from_extra_args(sampling_params.extra_args)
 
     def is_argmax_invariant(self) -> bool:
         return False

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from vllm.utils.torch_utils import async_tensor_h2d
 
-from ocrserve_vllm.repetition import Ban
+from ocrserve_vllm.repetition import TokenBan
 
 
 class History(NamedTuple):
@@ -18,7 +18,7 @@ class History(NamedTuple):
 
 
 def apply_ban(
-    ban: Ban, logits: torch.Tensor, rows: torch.Tensor, history: History, slots: torch.Tensor
+    ban: TokenBan, logits: torch.Tensor, rows: torch.Tensor, history: History, slots: torch.Tensor
 ) -> None:
     """In those `rows` of `logits`, whose requests are in `slots`, rule out what `ban` forbids."""
     if not ban.can_fire:
@@ -41,10 +41,10 @@ class SlotBans:
 
     def __init__(self, req_states: Any, slots: int) -> None:
         self._states = req_states
-        self._bans: dict[int, Ban] = {}
+        self._bans: dict[int, TokenBan] = {}
         self._has_ban = np.zeros(slots, dtype=bool)
 
-    def assign(self, slot: int, ban: Ban | None) -> bool:
+    def assign(self, slot: int, ban: TokenBan | None) -> bool:
         """Whether the slot's new request has a ban that can fire."""
         self._has_ban[slot] = False
         if ban is not None and ban.can_fire:
@@ -56,7 +56,7 @@ class SlotBans:
 
     def apply(self, logits: torch.Tensor, slots: np.ndarray) -> None:
         """`logits` has one row for each of `slots`."""
-        groups: dict[Ban, list[tuple[int, int]]] = {}
+        groups: dict[TokenBan, list[tuple[int, int]]] = {}
         for row in np.flatnonzero(self._has_ban[slots]).tolist():
             slot = int(slots[row])
             groups.setdefault(self._bans[slot], []).append((row, slot))

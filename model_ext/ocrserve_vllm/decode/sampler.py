@@ -9,7 +9,7 @@ from vllm.sampling_params import SamplingParams
 from vllm.v1.worker.gpu.sample.sampler import Sampler
 
 from ocrserve_vllm.decode.device_ban import SlotBans
-from ocrserve_vllm.repetition import Ban
+from ocrserve_vllm.repetition import TokenBan
 
 logger = init_logger("vllm.ocrserve")
 
@@ -25,7 +25,7 @@ class OcrSampler(Sampler):
         super().add_request(req_idx, prompt_len, sampling_params)
         self._has_new_requests = True
         try:
-            ban = Ban.from_extra_args(sampling_params.extra_args)
+            ban = TokenBan.from_extra_args(sampling_params.extra_args)
         except ValueError as error:
             # Too late to refuse the request: an exception here would end the engine.
             logger.warning("Decoding without the n-gram ban. %s", error)

@@ -10,7 +10,7 @@ from vllm.sampling_params import SamplingParams
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
 
 from ocrserve_vllm.decode.device_ban import SlotBans
-from ocrserve_vllm.repetition import Ban
+from ocrserve_vllm.repetition import TokenBan
 
 
 class SlotBanProcessor(LogitsProcessor):
@@ -19,10 +19,10 @@ class SlotBanProcessor(LogitsProcessor):
 
     @classmethod
     def validate_params(cls, sampling_params: SamplingParams) -> None:
-        Ban.from_extra_args(sampling_params.extra_args)
+        TokenBan.from_extra_args(sampling_params.extra_args)
 
     def add_request(self, req_idx: int, sampling_params: SamplingParams) -> bool:
-        return self._bans.assign(req_idx, Ban.from_extra_args(sampling_params.extra_args))
+        return self._bans.assign(req_idx, TokenBan.from_extra_args(sampling_params.extra_args))
 
     def apply(self, logits: torch.Tensor, ctx: Any) -> torch.Tensor:
         # Under speculation a request has several rows, whose drafts are not in its history yet.

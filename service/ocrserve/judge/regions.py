@@ -24,7 +24,7 @@ class Distance(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class ExpectedRegion:
     """A block or a table's row, from `start` to `end` among the reading's keys."""
 
     start: int
@@ -45,30 +45,30 @@ def with_margin(box: Box, witness: Witness) -> Box:
 
 class Regions:
     def __init__(self, passages: Sequence[Passage], witness: Witness) -> None:
-        self.of: dict[Passage, Region] = {}
+        self.of: dict[Passage, ExpectedRegion] = {}
         for _, group in groupby(passages, key=lambda passage: passage.block):
             own = list(group)
             near = tuple(with_margin(box, witness) for box in own[0].boxes) or (WHOLE_PAGE,)
             if own[0].cell is None:
-                self.of[own[0]] = Region(*_extent(own), own[0].boxes, near)
+                self.of[own[0]] = ExpectedRegion(*_extent(own), own[0].boxes, near)
             else:
                 self.of.update(_rows(own, union(near), witness))
         # Indexed by height, so that looking round a line does not visit the whole page.
-        self._strips: dict[int, list[Region]] = defaultdict(list)
+        self._strips: dict[int, list[ExpectedRegion]] = defaultdict(list)
         # Smaller regions come first: they say more of what belongs in them.
         for region in sorted(_merged(self.of.values()), key=lambda r: area(union(r.near))):
             _, top, _, bottom = union(region.near)
             for strip in range(int(top * _STRIPS), int(bottom * _STRIPS) + 1):
                 self._strips[strip].append(region)
 
-    def around(self, box: Box, distance: Distance) -> list[Region]:
+    def around(self, box: Box, distance: Distance) -> list[ExpectedRegion]:
         strip = self._strips[int((box[1] + box[3]) / 2 * _STRIPS)]
         return [region for region in strip if region.distance(box) is distance]
 
 
-def _merged(regions: Iterable[Region]) -> list[Region]:
+def _merged(regions: Iterable[ExpectedRegion]) -> list[ExpectedRegion]:
     """Blocks in a row that have the same box, or none, are searched as one."""
-    merged: list[Region] = []
+    merged: list[ExpectedRegion] = []
     for region in dict.fromkeys(regions):
         last = merged[-1] if merged else None
         if last and not region.is_row and (last.near, last.end) == (region.near, region.start):
@@ -83,7 +83,9 @@ def _extent(passages: Sequence[Passage]) -> tuple[int, int]:
     return (tokens[0].offset, tokens[-1].offset + len(tokens[-1].key)) if tokens else (0, 0)
 
 
-def _rows(cells: list[Passage], table: Box, witness: Witness) -> Iterator[tuple[Passage, Region]]:
+def _rows(
+    cells: list[Passage], table: Box, witness: Witness
+) -> Iterator[tuple[Passage, ExpectedRegion]]:
     """A row lies on its printed row, and may reach as far as those of its neighbours."""
     rows = [list(row) for _, row in groupby(cells, key=lambda cell: cell.cell and cell.cell.row)]
     written = [[key_of(cell.tokens) for cell in row if cell.tokens] for row in rows]
@@ -103,7 +105,7 @@ def _rows(cells: list[Passage], table: Box, witness: Witness) -> Iterator[tuple[
         inside = ((left, found[index][1], right, found[index][3]),) if index in found else ()
         span = max(cell.cell.row_span for cell in row if cell.cell)
         reach = (left, top, right, max(top, limits[min(index + span, len(rows))]))
-        region = Region(*_extent(row), inside, (reach, *inside), is_row=True)
+        region = ExpectedRegion(*_extent(row), inside, (reach, *inside), is_row=True)
         yield from ((cell, region) for cell in row)
         top = found[index][3] if index in found else top
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from ocrserve.document import Block, BlockType, Page, PageStatus
 from ocrserve.options import Margins
 from ocrserve.render import content
-from ocrserve.render.flow import Part, Passage, flow, join_parts
+from ocrserve.render.flow import JoinedBlock, Part, flow, join_parts
 from ocrserve.render.grid import header_rows
 from ocrserve.render.links import find_anchors, safe_links
 from ocrserve.render.markdown import OpenList, block_markdown, item_markdown, pipe_rows, pipe_rule
 from ocrserve.render.outline import Outline
-from ocrserve.render.schemas import Chunk, Place
+from ocrserve.render.schemas import DocumentChunk, Place
 from ocrserve.render.text import inline_text
 from ocrserve.table import cells_of
 
@@ -36,7 +36,7 @@ class _Piece(NamedTuple):
 
 def cut_chunks(
     pages: Iterable[Page], margins: Margins, outline: Outline, size: int
-) -> Iterator[Chunk]:
+) -> Iterator[DocumentChunk]:
     """Only a formula, or a table's row with its header, can make a chunk longer than `size`."""
     path: list[tuple[int, str]] = []
     draft = _Draft()
@@ -91,9 +91,9 @@ class _Draft:
             self._places += (Place(page=page.number, box=box) for box in block.boxes)
         return True
 
-    def finish(self) -> Iterator[Chunk]:
+    def finish(self) -> Iterator[DocumentChunk]:
         if self.length:
-            yield Chunk(
+            yield DocumentChunk(
                 text="".join(self._texts),
                 headings=self.headings,
                 pages=sorted(self._statuses),
@@ -103,7 +103,7 @@ class _Draft:
         self._clear()
 
 
-def _table_pieces(table: Passage, size: int, room: int) -> Iterator[_Piece]:
+def _table_pieces(table: JoinedBlock, size: int, room: int) -> Iterator[_Piece]:
     """Runs of rows, each under the header."""
     first = table.first
     lines = pipe_rows(first.block, fill_spans=True)
@@ -131,7 +131,7 @@ def _rows_piece(header: str, run: Sequence[tuple[str, Part]]) -> _Piece:
     return _Piece("\n".join([header, *(line for line, _ in run)]), list(parts.values()))
 
 
-def _text_pieces(passage: Passage, size: int, room: int) -> Iterator[_Piece]:
+def _text_pieces(passage: JoinedBlock, size: int, room: int) -> Iterator[_Piece]:
     parts = list(passage)
     block, texts = join_parts(parts)
     # A URL cannot be cut, so one that would crowd out the text is left out.

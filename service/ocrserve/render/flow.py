@@ -24,11 +24,11 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Passage:
+class JoinedBlock:
     """A block, with those on later pages that continue it.
 
     These are loaded as they are taken, so a table of any length streams. As with `groupby`, take
-    them once, and before the next passage.
+    them once, and before the next block.
     """
 
     first: Part
@@ -54,7 +54,7 @@ def join_parts(parts: Sequence[Part]) -> tuple[Block, list[str]]:
     return replace(blocks[0], content="".join(texts), links=links, words=words), texts
 
 
-def flow(pages: Iterable[Page], margins: Margins, outline: Outline) -> Iterator[Page | Passage]:
+def flow(pages: Iterable[Page], margins: Margins, outline: Outline) -> Iterator[Page | JoinedBlock]:
     """Each page, without its blocks, and then the passages that start on it.
 
     What stands between a passage's parts, such as a footer, follows the whole passage.
@@ -64,7 +64,7 @@ def flow(pages: Iterable[Page], margins: Margins, outline: Outline) -> Iterator[
         if isinstance(first, Page):
             yield first
         else:
-            yield Passage(first, (part for _, part in run if isinstance(part, Part)))
+            yield JoinedBlock(first, (part for _, part in run if isinstance(part, Part)))
 
 
 _Place = tuple[int, int | None]

@@ -10,7 +10,7 @@ from itertools import groupby
 from ocrserve.document import Block, BlockType, Document, Page
 from ocrserve.options import Margins
 from ocrserve.render import content, links
-from ocrserve.render.flow import Part, Passage, flow
+from ocrserve.render.flow import JoinedBlock, Part, flow
 from ocrserve.render.grid import html_rows
 from ocrserve.render.margins import MarginFilter, shown_blocks
 from ocrserve.render.maths import mathml
@@ -63,7 +63,7 @@ def stream_html(document: Document, margins: Margins) -> Iterator[str]:
                 yield closing + _section_opening(page)
                 closing = "\n</section>\n"
         else:
-            yield from _passages(entry for entry in entries if isinstance(entry, Passage))
+            yield from _passages(entry for entry in entries if isinstance(entry, JoinedBlock))
     yield f"{closing}</body>\n</html>\n"
 
 
@@ -73,7 +73,7 @@ def page_html(page: Page, margins: MarginFilter | None = None) -> str:
     Without `margins`, headers and footers are left out.
     """
     parts = (Part(page, index, block) for index, block in shown_blocks(page, margins))
-    return "".join(_passages(map(Passage, parts)))
+    return "".join(_passages(map(JoinedBlock, parts)))
 
 
 def _section_opening(page: Page) -> str:
@@ -85,7 +85,7 @@ def _section_opening(page: Page) -> str:
     )
 
 
-def _passages(passages: Iterable[Passage]) -> Iterator[str]:
+def _passages(passages: Iterable[JoinedBlock]) -> Iterator[str]:
     gap = ""
     for kind, run in groupby(passages, lambda passage: passage.first.block.type):
         if kind is BlockType.LIST_ITEM:
@@ -98,7 +98,7 @@ def _passages(passages: Iterable[Passage]) -> Iterator[str]:
             gap = "\n"
 
 
-def _element(passage: Passage) -> Iterator[str]:
+def _element(passage: JoinedBlock) -> Iterator[str]:
     _, index, block = passage.first
     attributes = f'class="{block.type}" data-block="{index}" dir="auto"'
     if block.type is BlockType.TABLE:

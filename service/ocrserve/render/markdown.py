@@ -9,7 +9,7 @@ from urllib.parse import quote
 from ocrserve.document import Block, BlockType, Cell, Page
 from ocrserve.options import Margins
 from ocrserve.render import content, escape, links
-from ocrserve.render.flow import Passage, flow
+from ocrserve.render.flow import JoinedBlock, flow
 from ocrserve.render.grid import has_spans, html_rows, text_rows
 from ocrserve.render.margins import MarginFilter, shown_blocks
 from ocrserve.render.maths import safe_latex
@@ -210,7 +210,7 @@ def _table(block: Block) -> str:
     return "\n".join([rows[0], pipe_rule(block), *rows[1:]]) if rows else ""
 
 
-def _joined_table(table: Passage) -> Iterator[str]:
+def _joined_table(table: JoinedBlock) -> Iterator[str]:
     """A page's rows at a time. The first page decides between pipes and HTML."""
     first = table.first.block
     if has_spans(cells_of(first)):

@@ -151,7 +151,7 @@ class Place(BaseModel):
     box: Box
 
 
-class Chunk(BaseModel):
+class DocumentChunk(BaseModel):
     text: str = Field(description="Markdown.")
     headings: list[str] = Field(description="Those that it stands under, the outermost first.")
     pages: list[int]
@@ -161,4 +161,4 @@ class Chunk(BaseModel):
 
 class ChunksReply(Summary):
     notices: list[str] = Field(description="One for each page that is partial or failed.")
-    chunks: list[Chunk]
+    chunks: list[DocumentChunk]

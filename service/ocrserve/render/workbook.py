@@ -9,7 +9,7 @@ from ocrserve.boxes import holds
 from ocrserve.document import Block, BlockType, Cell, Doubt, DoubtKind, Page
 from ocrserve.options import Margins
 from ocrserve.render.content import doubt_notice, page_notice, printable
-from ocrserve.render.flow import Passage, flow
+from ocrserve.render.flow import JoinedBlock, flow
 from ocrserve.render.grid import header_rows
 from ocrserve.render.outline import Outline
 from ocrserve.render.text import inline_text
@@ -61,7 +61,7 @@ class _Workbook:
                 sheet.write_string(row, 0, line)
         self._book.close()
 
-    def _add_table(self, table: Passage) -> None:
+    def _add_table(self, table: JoinedBlock) -> None:
         name = f"Table {len(self._book.worksheets()) + 1}"
         sheet = self._book.add_worksheet(name)
         header = header_rows(cells_of(table.first.block))

@@ -216,3 +216,16 @@ def test_currency_sign_that_is_printed_apart_from_its_amount_stays():
     lines = [line("Operating income", 0), line("$", 0, 40), line("178", 0, 50)]
     verdict = judge([text("Operating income $178", lines)], witness(lines), True)
     assert (contents(verdict), findings(verdict)) == (["Operating income $178"], [])
+
+
+@pytest.mark.parametrize(
+    ("written", "mended"),
+    [
+        ("The balanse = - 16 or 8 + 64 now", "The balance = - 16 or 8 + 64 now"),
+        ("The balance = - 16 or 8 4 + 64 now", "The balance = - 16 or 8 + 64 now"),
+        ("The balance = - 16 or 8 + 4 + 64 now", "The balance = - 16 or 8 + 64 now"),
+    ],
+)
+def test_mending_keeps_the_sign_of_the_next_number(written, mended):
+    lines = [line("The balance = −16 or 8 + 64 now", 0)]
+    assert contents(judge([text(written, lines)], witness(lines), True)) == [mended]

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from ocrserve.document import Block, Cell
 from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.grid import LostRow
+from ocrserve.judge.kinds import plain
 from ocrserve.judge.layout import join_lines
 from ocrserve.judge.passages import Passage, printed_text, with_signs
-from ocrserve.similarity import UNSPACED
+from ocrserve.similarity import UNSPACED, letters
 from ocrserve.table import column_count, with_cells
 from ocrserve.witness import Line
 
 _NEEDS_NO_SPACE = re.compile(rf"[\s{UNSPACED}]")
+_OPENING_SIGNS = re.compile(r"^\W*")
 _MARKER = re.compile(r"(\S*\w\S*)\s+(.*)", re.S)
 
 
@@ -44,6 +47,11 @@ def _span(difference: Difference, alignment: Alignment) -> tuple[int, int]:
     if not words or with_signs(words[-1:]).stop > words[-1].index + 1:
         while stop < len(pieces) and not pieces[stop].key and (tokens or difference.before):
             stop += 1
+        owed = _signs_before_the_next(difference, alignment)
+        while stop > first and not pieces[stop - 1].key:
+            if not owed.endswith(sign := plain(pieces[stop - 1].text)):
+                break
+            owed, stop = owed.removesuffix(sign), stop - 1
     if (not words and not difference.before) or (
         words and with_signs(words[:1])[0] < words[0].index
     ):
@@ -52,6 +60,20 @@ def _span(difference: Difference, alignment: Alignment) -> tuple[int, int]:
     if first == stop:
         return (pieces[first - 1].end,) * 2 if first else (0, 0)
     return pieces[first].start, pieces[stop - 1].end
+
+
+def _signs_before_the_next(difference: Difference, alignment: Alignment) -> str:
+    """Those that are printed in front of the next matched word, and that no edit will write."""
+    if difference.after is None:
+        return ""
+    word = alignment.matches[difference.after].words[0]
+    if difference.words:
+        return _OPENING_SIGNS.findall(plain(word.text))[0]
+    texts = [each.text for each in reversed(word.line.words[: word.index])]
+    printed = "".join(reversed([*takewhile(lambda text: not letters(text), texts)])) + word.text
+    start = difference.before.end if difference.before else 0
+    kept = difference.passage.text[start : difference.tokens[0].start]
+    return _OPENING_SIGNS.findall(plain(printed))[0].removeprefix(plain(kept))
 
 
 def _joined(one: str, other: str) -> str:

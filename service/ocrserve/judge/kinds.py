@@ -71,7 +71,8 @@ def _outline(key: str) -> str:
     return bare.translate(_LOOK_ALIKES)
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
+    """Without spaces, and with one kind of dash."""
     return "".join(unicodedata.normalize("NFKC", text).translate(_DASHES).split())
 
 
@@ -84,8 +85,8 @@ def numbers_differ(
     `signs` are the lines that have no letters, as a column of dollar signs has not.
     """
     passage, line = tokens[0].passage, words[0].line
-    ours = _plain(passage.text[tokens[0].start : tokens[-1].end])
-    theirs = _plain("".join(word.text for word in line.words[words[0].index : words[-1].index + 1]))
+    ours = plain(passage.text[tokens[0].start : tokens[-1].end])
+    theirs = plain("".join(word.text for word in line.words[words[0].index : words[-1].index + 1]))
     # Over two lines, a number is a fraction, or has been broken anywhere.
     if words[-1].line is not line or ours == theirs or not _NUMBER.search(ours):
         return False
@@ -96,11 +97,11 @@ def numbers_differ(
     # A sign may be set close in one reading and stand apart in the other.
     first, last = tokens[0].index, words[-1].index
     pieces = passage.pieces[max(first - 1, 0) : first + len(tokens) + 1]
-    around_ours = _plain("".join(piece.text for piece in pieces))
-    around_theirs = _plain(
+    around_ours = plain("".join(piece.text for piece in pieces))
+    around_theirs = plain(
         "".join(w.text for w in line.words[max(words[0].index - 1, 0) : last + 2])
     )
-    around_theirs += _plain("".join(o.text for o in signs if on_one_baseline(o.box, line.box)))
+    around_theirs += plain("".join(o.text for o in signs if on_one_baseline(o.box, line.box)))
     return any(
         sign not in around
         for text, around in ((ours, around_theirs), (theirs, around_ours))

@@ -53,6 +53,18 @@ def test_one_keys_readings_neither_refuse_nor_delay_anothers(client, engine):
     assert order.index(1000) < 2 * WINDOW
 
 
+def test_a_fast_page_does_not_wait_for_the_models_slots(client, engine):
+    engine.paused = True
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(post, client, BUSY, numbered_pdf(range(PAGES)))
+        try:
+            wait_until(lambda: engine.running == WINDOW)
+            assert client.post("/ocr?mode=fast", content=ONE_PAGE, headers=BUSY).status_code == 200
+        finally:
+            engine.paused = False
+    assert slow.result().status_code == 200
+
+
 def test_one_keys_idle_uploads_do_not_refuse_anothers(client, spooled):
     headers = {"Content-Length": 99, **BUSY}
     count = REQUESTS * UPLOADS_PER_READING

@@ -29,6 +29,7 @@ from ocrserve.settings import Settings
 
 LOOKAHEAD_WINDOWS = 4
 """How far reading may run ahead of a slow page, so that the engine stays full behind it."""
+FAST_PAGES_A_WORKER = 2
 STALL_SECONDS = 120
 CPU_STALL_SECONDS = 1800
 """A CPU can spend many minutes in the encoder before a window's first token."""
@@ -59,7 +60,10 @@ class Pipeline:
         self._started = asyncio.Event()
         self._model: Model | None = None
         self._target = Target(settings.render_side or WITNESS_SIDE)
-        self._window: PageWindow
+        fast_pages = FAST_PAGES_A_WORKER * self.ingestor.workers
+        # On a CPU the model holds its slots for minutes, which `mode=fast` need not wait for.
+        self._fast_window = PageWindow(min(fast_pages, settings.page_window or fast_pages))
+        self._window = self._fast_window
 
     @property
     def failure(self) -> str | None:
@@ -175,7 +179,8 @@ class Pipeline:
         self.require_started()
         clock = asyncio.get_running_loop().time
         queued_at = clock()
-        async with self._supervisor.guard(), self._window.slot(lane):
+        window = self._fast_window if options.mode is Mode.FAST else self._window
+        async with self._supervisor.guard(), window.slot(lane):
             if prepare:
                 await prepare()
             on_start()
@@ -200,7 +205,6 @@ class Pipeline:
             if self._engine:
                 await self._run_model(self._engine)
             else:
-                self._window = PageWindow(self.settings.page_window or 2 * self.ingestor.workers)
                 await self.line_reader.start(None)
         except StartupError as error:
             self._startup_failure = str(error)
@@ -241,6 +245,7 @@ class Pipeline:
         self.info, self._target = info, target
         self._model = Model(self._supervisor, dialect, target, info.can_ban)
         self._window = PageWindow(self.settings.page_window or info.page_window)
+        metrics.PAGE_WINDOW.set(self._window.size)
         for kernel in info.kernels:
             metrics.KERNEL_ACTIVE.labels(kernel.op, kernel.backend).set(1)
             metrics.KERNEL_FALLBACK.labels(kernel.op).set(kernel.fallback_reason is not None)

@@ -33,7 +33,6 @@ class PageWindow:
         self._free = size
         self._running: Counter[str] = Counter()
         self._waiting: dict[str, list[Lane]] = {}
-        metrics.PAGE_WINDOW.set(size)
 
     @asynccontextmanager
     async def slot(self, lane: Lane) -> AsyncIterator[None]:

@@ -229,3 +229,10 @@ def test_currency_sign_that_is_printed_apart_from_its_amount_stays():
 def test_mending_keeps_the_sign_of_the_next_number(written, mended):
     lines = [line("The balance = −16 or 8 + 64 now", 0)]
     assert contents(judge([text(written, lines)], witness(lines), True)) == [mended]
+
+
+def test_look_alike_in_a_code_on_a_scan_is_a_doubt():
+    lines = [line("Please quote RP-7O01I on every claim", 0, source=READER)]
+    verdict = judge([text("Please quote RP-7O011 on every claim", lines)], witness(lines), False)
+    assert doubts(verdict) == [(DoubtKind.UNCERTAIN, "RP-7O011", "RP-7O01I")]
+    assert not verdict.flagged

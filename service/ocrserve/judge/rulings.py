@@ -162,8 +162,10 @@ class Arbiter:
         if is_exact(words):
             return Ruling.DOUBT if kinds.is_shaped(ours + theirs) else Ruling.MEND
         same_letters = key_of(tokens) == key_of(words)
-        if kinds.is_foreign(ours) or (not same_letters and kinds.look_alike(tokens, words)):
+        if kinds.is_foreign(ours):
             return Ruling.KEEP
+        if not same_letters and kinds.look_alike(tokens, words):
+            return Ruling.DOUBT if kinds.is_code(ours) else Ruling.KEEP
         sure = all(map(is_sure, words))
         lost_line = len(key_of(words)) > 2 * len(key_of(tokens)) + DISTINCT
         if lost_line:

@@ -94,3 +94,25 @@ def test_table_whose_box_lies_elsewhere_is_still_mended(source):
     verdict = judge([table(STATEMENT[:-1], grid(STATEMENT))], witness(above, lines), True)
     assert [block.content for block in verdict.blocks[:-1]] == [above[0].text]
     assert rows(verdict.blocks[-1]) == STATEMENT
+
+
+def test_heading_keeps_its_column_when_its_twin_shares_a_line_with_another(source):
+    written = [
+        ["Item", "Net", "Tax", "Net"],
+        ["Diesel", "3", "7", "65.80"],
+        ["Oil", "5", "9", "8.96"],
+    ]
+    body = grid([[], *written[1:]], columns=(0, 14, 18, 40), source=source)
+    headings = [("Item", 0, 0), ("Net Tax", 0, 14), ("Net", 0, 40)]
+    lines = [line(*heading, source=source) for heading in headings] + body
+    verdict = judge([table(written, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (written, [])
+
+
+def test_word_that_repeats_in_a_wrapped_cell_is_not_added_again(source):
+    written = [*STATEMENT[:2], ["09.03.2026", "Diesel to diesel generator", "9.75", ""]]
+    cells = [("Diesel to", 3, 14), ("09.03.2026", 3.8, 0), ("diesel", 3.8, 14), ("9.75", 3.8, 40)]
+    cells.append(("generator", 4.6, 14))
+    lines = grid(STATEMENT[:2], source=source) + [line(*cell, source=source) for cell in cells]
+    verdict = judge([table(written, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (written, [])

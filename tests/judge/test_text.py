@@ -236,3 +236,16 @@ def test_look_alike_in_a_code_on_a_scan_is_a_doubt():
     verdict = judge([text("Please quote RP-7O011 on every claim", lines)], witness(lines), False)
     assert doubts(verdict) == [(DoubtKind.UNCERTAIN, "RP-7O011", "RP-7O01I")]
     assert not verdict.flagged
+
+
+@either_witness
+def test_paragraph_that_is_printed_twice_is_left_alone_without_boxes(source):
+    sentence = (
+        "The carrier shall deliver the goods to the harbour office before noon, "
+        "and the buyer shall inspect them within three days of their arrival."
+    )
+    whole = f"{sentence} {sentence}"
+    narrow = paragraph(textwrap.wrap(whole, 43), source=source)
+    wide = paragraph(textwrap.wrap(whole, 56), row=12, source=source)
+    verdict = judge([text(whole, ()), text(whole, ())], witness(narrow, wide), True)
+    assert (contents(verdict), findings(verdict)) == ([whole, whole], [])

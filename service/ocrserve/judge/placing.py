@@ -67,14 +67,19 @@ class Placer:
         self._previous = {line[0]: before[-1] for before, line in pairwise(lines)}
         long = [line for line in lines if is_distinct(key_of(line))]
         short = [line for line in lines if not is_distinct(key_of(line))]
-        long.sort(key=lambda line: -len(key_of(line)))
+        long.sort(key=self._turn)
         long = self._nearby(long)
         self._confirmed = {self.token_at(offset).passage for offset in self.spots.values()}
         long = self._anywhere(long, lambda passage: not self._is_in_place(passage))
-        short = [run for run in short if not self._take_first(run, self._whole_cells(run))]
+        short = self._cells_first(short)
         remainders = self._alike(long)
         remainders = self._alike(self._nearby([*short, *remainders]))
         self._anywhere(remainders, lambda passage: True)
+
+    def _turn(self, run: Run) -> int:
+        """Longest first. Text that repeats goes last, so that its copies are taken in order."""
+        key = key_of(run)
+        return 0 if self._keys.find(key) != self._keys.rfind(key) else -len(key)
 
     def _nearby(self, runs: list[Run]) -> list[Run]:
         """Places the runs that were read exactly, where their boxes say. Returns the others."""
@@ -96,6 +101,15 @@ class Placer:
     def _is_in_place(self, passage: Passage) -> bool:
         """Its own lines, even misread ones, have the first claim on it."""
         return passage.cell is not None or passage in self._confirmed
+
+    def _cells_first(self, runs: list[Run]) -> list[Run]:
+        """Places whole cells, and runs whose word another run could take. Returns the others."""
+        keys = {key_of(run) for run in runs}
+        for run in sorted(runs, key=lambda run: -len(key_of(run))):
+            contested = len(run) > 1 and any(word.key in keys for word in run)
+            if not self._take_first(run, self._whole_cells(run)) and contested:
+                self._nearby([run])
+        return [run for run in runs if run[0] not in self.spots]
 
     def _whole_cells(self, run: Run) -> Iterator[int]:
         for offset in self._near(run, Distance.INSIDE):

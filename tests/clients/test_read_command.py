@@ -116,6 +116,20 @@ def test_standard_input_is_read_and_printed(read, monkeypatch, capsys, tmp_path)
     assert capsys.readouterr().out == (tmp_path / "out/stdin.md").read_text() == "This is page 9\n"
 
 
+@pytest.mark.parametrize(("words", "level"), [([], "warning"), (["--log-level=error"], "error")])
+def test_the_engine_logs_as_quietly_as_the_command(words, level, put, monkeypatch):
+    put("a.pdf", numbered_pdf([6]))
+    given = []
+
+    def engine(settings, _):
+        given.append((settings.log_format, settings.log_level))
+        return FakeEngine(book.answer)
+
+    monkeypatch.setattr(local, "VllmEngine", engine)
+    assert main(["read", "a.pdf", *words, *IN_PROCESS]) == 0
+    assert given == [("text", level)]
+
+
 def test_fast_mode_starts_no_model(put, monkeypatch, capsys):
     put("a.pdf", numbered_pdf([6]))
     monkeypatch.delattr(local, "VllmEngine")

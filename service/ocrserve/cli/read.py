@@ -136,8 +136,10 @@ def _reader(
     from ocrserve.cli.batch.local import LocalReader
 
     settings = settings_from(arguments, rest)
-    chosen = "log_level" in settings.model_fields_set
-    logs.configure("text", settings.log_level if chosen else "warning")
+    level = settings.log_level if "log_level" in settings.model_fields_set else "warning"
+    # The engine's own process takes these from the settings.
+    settings = settings.model_copy(update={"log_format": "text", "log_level": level})
+    logs.configure(settings.log_format, settings.log_level)
     return LocalReader(settings, options, formats), settings.office
 
 

@@ -75,8 +75,8 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 @each_page
 def test_the_programs_that_a_page_names_exist(page):
-    for folder, name in re.findall(r"\b(benchmarks|examples)[/.](\w+)", page.read_text()):
-        assert (ROOT / folder / f"{name}.py").exists()
+    for name in re.findall(r"\b(?:benchmarks|examples)(?:[/.]\w+)+", page.read_text()):
+        assert (ROOT / f"{name.removesuffix('.py').replace('.', '/')}.py").exists()
 
 
 def test_the_readme_links_to_every_page():

@@ -5,9 +5,9 @@ import sys
 import numpy as np
 import pytest
 import torch
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from benchmarks.encoder_pair import A4, stock_inputs
 from ocrserve_vllm.preprocess import PageViews, engine_input, tile_grid, token_count
@@ -43,6 +43,50 @@ def test_the_pixels_are_exactly_the_references(size, mode):
         views = engine_input(form)
         assert torch.equal(normalised(views.global_view[None]), wanted["pixel_values"])
         assert torch.equal(normalised(views.tiles), wanted["images_crop"])
+
+
+def printed(size, colour):
+    """Bands of bare paper, of grey noise and, if wanted, of coloured noise."""
+    pixels = np.array(noise(size, "RGB"))
+    band = np.arange(size[1]) // 7 % 4
+    pixels[band == 0] = 250
+    grey = band % 2 == 1 if colour else band > 0
+    pixels[grey] = pixels[grey, :, :1]
+    return pixels
+
+
+@settings(max_examples=20, deadline=None)
+@given(st.integers(8, 2600), st.integers(8, 2600), st.booleans())
+@example(1629, 2304, True)
+@example(2304, 1629, True)
+@example(1500, 2400, True)  # Pillow starts with the columns for the tiles,
+@example(1000, 2500, True)  # and here for the overview.
+def test_rows_that_repeat_or_are_grey_get_the_pixels_of_a_plain_resize(width, height, colour):
+    pixels = printed((width, height), colour)
+    image, views = Image.fromarray(pixels), engine_input(pixels)
+    assert (views.global_view == ImageOps.pad(image, (1024, 1024), color=(127,) * 3)).all()
+    columns, rows = tile_grid(width, height)
+    if columns:
+        canvas = np.asarray(image.resize((768 * columns, 768 * rows)))
+        wanted = [tile for row in np.vsplit(canvas, rows) for tile in np.hsplit(row, columns)]
+        assert (views.tiles == wanted).all()
+
+
+def test_only_distinct_rows_are_resized_and_only_coloured_ones_in_colour(monkeypatch):
+    pixels = np.full((2304, 1629, 3), 255, np.uint8)
+    pixels[100:110], pixels[200:220] = (
+        noise((1629, 10), "RGB"),
+        noise((1629, 20), "L").convert("RGB"),
+    )
+    resize, seen = Image.Image.resize, set()
+
+    def spy(image, *arguments):
+        seen.add((image.mode, image.size))
+        return resize(image, *arguments)
+
+    monkeypatch.setattr(Image.Image, "resize", spy)
+    engine_input(pixels)
+    assert seen == {("RGB", (1629, 10)), ("L", (1629, 23)), ("RGB", (724, 2304))}
 
 
 @given(SIDES, SIDES)

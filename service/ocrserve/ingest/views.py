@@ -56,8 +56,7 @@ def slice_of(
     left, top, right, bottom = region.box(size)
     image: object = None
     if target:
-        picture = Image.fromarray(pixels)
-        image = engine_input(picture) if target.views else picture.convert("RGB")
+        image = engine_input(pixels) if target.views else Image.fromarray(pixels).convert("RGB")
     return Slice(top, bottom, *region.size, image, left, right)
 
 

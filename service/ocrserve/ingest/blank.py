@@ -62,7 +62,7 @@ def has_words(ink: Ink, size: float) -> bool:
 def _shows_through(ink: Ink) -> bool:
     """Whether the page's print is pale, and reads only in a mirror."""
     contrast = ink.contrast[ink.mask.view(bool)]
-    if not contrast.size or np.percentile(contrast, 90) > MAX_THRESHOLD:
+    if not contrast.size or np.mean(contrast > MAX_THRESHOLD) > 0.1:
         return False
     crops = find_lines(ink)[0].crops(MARKS_READ, models.RECOGNISER_ASPECT)
     return _is_mirrored(crops)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.lib import format as npy
 from PIL import Image
 
 from ocrserve.document import Box
@@ -38,7 +39,10 @@ class Drawing:
         if self.path:
             # If the disk is full, parts are drawn again instead.
             with contextlib.suppress(OSError), self.path.open("r+b") as file:
-                np.save(file, pixels)
+                # np.save would copy the pixels first.
+                whole = np.ascontiguousarray(pixels)
+                npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(whole))
+                file.write(whole.data)
 
     def cut(self, box: Box) -> tuple[np.ndarray, Region]:
         region = Region.of(box, self.size)

@@ -57,6 +57,7 @@ class Glyphs:
     owner: np.ndarray
     """The address of its text object, valid while the page is open."""
     font: np.ndarray
+    font_address: np.ndarray
     outlined: np.ndarray
     """Filled and stroked, which is how a font without a bold face is made bold."""
 
@@ -64,12 +65,13 @@ class Glyphs:
         return len(self.text)
 
     def __getitem__(self, chosen: Any) -> "Glyphs":
-        return Glyphs(*(getattr(self, each.name)[chosen] for each in fields(self)))
+        # NumPy would search flags again for each array, and is slow to index rows.
+        indices = np.arange(len(self))[chosen]
+        return Glyphs(*(getattr(self, each.name).take(indices, axis=0) for each in fields(self)))
 
     def by_font(self) -> list[np.ndarray]:
         """The indices of each font's glyphs."""
-        identities = np.array(list(map(id, self.font.tolist())))
-        return [np.flatnonzero(identities == each) for each in np.unique(identities)]
+        return [np.flatnonzero(self.font_address == each) for each in np.unique(self.font_address)]
 
     def moved(self, matrix: np.ndarray) -> "Glyphs":
         """Under a 2 by 3 matrix that turns, shifts and scales evenly."""
@@ -114,9 +116,10 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
     handle = repeat(address(characters.raw))
     everything = range(characters.count_chars())
     unmapped = _results("FPDFText_HasUnicodeMapError", handle, everything) == 1
-    codes = np.where(unmapped, 0, _results("FPDFText_GetUnicode", handle, everything)).tolist()
-    names = {code: _character(code) for code in set(codes)}
-    order = np.flatnonzero([names[code] != " " for code in codes])
+    codes = np.where(unmapped, 0, _results("FPDFText_GetUnicode", handle, everything))
+    distinct, kinds = np.unique(codes, return_inverse=True)
+    names = np.array(list(map(_character, distinct.tolist())), object)
+    order = np.flatnonzero((names != " ")[kinds])
     owner = _results("FPDFText_GetTextObject", handle, order.tolist())
     # What is the same for a whole text object is asked of its first character.
     owners, first, which = np.unique(owner, return_index=True, return_inverse=True)
@@ -126,7 +129,7 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
     order, owner, which, mode = order[painted], owner[painted], which[painted], mode[painted]
     indices = order.tolist()
 
-    text = np.array([names[codes[index]] for index in indices], object)
+    text = names[kinds[order]]
     spaced = np.diff(order, prepend=-1) > 1
     spaced[spaced] = _results("FPDFText_IsGenerated", handle, (order[spaced] - 1).tolist()) == 0
     outline = _outputs("FPDFText_GetCharBox", np.float64, 4, handle, indices)[:, [0, 2, 1, 3]]
@@ -153,6 +156,7 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
         colour=_outputs("FPDFText_GetFillColor", np.uint32, 4, handle, firsts).astype(int)[which],
         owner=owner,
         font=np.array([fonts[each] for each in addresses], object)[which],
+        font_address=font_address,
         outlined=mode == pdfium_c.FPDF_TEXTRENDERMODE_FILL_STROKE,
     )
 
@@ -167,7 +171,7 @@ def _character(code: int) -> str:
 def _true_ems(stated: np.ndarray, outline: np.ndarray, font: np.ndarray) -> np.ndarray:
     """A Type 3 font chooses its own units, so its stated size may be far from its glyphs'."""
     extents = (outline[:, 2:] - outline[:, :2]).max(axis=1) / np.maximum(stated, 1e-9)
-    for each in np.unique(font):
+    for each in np.unique(font[extents > 2]):
         # In any other font the largest glyphs are about an em long.
         if (largest := np.percentile(extents[font == each], 90)) > 2:
             stated[font == each] *= largest

@@ -41,8 +41,29 @@ class Shapes:
 
     @classmethod
     def of(cls, mask: np.ndarray) -> "Shapes":
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=8)
-        return cls(mask, labels, *stats[1:].T)
+        """Measured by its runs of ink, as OpenCV's own statistics visit every bare pixel too."""
+        count, labels = cv2.connectedComponents(mask, connectivity=8)
+        height, width = mask.shape
+        framed = np.zeros((height, width + 2), bool)
+        framed[:, 1:-1] = mask
+        changes = np.flatnonzero(framed[:, 1:] != framed[:, :-1])
+        rows, starts = np.divmod(changes[::2], width + 1)
+        lengths = changes[1::2] - changes[::2]
+        owners = labels[rows, starts] - 1
+
+        def least(values: np.ndarray) -> np.ndarray:
+            found = np.full(count - 1, max(mask.shape))
+            np.minimum.at(found, owners, values)
+            return found
+
+        left, top, right, bottom = (
+            least(starts),
+            least(rows),
+            -least(-starts - lengths),
+            1 - least(-rows),
+        )
+        area = np.bincount(owners, lengths, count - 1).astype(int)
+        return cls(mask, labels, left, top, right - left, bottom - top, area)
 
     @cached_property
     def length(self) -> np.ndarray:
@@ -73,9 +94,12 @@ class Shapes:
 class Ink:
     """Grey or RGB pixels, reduced by `step`, less their paper."""
 
-    def __init__(self, pixels: np.ndarray, step: int | None = None) -> None:
-        self.full = to_grey(pixels)
-        self.step = step or math.ceil(min(self.full.shape) / SURVEY_WIDTH)
+    def __init__(
+        self, pixels: np.ndarray, step: int | None = None, grey: np.ndarray | None = None
+    ) -> None:
+        """`grey` is the pixels in grey, if they are at hand."""
+        self.full = to_grey(pixels) if grey is None else grey
+        self.step = step or math.ceil(min(pixels.shape[:2]) / SURVEY_WIDTH)
         reduced = _reduce(pixels, self.step)
         self.grey = to_grey(reduced)
         paper = _paper(reduced)
@@ -106,6 +130,10 @@ class Ink:
     @cached_property
     def shapes(self) -> Shapes:
         return Shapes.of(self.mask)
+
+    @cached_property
+    def glyphs(self) -> tuple[np.ndarray, float]:
+        return glyph_mask(self)
 
 
 @dataclass(frozen=True)
@@ -155,7 +183,7 @@ def find_lines(ink: Ink, size: float | None = None) -> tuple[Lines, Lines]:
 
     `size` is the breadth of a character, where the ink itself would not tell.
     """
-    glyphs, size = glyph_mask(ink, size)
+    glyphs, size = glyph_mask(ink, size) if size else ink.glyphs
     turned = cv2.rotate(glyphs, cv2.ROTATE_90_COUNTERCLOCKWISE)
     cut = ink.full[: glyphs.shape[0] * ink.step, : glyphs.shape[1] * ink.step]
     gap = size * LETTER_GAP

@@ -28,8 +28,9 @@ class LineWriter:
         self._origins: list[float] = glyphs.origin[:, 0].tolist()
         self._order: list[int] = glyphs.order.tolist()
         self._spaced: list[bool] = glyphs.spaced.tolist()
-        self._bold = glyphs.outlined | np.array([font.bold for font in glyphs.font.tolist()])
-        self._maths = maths
+        bold = glyphs.outlined | np.array([font.bold for font in glyphs.font.tolist()])
+        self._bold: set[int] = set(np.flatnonzero(bold).tolist())
+        self._maths: set[int] = set(np.flatnonzero(maths).tolist())
         # PDFium moves the spaces as it reorders right-to-left text.
         self._spaces_true = not RIGHT_TO_LEFT.search("".join(self._text))
         self._height, self._width = shape
@@ -38,7 +39,7 @@ class LineWriter:
         """Whether `run` only prints `last` again, which makes that bold."""
         again = run.left - last.left < SPACE * run.em and self._raw(run) == self._raw(last)
         if again:
-            self._bold[last.members] = True
+            self._bold.update(last.members)
         return again
 
     def is_accent(self, run: GlyphRun, last: GlyphRun) -> bool:
@@ -49,23 +50,24 @@ class LineWriter:
         return len(run.members) == 1 and self._text[run.members[0]] in BULLETS
 
     def line(self, runs: list[GlyphRun], members: list[int]) -> Line | None:
-        reverse = RIGHT_TO_LEFT.search("".join([self._text[index] for index in members]))
+        reverse = not self._spaces_true and any(
+            RIGHT_TO_LEFT.search(self._text[index]) for index in members
+        )
         groups = self._groups(runs)
-        clusters = [self._clusters(group, bool(reverse)) for group in groups]
-        texts = ["".join([text for text, _, _ in group]) for group in clusters]
+        texts = [self._printed(group, reverse) for group in groups]
         spellings, words = [], []
         for index, text in in_logical_order(texts) if reverse else enumerate(texts):
             spellings.append(spelt(text))
-            words += self._words(spellings[-1], clusters[index], groups[index])
+            words += self._words(spellings[-1], groups[index], reverse)
         if not words:
             return None
         return Line(
             " ".join(filter(None, spellings)),
             tuple(words),
-            self._box(runs[0].left, max([run.right for run in runs]), runs),
+            self._box(runs),
             Origin.TEXT_LAYER,
-            maths=bool(self._maths[members].any()),
-            bold=bool(self._bold[members].mean() > BOLD_SHARE),
+            maths=not self._maths.isdisjoint(members),
+            bold=len(self._bold.intersection(members)) > BOLD_SHARE * len(members),
         )
 
     def _raw(self, run: GlyphRun) -> list[str]:
@@ -93,6 +95,12 @@ class LineWriter:
             groups[-1].append(after)
         return groups
 
+    def _printed(self, runs: list[GlyphRun], reverse: bool) -> str:
+        raw = [self._text[index] for run in runs for index in run.members]
+        if reverse or not ACCENTS.keys().isdisjoint(raw):
+            raw = [text for text, _, _ in self._clusters(runs, reverse)]
+        return "".join(raw)
+
     def _clusters(self, runs: list[GlyphRun], reverse: bool) -> list[tuple[str, float, float]]:
         """Each glyph's text with its accents, and its left and right, from left to right."""
         members = [index for run in runs for index in run.members]
@@ -115,27 +123,32 @@ class LineWriter:
         members.sort(key=lambda i: (self._centres[i], -i if RIGHT_TO_LEFT.match(text[i]) else i))
         return [(accents.get(i, "") + text[i], lefts[i], rights[i]) for i in members]
 
-    def _words(
-        self, text: str, clusters: list[tuple[str, float, float]], runs: list[GlyphRun]
-    ) -> list[Word]:
-        parts = split_words(text)
-        whole = runs[0].left, max([run.right for run in runs])
+    def _words(self, text: str, runs: list[GlyphRun], reverse: bool) -> list[Word]:
+        parts, whole = split_words(text), self._box(runs)
         if len(parts) == 1:
-            return [Word(text, self._box(*whole, runs))]
+            return [Word(text, whole)]
+        clusters = self._clusters(runs, reverse)
         spans = [cluster[1:] for cluster in clusters for _ in spelt(cluster[0])]
         if len(spans) != len(text):
-            return [Word(part, self._box(*whole, runs)) for part in parts]
+            return [Word(part, whole) for part in parts]
         ends = np.cumsum([0, *map(len, parts)]).tolist()
         return [
-            Word(part, self._box(spans[start][0], spans[end - 1][1], runs))
+            Word(part, self._within(spans[start][0], spans[end - 1][1], whole))
             for part, (start, end) in zip(parts, pairwise(ends), strict=True)
         ]
 
-    def _box(self, left: float, right: float, runs: list[GlyphRun]) -> Box:
-        top, bottom = min([run.top for run in runs]), max([run.bottom for run in runs])
+    def _box(self, runs: list[GlyphRun]) -> Box:
+        first = runs[0]
+        top, right, bottom = first.top, first.right, first.bottom
+        for run in runs[1:]:
+            top, right, bottom = min(top, run.top), max(right, run.right), max(bottom, run.bottom)
         return (
-            max(left / self._width, 0.0),
+            max(first.left / self._width, 0.0),
             max(top / self._height, 0.0),
             min(right / self._width, 1.0),
             min(bottom / self._height, 1.0),
         )
+
+    def _within(self, left: float, right: float, box: Box) -> Box:
+        """The part of a box between these columns of pixels."""
+        return max(left / self._width, 0.0), box[1], min(right / self._width, 1.0), box[3]

@@ -156,7 +156,7 @@ class PdfFile:
             warnings.append(DAMAGED)
         bookmarks = self._bookmarks.get(number, ())
         dpi = scale * POINTS_PER_INCH
-        return Picture(pixels, dpi, layer, tuple(warnings), links, bookmarks, FULL_DPI / dpi)
+        return Picture(pixels, dpi, layer, tuple(warnings), links, bookmarks, FULL_DPI / dpi, grey)
 
     def region(self, number: int, size: tuple[int, int], region: Region) -> Image.Image:
         """A part of the page as it is at this size."""
@@ -209,13 +209,14 @@ class PdfFile:
 
 def _fewest_channels(rgbx: np.ndarray) -> np.ndarray:
     """A copy in RGB, or in grey if there is no colour."""
-    greys = []
+    grey = np.empty(rgbx.shape[:2], np.uint8)
     for top in range(0, len(rgbx), BAND_ROWS):
-        red, green, blue, _ = cv2.split(rgbx[top : top + BAND_ROWS])
-        if not (np.array_equal(red, green) and np.array_equal(green, blue)):
+        band = np.s_[top : top + BAND_ROWS]
+        red, green, blue, _ = cv2.split(rgbx[band])
+        if not red.tobytes() == green.tobytes() == blue.tobytes():
             return cv2.cvtColor(rgbx, cv2.COLOR_RGBA2RGB)
-        greys.append(green)
-    return np.vstack(greys)
+        grey[band] = green
+    return grey
 
 
 def _decodes(image: pdfium.PdfImage) -> bool:

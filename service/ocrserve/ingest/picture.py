@@ -29,6 +29,8 @@ class Picture:
     bookmarks: tuple[Bookmark, ...] = ()
     full_scale: float = 1
     """How much larger the page could be drawn and still show more."""
+    grey: np.ndarray | None = None
+    """The pixels in grey, if they were needed already."""
 
     @property
     def size(self) -> tuple[int, int]:

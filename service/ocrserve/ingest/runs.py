@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from string import ascii_letters
 
 import numpy as np
 
@@ -15,6 +16,7 @@ WIDE_GAP, WIDEST_SPACE = 0.7, 3
 """Between these, a gap is a space of justified prose unless it runs on through other lines."""
 SAME_LINE = 0.5
 """How far a superscript or subscript is from the baseline at most."""
+LATIN_LETTERS = frozenset(ascii_letters)
 
 
 @dataclass(slots=True)
@@ -66,8 +68,9 @@ def find_runs(glyphs: Glyphs, shown: np.ndarray) -> list[GlyphRun]:
 
 def _pitches(glyphs: Glyphs) -> np.ndarray:
     pitches, widths = np.zeros(len(glyphs)), (glyphs.cell[:, 2] - glyphs.cell[:, 0]) / glyphs.em
+    is_letter = np.fromiter(map(LATIN_LETTERS.__contains__, glyphs.text.tolist()), bool)
     for members in glyphs.by_font():
-        letters = members[[text.isascii() and text.isalpha() for text in glyphs.text[members]]]
+        letters = members[is_letter[members]]
         if len(set(glyphs.text[letters]) & set("fijlrt")) and np.ptp(widths[letters]) < SPACE / 4:
             pitches[members] = widths[letters[0]]
     return pitches

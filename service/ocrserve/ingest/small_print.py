@@ -5,7 +5,7 @@ import numpy as np
 from ocrserve.ingest import files
 from ocrserve.ingest.blank import is_word
 from ocrserve.ingest.geometry import Region
-from ocrserve.ingest.ink import Ink, find_lines, glyph_mask
+from ocrserve.ingest.ink import Ink, find_lines
 from ocrserve.ingest.raster import Source, Target
 from ocrserve.ingest.upright import UprightPage
 from ocrserve.lines import models
@@ -24,7 +24,7 @@ def magnification(source: Source, number: int, target: Target, page: UprightPage
     if layer and page.typeset:
         ems = layer.glyphs.em[layer.shown & ~layer.microscopic]
         em = float(np.median(ems)) if len(ems) else length
-    elif glyph_mask(page.ink)[1] * page.ink.step * MOST_EMS < length:
+    elif page.ink.glyphs[1] * page.ink.step * MOST_EMS < length:
         em = _line_height(source, number, page, available * target.side / length)
     else:
         return 1
@@ -34,7 +34,7 @@ def magnification(source: Source, number: int, target: Target, page: UprightPage
 def _line_height(source: Source, number: int, page: UprightPage, zoom: float) -> float:
     """From a close-up of the middle of the ink, since grain and dust look like small print too."""
     size = page.picture.size
-    rows, columns = np.nonzero(glyph_mask(page.ink)[0])
+    rows, columns = np.nonzero(page.ink.glyphs[0])
     if not len(rows):
         return max(size)
     height, width = page.ink.mask.shape

@@ -44,7 +44,7 @@ def in_fonts(glyphs: Glyphs, names: re.Pattern[str]) -> np.ndarray:
 
 def sound(glyphs: Glyphs, grey: np.ndarray, verdicts: Verdicts) -> np.ndarray:
     """A flag for each glyph, which must be visible and upright in `grey`."""
-    flags = np.array([_is_character(each) for each in glyphs.text.tolist()], bool)
+    flags = np.fromiter(map(_is_character, glyphs.text.tolist()), bool)
     for found in MOJIBAKE.finditer("".join(glyphs.text)):
         flags[found.start() : found.end()] = False
     for indices in glyphs.by_font():

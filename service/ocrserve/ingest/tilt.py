@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ocrserve.ingest.ink import Ink, glyph_mask
+from ocrserve.ingest.ink import Ink
 
 MIN_TILT = 0.5
 """In degrees. Less is not worth the blur of resampling."""
@@ -16,7 +16,7 @@ def find_tilt(ink: Ink) -> float:
 
     Seen along its lines, a page's print falls into sharp bands.
     """
-    mask, size = glyph_mask(ink)
+    mask, size = ink.glyphs
     places = np.flatnonzero(mask.view(bool))
     if len(places) < POINTS / 10:
         return 0.0  # A word or two have no reliable direction.
@@ -42,4 +42,5 @@ def _sharpness(points: np.ndarray, angles: np.ndarray) -> np.ndarray:
     directions = np.c_[np.cos(np.radians(angles)), np.sin(np.radians(angles))].astype(np.float32)
     offset = 2 * points.max()
     counts = (np.bincount((each @ points + offset).astype(np.intp)) for each in directions)
-    return np.array([np.square(np.diff(each, append=0)).sum() for each in counts])
+    # The sum of the squared steps from band to band, and from the last to nothing.
+    return np.array([2 * (c @ c - c[1:] @ c[:-1]) - c[0] ** 2 for c in counts])

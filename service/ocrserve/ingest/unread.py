@@ -98,7 +98,9 @@ def painted_out(grey: np.ndarray, explained: np.ndarray, ignored: np.ndarray) ->
 
 
 def _ground(patch: np.ndarray) -> int:
-    return int(np.median(patch[:, :: len(patch[0]) // len(patch) + 1]))
+    """The median shade, without np.median, whose checks take far longer than a small patch."""
+    shades = np.sort(patch[:, :: len(patch[0]) // len(patch) + 1], axis=None, kind="stable")
+    return (int(shades[len(shades) // 2]) + int(shades[(len(shades) - 1) // 2])) // 2
 
 
 def _areas(boxes: np.ndarray, margin: int) -> list[tuple[slice, slice]]:

@@ -11,7 +11,7 @@ from ocrserve.ingest.blank import is_blank
 from ocrserve.ingest.drawing import turned, warped
 from ocrserve.ingest.geometry import Turn
 from ocrserve.ingest.glyphs import DIAGONAL
-from ocrserve.ingest.ink import Ink, glyph_mask
+from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.orientation import find_rotation
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture
 from ocrserve.ingest.raster import Source, Target
@@ -50,7 +50,7 @@ def draw(
     with files.with_page(source, number) as file:
         picture = file.picture(number, target.side, witness)
     pixels, layer = picture.pixels, picture.layer
-    ink = Ink(pixels)
+    ink = Ink(pixels, grey=picture.grey)
     has_text = layer is not None and bool(layer.shown.any())
     blank = not has_text and is_blank(pixels, ink)
     if blank or np.count_nonzero(ink.mask) < SPARSE_SHARE * ink.mask.size:
@@ -99,7 +99,7 @@ def _is_typeset(layer: TextLayer, ink: Ink) -> bool:
 
 def _has_most_print(scan: Ink, page: Ink) -> bool:
     """A slide's typed text is not to be tilted for the sake of the picture behind it."""
-    return scan is page or 2 * glyph_mask(scan)[0].sum() > glyph_mask(page)[0].sum()
+    return scan is page or 2 * np.count_nonzero(scan.glyphs[0]) > np.count_nonzero(page.glyphs[0])
 
 
 def _typeset_rotation(layer: TextLayer, ink: Ink) -> int:

@@ -31,6 +31,12 @@ def to_grey(pixels: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
 
 
+def median_shade(grey: np.ndarray) -> float:
+    """On a small patch, np.median spends most of its time on checks."""
+    shades = np.sort(grey, axis=None, kind="stable")
+    return (int(shades[len(shades) // 2]) + int(shades[(len(shades) - 1) // 2])) / 2
+
+
 def _to_eight_bits(image: Image.Image, white_is_zero: bool) -> Image.Image:
     """Scales by the depth that the values use: 12-bit data often sits in 16-bit samples."""
     stored = np.asarray(image)

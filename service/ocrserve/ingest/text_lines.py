@@ -10,6 +10,7 @@ import numpy as np
 from ocrserve.ingest.glyphs import DESCENT, Glyphs
 from ocrserve.ingest.ink import CLEAR_CONTRAST
 from ocrserve.ingest.line_writer import LineWriter
+from ocrserve.ingest.pixels import median_shade
 from ocrserve.ingest.runs import SAME_LINE, SPACE, WIDE_GAP, WIDEST_SPACE, GlyphRun, find_runs
 from ocrserve.witness import Line
 
@@ -108,7 +109,8 @@ def _holds_ink(grey: np.ndarray, before: GlyphRun, after: GlyphRun) -> bool:
     gap = grey[row, columns].tobytes()
     if not gap or max(gap) - min(gap) <= CLEAR_CONTRAST:
         return False
+    if len(gap) > WIDE_GAP * em:
+        return True
     # Only a rule fits in a narrow gap; anything else there is a pattern behind the text.
-    patch = grey[max(int(before.top), 0) : int(before.bottom) + 1, columns].astype(int)
-    ruled = (abs(patch - np.median(patch)) > CLEAR_CONTRAST / 2).all(axis=0).any()
-    return len(gap) > WIDE_GAP * em or bool(ruled)
+    patch = grey[max(int(before.top), 0) : int(before.bottom) + 1, columns]
+    return bool((abs(patch - median_shade(patch)) > CLEAR_CONTRAST / 2).all(axis=0).any())

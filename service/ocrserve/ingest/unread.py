@@ -16,6 +16,7 @@ from ocrserve.ingest.ink import (
     grown,
     thin_rules,
 )
+from ocrserve.ingest.pixels import median_shade
 
 NO_BOXES, NO_MARKS = np.zeros((0, 4)), np.zeros((0, 5))
 CAPITAL = 0.7
@@ -59,14 +60,17 @@ def has_writing(ink: Ink, boxes: np.ndarray) -> bool:
     mask = ink.edges(CLEAR_CONTRAST)
     for area in _areas(boxes / ink.step, margin=2):
         mask[area] = 0
-    if not mask.any():
+    # What is left is mostly a few rules, so the bare rows between them are taken out.
+    rows = grown(mask.max(axis=1, keepdims=True), pixels=MIN_GLYPH)[:, 0].view(bool)
+    if not rows.any():
         return False
+    mask, inked = mask[rows], ink.mask[rows]
     left = mask & ~grown(thin_rules(mask, RULE_ASPECT, thickest=MIN_GLYPH), pixels=1)
     if not left.any():
         return False
     shapes = Shapes.of(left)
     sized = np.flatnonzero(shapes.breadth >= MIN_GLYPH)
-    return not all(_is_ornament(left, ink.mask, *shapes.box(index)) for index in sized)
+    return not all(_is_ornament(left, inked, *shapes.box(index)) for index in sized)
 
 
 def _is_ornament(edges: np.ndarray, inked: np.ndarray, *box: int) -> bool:
@@ -98,9 +102,7 @@ def painted_out(grey: np.ndarray, explained: np.ndarray, ignored: np.ndarray) ->
 
 
 def _ground(patch: np.ndarray) -> int:
-    """The median shade, without np.median, whose checks take far longer than a small patch."""
-    shades = np.sort(patch[:, :: len(patch[0]) // len(patch) + 1], axis=None, kind="stable")
-    return (int(shades[len(shades) // 2]) + int(shades[(len(shades) - 1) // 2])) // 2
+    return int(median_shade(patch[:, :: len(patch[0]) // len(patch) + 1]))
 
 
 def _areas(boxes: np.ndarray, margin: int) -> list[tuple[slice, slice]]:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import compress
 from statistics import median_high, median_low
@@ -63,10 +63,15 @@ class Piece:
     """The line underneath, if this one's sentence seems to go on there."""
     wrapped: bool = False
     """Another line wraps to this one."""
+    is_marker: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.is_marker = bool(MARKER.fullmatch(self.line.text))
 
     @property
     def size(self) -> float:
-        return max(self.bottom - self.top, TINY)
+        size = self.bottom - self.top
+        return size if size > TINY else TINY
 
     @property
     def middle(self) -> float:
@@ -88,10 +93,6 @@ class Piece:
     @property
     def is_label(self) -> bool:
         return self.line.text.endswith((":", "："))
-
-    @property
-    def is_marker(self) -> bool:
-        return bool(MARKER.fullmatch(self.line.text))
 
 
 Row = list[Piece]

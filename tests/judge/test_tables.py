@@ -4,7 +4,19 @@ import pytest
 
 from ocrserve.document import BlockType
 from ocrserve.judge import judge
-from tests.judge.printed import LAYER, READER, findings, grid, line, rows, table, text, witness
+from tests.judge.printed import (
+    LAYER,
+    READER,
+    contents,
+    findings,
+    grid,
+    line,
+    paragraph,
+    rows,
+    table,
+    text,
+    witness,
+)
 
 STATEMENT = [
     ["Date", "Details", "Debit", "Credit"],
@@ -116,3 +128,85 @@ def test_word_that_repeats_in_a_wrapped_cell_is_not_added_again(source):
     lines = grid(STATEMENT[:2], source=source) + [line(*cell, source=source) for cell in cells]
     verdict = judge([table(written, lines)], witness(lines), True)
     assert (rows(verdict.blocks[0]), findings(verdict)) == (written, [])
+
+
+WRAPPED = [
+    ["Date", "Details", "Debit", "Credit"],
+    ["02.03.2026", "Ferry tickets northern crossing", "845.50", ""],
+    ["02.03.2026", "Ferry tickets northern crossing", "", "12.00"],
+    ["02.03.2026", "Ferry tickets northern crossing", "6,524.48", ""],
+    ["09.03.2026", "Diesel generator service", "", "65.66"],
+]
+
+
+def wrapped(source):
+    """Each row's details take three lines, and its other cells stand beside the middle one."""
+    lines = grid(WRAPPED[:1], source=source)
+    for index, (date, details, *amounts) in enumerate(WRAPPED[1:]):
+        row, parts = 1.5 + 3.2 * index, details.rsplit(" ", 2)
+        lines += [line(part, row + 0.9 * at, 14, source) for at, part in enumerate(parts)]
+        lines += grid([[date, "", *amounts]], row + 0.9, source=source)
+    return lines
+
+
+@pytest.mark.parametrize("boxes", [True, False])
+@pytest.mark.parametrize("lost", range(1, 5))
+def test_lost_row_comes_back_whole_among_wrapped_rows_like_it(source, lost, boxes):
+    lines, written = wrapped(source), WRAPPED[:lost] + WRAPPED[lost + 1 :]
+    (block,) = judge([table(written, lines * boxes)], witness(lines), True).blocks
+    assert rows(block) == WRAPPED
+
+
+def test_amount_that_slipped_into_the_next_wrapped_row_goes_back(source):
+    lines, written = wrapped(source), [list(row) for row in WRAPPED]
+    written[3][2], written[4][2] = "", "6,524.48"
+    (block,) = judge([table(written, lines)], witness(lines), True).blocks
+    assert rows(block) == WRAPPED
+
+
+def test_lost_row_whose_cells_are_printed_as_two_lines(source):
+    printed = [[*row, "2", "EUR"] for row in (STATEMENT[0], STATEMENT[1], STATEMENT[4])]
+    columns = (0, 14, 40, 54, 64, 70)
+    lost = [line("03.03.2026    4711-0815-4242", 1.5, source=source), line("7", 1.5, 64, source)]
+    lines = grid([printed[0], [], *printed[1:]], columns=columns, source=source) + lost
+    (block,) = judge([table(printed, lines)], witness(lines), True).blocks
+    assert rows(block) == [
+        printed[0],
+        ["03.03.2026", "4711-0815-4242", "", "", "7", ""],
+        *printed[1:],
+    ]
+
+
+@pytest.mark.parametrize("in_its_box", [0, 1])
+def test_lost_paragraph_close_under_a_table_is_no_part_of_it(source, in_its_box):
+    prose = ["Interest accrues daily from 01.04.2026 until the", "whole amount has been paid."]
+    lines, lost = grid(STATEMENT, source=source), paragraph(prose, 6.9, column=16, source=source)
+    verdict = judge([table(STATEMENT, lines + lost[:in_its_box])], witness(lines, lost), True)
+    assert (rows(verdict.blocks[0]), contents(verdict)[1:]) == (STATEMENT, [" ".join(prose)])
+
+
+def test_word_of_a_lost_row_does_not_take_part_of_a_heading(source):
+    lines, heading = grid(STATEMENT, source=source), [line("Diesel due", 12, source=source)]
+    blocks = [table(STATEMENT[:-1], ()), text("Diesel due", (), BlockType.HEADING)]
+    verdict = judge(blocks, witness(lines, heading), True)
+    assert (rows(verdict.blocks[0]), contents(verdict)[1:]) == (STATEMENT, ["Diesel due"])
+
+
+def test_cell_is_not_taken_for_two_others_with_its_digits(source):
+    printed = [["Large", "Small", "Jets", "Valves"], ["3", "1", "18", "3+1"]]
+    lines = grid(printed, source=source)
+    verdict = judge([table(printed, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, [])
+
+
+def test_digit_of_a_formula_under_a_table_is_none_of_its_cells(source):
+    printed = [["Step", "Value"], ["1", "1,629.24"], ["2", "0,559.61"]]
+    lines = grid(printed, source=source)
+    lines[2] = line("1", 1.5, source=READER, trusted=False, maths=True)
+    formula = [line("u = ∑ ui", 7, maths=True), line("· 6 = 1,5", 7, 14), line("1", 10, 5)]
+    blocks = [
+        table(printed, lines),
+        text(r"u = \sum u_i \cdot 6 = 1,5", formula, BlockType.FORMULA),
+    ]
+    verdict = judge(blocks, witness(lines, formula), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, [])

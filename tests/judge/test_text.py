@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from ocrserve.document import BlockType, DoubtKind
+from ocrserve.document import Block, BlockType, DoubtKind
 from ocrserve.judge import judge, locate
 from tests.judge.printed import (
     LAYER,
@@ -249,3 +249,40 @@ def test_paragraph_that_is_printed_twice_is_left_alone_without_boxes(source):
     wide = paragraph(textwrap.wrap(whole, 56), row=12, source=source)
     verdict = judge([text(whole, ()), text(whole, ())], witness(narrow, wide), True)
     assert (contents(verdict), findings(verdict)) == ([whole, whole], [])
+
+
+def test_added_line_with_a_word_that_the_line_reader_is_unsure_of_is_flagged():
+    verdict = judged(" ".join(CLAUSE[:2]), READER, score=0.6)
+    assert (contents(verdict), findings(verdict)) == ([WHOLE], ["recovered_text", "unread_text"])
+
+
+def test_added_paragraph_that_the_line_reader_is_unsure_of_is_flagged():
+    body, lost = paragraph(CLAUSE), paragraph(TERM, 5, source=READER, score=0.6)
+    verdict = judge([text(WHOLE, body)], witness(body, lost), True)
+    assert (contents(verdict), verdict.flagged) == ([WHOLE, " ".join(TERM)], True)
+
+
+def test_most_of_a_line_of_arabic_is_added_though_one_word_of_it_was_written():
+    printed = ["يجب على المورد تسليم البضائع بعد", "موافقة اللجنة على العقد"]
+    lines = paragraph(printed)
+    verdict = judge([text(f"بعد {printed[1]}", lines)], witness(lines), True)
+    assert contents(verdict) == [" ".join(printed)]
+
+
+def test_last_word_of_a_lost_paragraph_does_not_take_the_place_of_its_twin():
+    lost = paragraph([TERM[0], "notice"])
+    spread = [line("notice", 4), line("is due from the buyer in writing", 4, 12)]
+    written = "notice is due from the buyer in writing"
+    verdict = judge([text(written, ())], witness(lost, spread), True)
+    assert contents(verdict) == [f"{TERM[0]} notice", written]
+
+
+@pytest.mark.parametrize("box", [(0.6, 0.2, 1, 0.24), (0.08, 0.6, 0.5, 0.62)])
+@pytest.mark.parametrize("wrote_it", [True, False])
+def test_formula_is_known_by_its_place_in_the_reading_wherever_its_box_lies(box, wrote_it):
+    first, last = [line(TERM[0], 0)], [line(TERM[1], 7)]
+    printed = paragraph(["18 · x + 2 · y − 7 · z", "f′(x) = 9 · x2 − 4 · ln(2)"], 3, maths=True)
+    formula = Block(BlockType.FORMULA, r"f'(x) = \frac{18x + 2y - 7z}{9x^2 - 4 \ln 2}", (box,))
+    blocks = [text(TERM[0], first), *[formula] * wrote_it, text(TERM[1], last)]
+    verdict = judge(blocks, witness(first, printed, last), True)
+    assert findings(verdict) == ([] if wrote_it else ["unread_text"])

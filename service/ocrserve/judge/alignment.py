@@ -43,6 +43,7 @@ class Alignment:
         self.passages = passages_of(blocks)
         self.matches: dict[Token, Match] = {}
         self.differences: list[Difference] = []
+        self.rank = {line: index for index, line in enumerate(witness.lines)}
         self._words = {line: printed_words(line) for line in witness.lines}
         regions = Regions(self.passages, witness)
         self._under = lines_under(witness.lines)
@@ -60,6 +61,7 @@ class Alignment:
         self.lost_lines = housing.lost_lines
         """Outside every passage. Those that could not be read are among them."""
         self.lost_rows = housing.lost_rows
+        """By their table's block."""
         self.moved = housing.moved
         """Both sides of each value that the model wrote into another cell."""
         self.broken_tables = housing.broken_tables
@@ -67,6 +69,11 @@ class Alignment:
 
     def pairs(self) -> list[Match | Difference]:
         return [*dict.fromkeys(self.matches.values()), *self.differences]
+
+    def lines_of(self, passages: Iterable[Passage]) -> list[Line]:
+        """In reading order."""
+        own = {line for passage in passages for line in self.lines.get(passage, ())}
+        return sorted(own, key=self.rank.__getitem__)
 
     def _runs(self, lines: list[Line]) -> list[list[Printed]]:
         """A short line that ends in a hyphen is only found together with the line under it."""

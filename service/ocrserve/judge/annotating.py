@@ -12,7 +12,8 @@ from ocrserve.judge.layout import type_size
 from ocrserve.judge.passages import Passage, Printed, Token, box_of
 from ocrserve.similarity import letters
 
-DECIMALS = 4
+STEPS = 10_000
+"""To which the edges of boxes are rounded."""
 _HEADINGS = (BlockType.TITLE, BlockType.HEADING)
 
 Boxed = TypeVar("Boxed", Cell, Doubt, Link)
@@ -43,9 +44,10 @@ def _places(alignment: Alignment) -> dict[Token, Box]:
     places: dict[Token, Box] = {}
     signs: dict[Token, Printed] = {}
     for tokens, words in ((pair.tokens, pair.words) for pair in alignment.pairs() if pair.words):
-        if len(tokens) == 1:  # A word that is broken at a line's end lies on its first half.
-            places[tokens[0]] = box_of(word for word in words if word.line is words[0].line)
-            signs[tokens[0]] = words[-1]
+        if len(tokens) == 1:
+            places[tokens[0]], signs[tokens[0]] = words[0].box, words[-1]
+            if len(words) > 1:  # A word that is broken at a line's end lies on its first half.
+                places[tokens[0]] = box_of(word for word in words if word.line is words[0].line)
         elif len(tokens) == len(words):
             places |= {token: word.box for token, word in zip(tokens, words, strict=True)}
     for token, word in signs.items():
@@ -80,14 +82,18 @@ def _links(passage: Passage, places: dict[Token, Box], links: Sequence[Link]) ->
     return found
 
 
+def _rounded(edge: float) -> float:
+    return round(edge * STEPS) / STEPS if 0 < edge < 1 else float(edge >= 1)
+
+
 def with_boxes(
     blocks: Iterable[Block], move: Callable[[Box], Box] = lambda box: box
 ) -> list[Block]:
     """The blocks with every box moved, and rounded: long fractions triple what is stored."""
 
     def moved(box: Box) -> Box:
-        left, top, right, bottom = (round(min(max(edge, 0.0), 1.0), DECIMALS) for edge in move(box))
-        return left, top, right, bottom
+        left, top, right, bottom = move(box)
+        return _rounded(left), _rounded(top), _rounded(right), _rounded(bottom)
 
     def each(items: tuple[Boxed, ...]) -> tuple[Boxed, ...]:
         return tuple(replace(item, box=moved(item.box)) if item.box else item for item in items)

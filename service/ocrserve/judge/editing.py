@@ -1,6 +1,7 @@
 """Writes the witness's words into a passage, and passages back into their blocks."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -104,9 +105,10 @@ def with_rows(
     old = [replace(p.cell, text=texts.get(p, p.text)) for p in cells if p.cell]
     width = column_count(old)
 
+    places, gone = sorted(lost.before for lost in added), sorted(removed)
+
     def shifted(row: int, inclusive: bool = True) -> int:
-        above = sum(lost.before < row + inclusive for lost in added)
-        return row + above - sum(gone < row for gone in removed)
+        return row + bisect_left(places, row + inclusive) - bisect_left(gone, row)
 
     new = [
         replace(
@@ -117,11 +119,12 @@ def with_rows(
         for cell in old
         if cell.row not in removed
     ]
+    tall = [cell for cell in new if cell.row_span > 1]
     for count, lost in enumerate(added):
-        row = lost.before + count - sum(gone < lost.before for gone in removed)
+        row = lost.before + count - bisect_left(gone, lost.before)
         spanned = {
             column
-            for cell in new
+            for cell in tall
             if cell.row < row < cell.row + cell.row_span
             for column in range(cell.column, cell.column + cell.column_span)
         }

@@ -1,5 +1,6 @@
 """A table's rows and columns as they are printed, learnt from the cells that were found."""
 
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from itertools import pairwise
 
 from ocrserve.boxes import (
     centre,
+    grown,
     height,
     holds,
     on_one_baseline,
@@ -16,10 +18,11 @@ from ocrserve.boxes import (
 )
 from ocrserve.document import Box
 from ocrserve.judge.columns import printed_columns
-from ocrserve.judge.kinds import is_value
+from ocrserve.judge.kinds import is_prose, is_value
 from ocrserve.judge.passages import Passage, key_of, part_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows, reaches_into
+from ocrserve.judge.strips import Strips
 from ocrserve.similarity import letters
 from ocrserve.witness import Line
 
@@ -29,12 +32,24 @@ ROW_GAP = 2.5
 
 @dataclass
 class LostRow:
-    block: int
     before: int
     """The row above which it belongs."""
     lines: list[Line]
     columns: list[int] = field(default_factory=list)
     """Of each line."""
+
+
+def stretches(lines: Sequence[Line]) -> Strips[list[Line]]:
+    """The lines, parted where no table could go on. Each part has the box from which one could."""
+    parts: list[tuple[Box, list[Line]]] = []
+    for line in sorted(lines, key=lambda line: line.box[1]):
+        reach = grown(line.box, 0, ROW_GAP * height(line.box))
+        if parts and overlap_down(parts[-1][0], reach) >= 0:
+            parts[-1] = union([parts[-1][0], reach]), parts[-1][1]
+            parts[-1][1].append(line)
+        else:
+            parts.append((reach, [line]))
+    return Strips(parts)
 
 
 def _is_close(box: Box, other: Box) -> bool:
@@ -67,6 +82,7 @@ class Grid:
             if cell.place.row_span == 1 and on_its_row:
                 rows[cell.place.row].append(box)
         self._rows = {row: union(boxes) for row, boxes in sorted(rows.items())}
+        self._level = Strips((box, row) for row, box in self._rows.items())
         self._columns = {column: union(boxes) for column, boxes in columns.items()}
         self.misplaced = [
             cell
@@ -97,7 +113,8 @@ class Grid:
         return beside if 0 <= beside < self._width and beside not in self._columns else column
 
     def row_at(self, box: Box) -> int | None:
-        row = max(self._rows, key=lambda row: overlap_down(self._rows[row], box), default=None)
+        level = self._level.level_with(box)
+        row = max(level, key=lambda row: overlap_down(self._rows[row], box), default=None)
         return row if row is not None and on_one_baseline(self._rows[row], box) else None
 
     def cell_at(self, row: int | None, box: Box) -> Passage | None:
@@ -106,7 +123,7 @@ class Grid:
     def lines_within(self, lines: Sequence[Line], own: Sequence[Box]) -> list[Line]:
         """Those in the table or its box, and the printed rows that continue it up or down."""
         whole = union([self.box, *own])
-        inside = [line for line in lines if holds(whole, line.box)]
+        inside = [line for line in lines if holds(whole, line.box) and not self._is_apart(line)]
         inside += self._lost_columns([line for line in lines if not holds(whole, line.box)])
         rows = printed_rows(lines)
         below = [row for row in rows if centre(row[0].box)[1] > whole[3]]
@@ -118,15 +135,30 @@ class Grid:
                 box = union([line.box for line in under] or [reach])
                 if under and -overlap_down(reach, box) > ROW_GAP * height(box):
                     break
+                if self._is_running_text(under):
+                    break
                 # A line by itself belongs only if a row lies so close that it is a wrapped cell.
                 waiting += under
-                if len({self.column_at(line.box) for line in under}) > 1:
+                if len(self._columns_of(under)) > 1:
                     reach = union([reach, box])
                     close = [w for w in waiting if _is_close(w.box, box)]
                     inside, waiting = inside + close, []
                 elif under and len(waiting) == len(under) and inside and _is_close(box, reach):
                     inside, waiting, reach = inside + under, [], union([reach, box])
         return list(dict.fromkeys(inside))
+
+    def _is_apart(self, line: Line) -> bool:
+        """A table's box can take in the first line of the paragraph under it."""
+        return not holds(self.box, line.box) and is_prose(line) and self._is_running_text([line])
+
+    def _is_running_text(self, row: list[Line]) -> bool:
+        """It crosses the columns, and is no label that spans them on the way to its value."""
+        lines = [line for line in row if line.trusted]
+        return not any(is_value(letters(line.text)) for line in lines) and any(
+            sum(overlap_across(column, part.box) > 0 for column in self._columns.values()) > 1
+            for line in lines
+            for part in self._by_column(line)
+        )
 
     def _lost_columns(self, lines: list[Line]) -> list[Line]:
         """The print beside the table, if most rows have a value there."""
@@ -150,23 +182,31 @@ class Grid:
         wrapped: list[list[Line]] = []
         last: Box = (0, 0, 0, 0)
         unfound = [row for row in self._written if row not in self._rows]
+        numbers = list(self._rows)
         for printed in printed_rows(lines):
             box = union(line.box for line in printed)
-            above = max((r for r, own in self._rows.items() if own[1] < box[1]), default=-1)
-            below = min((row for row in self._rows if row > above), default=len(self._at))
+            at = bisect_left(numbers, box[1], key=lambda row: self._rows[row][1])
+            above = numbers[at - 1] if at else -1
+            below = numbers[at] if at < len(numbers) else len(self._at)
+            between = unfound[bisect_right(unfound, above) : bisect_left(unfound, below)]
             candidates = (
                 self.row_at(box),
-                next((row for row in unfound if above < row < below), None),
-                *(row for row in (above, below) if self.cell_at(row, printed[0].box) in differing),
+                *between[:1],
+                *(
+                    row
+                    for row in (above, below)
+                    if all(self.cell_at(row, line.box) in differing for line in printed)
+                ),
             )
             row = next((row for row in candidates if row is not None), None)
-            columns = {self.column_at(line.box) for line in printed}
+            columns = self._columns_of(printed)
             starts_a_row = 0 in columns or 2 * len(columns) > self._width
             if row is not None:
-                unfound = [each for each in unfound if each != row]
+                if row in between:
+                    del unfound[bisect_left(unfound, row)]
                 cells += [(line, self.cell_at(row, line.box)) for line in printed]
             elif starts_a_row and not any(reaches_into(line.box, last) for line in printed):
-                lost[box], last = LostRow(self.block, above + 1, list(printed)), box
+                lost[box], last = LostRow(above + 1, list(printed)), box
             else:
                 wrapped.append(printed)
         cells += self._share_wrapped([line for printed in wrapped for line in printed], lost)
@@ -186,18 +226,27 @@ class Grid:
             *lost.items(),
         ]
 
+        def middle(each: tuple[Box, int | LostRow]) -> float:
+            return centre(each[0])[1]
+
         def nearest(line: Line) -> tuple[float, int | LostRow]:
-            gaps = ((-overlap_down(box, line.box), row) for box, row in taken)
+            at = bisect_left(taken, centre(line.box)[1], key=middle)
+            beside = taken[max(at - 1, 0) : at + 1]
+            gaps = ((-overlap_down(box, line.box), row) for box, row in beside)
             return min(gaps, key=lambda each: each[0], default=(0, 0))
 
+        taken.sort(key=middle)
         for line in sorted(lines, key=lambda line: nearest(line)[0]):
             row = nearest(line)[1]
-            taken.append((line.box, row))
+            insort(taken, (line.box, row), key=middle)
             if isinstance(row, LostRow):
                 row.lines.append(line)
             else:
                 cells.append((line, self.cell_at(row, line.box)))
         return cells
+
+    def _columns_of(self, row: list[Line]) -> set[int]:
+        return {self.column_at(part.box) for line in row for part in self._by_column(line)}
 
     def _by_column(self, line: Line) -> list[Line]:
         """A value that is printed close to the cell before it comes in one line with that."""

@@ -1,5 +1,6 @@
 """Gives a passage, and a place in it, to each printed word that the reading lacks."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -7,12 +8,13 @@ from itertools import groupby
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
-from ocrserve.boxes import area, gap, height, holds, on_one_baseline, overlap_across, union
+from ocrserve.boxes import area, gap, grown, height, holds, on_one_baseline, overlap_across, union
 from ocrserve.document import Block, BlockType, Box
-from ocrserve.judge.grid import Grid, LostRow
+from ocrserve.judge.grid import Grid, LostRow, stretches
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.regions import Regions
+from ocrserve.judge.strips import Strips
 from ocrserve.witness import Line
 
 STRAY_LETTERS = 3
@@ -41,13 +43,17 @@ class Housing:
         self._blocks, self._passages, self._words = blocks, passages, words
         self._spots, self._matches = placer.spots, matches
         self._sharing = Counter(block.boxes for block in blocks)
+        self._matched: dict[Passage, list[Token]] = {}
+        self._wordless = Strips(
+            (box, block) for block in blocks if block.type in _WORDLESS for box in block.boxes
+        )
         self.homes: dict[Printed, tuple[Passage, float]] = {
             word: (placer.token_at(offset).passage, offset) for word, offset in placer.spots.items()
         }
         """Each word's passage, and its place among the reading's keys."""
         self.lines: dict[Passage, list[Line]] = defaultdict(list)
         self.lost_lines: list[Line] = []
-        self.lost_rows: list[LostRow] = []
+        self.lost_rows: dict[int, list[LostRow]] = {}
         self.moved: set[Token | Printed] = set()
         self.broken_tables: set[int] = set()
 
@@ -61,15 +67,21 @@ class Housing:
             words for words in self._words.values() if not self.homes.keys().isdisjoint(words)
         ]
         found = {p: box_of(w) for p in self._passages if p.cell and (w := self._matched_words(p))}
-        grids = {}
+        grids, parts = {}, stretches(homeless)
+        left = {line: rank for rank, line in enumerate(homeless)}
         for block, group in groupby(self._passages, key=lambda passage: passage.block):
             cells = list(group)
             if any(cell in found for cell in cells):
                 grids[block] = grid = Grid(cells, found, regions)
-                homeless = self._house_in_table(grid, cells, homeless)
+                near = parts.level_with(union([grid.box, *self._own_boxes(block)]))
+                lines = sorted(
+                    (o for part in near for o in part if o in left), key=left.__getitem__
+                )
+                for line in self._house_in_table(grid, cells, lines):
+                    del left[line]
         for words in placed:
             self._house_beside(words, grids)
-        self._house_in_text(homeless)
+        self._house_in_text(list(left))
 
     def _differs(self, passage: Passage) -> bool:
         return any(token not in self._matches for token in passage.tokens)
@@ -85,14 +97,10 @@ class Housing:
         return () if self._sharing[boxes] > 1 else boxes
 
     def _house_in_table(self, grid: Grid, cells: list[Passage], lines: list[Line]) -> list[Line]:
+        """Returns the lines that it took."""
         # A box that misses most of the table's own print is wrong.
         boxes = [box for box in self._own_boxes(grid.block) if grid.lies_in(box)]
-        others = [box for block in self._blocks if block.type in _WORDLESS for box in block.boxes]
-        free = [
-            line
-            for line in lines
-            if holds(grid.box, line.box) or not any(holds(box, line.box) for box in others)
-        ]
+        free = [o for o in lines if holds(grid.box, o.box) or not self._wordless.holding(o.box)]
         own = grid.lines_within(free, boxes)
         differing = set(filter(self._differs, cells))
         homes, lost = grid.share_out(own, differing)
@@ -103,19 +111,17 @@ class Housing:
         for cell in misplaced:
             box = grid.found[cell]
             arrivals.append((box, self._matched_words(cell), grid.cell_at(grid.row_at(box), box)))
-        settled = {
-            c: box for c, box in grid.found.items() if not (c in misplaced or c in differing)
-        }
+        unsettled = differing.union(misplaced)
+        settled = {cell: box for cell, box in grid.found.items() if cell not in unsettled}
         if legible and self._collide(arrivals, settled):
             self.broken_tables.add(grid.block)
             self.lines[cells[0]] += own
         else:
-            self.lost_rows += lost
+            self.lost_rows[grid.block] = lost
             self._move(misplaced, arrivals)
             for line, home in homes:
                 self.lines[home or cells[0]].append(line)
-        taken = set(own)
-        return [line for line in lines if line not in taken]
+        return own
 
     def _collide(self, arrivals: list[Arrival], settled: dict[Passage, Box]) -> bool:
         """Whether print that stands apart would have to share a cell, or would have none."""
@@ -139,12 +145,15 @@ class Housing:
 
     def _house(self, words: Sequence[Printed], passage: Passage) -> None:
         """After the last of the passage's words that is printed before them."""
-        position = -1.0
-        for token in passage.tokens if words else ():
-            match = self._matches.get(token)
-            if match and _precedes(match.words[-1].box, words[0].box):
-                position = token.offset + 1
-        self.homes.update(dict.fromkeys(words, (passage, position)))
+        if not words:
+            return
+        if passage not in self._matched:
+            self._matched[passage] = [token for token in passage.tokens if token in self._matches]
+        tokens, box = self._matched[passage], words[0].box
+        at = bisect_left(
+            tokens, True, key=lambda token: not _precedes(self._matches[token].words[-1].box, box)
+        )
+        self.homes.update(dict.fromkeys(words, (passage, tokens[at - 1].offset + 1 if at else -1)))
 
     def _house_beside(self, words: list[Printed], grids: dict[int, Grid]) -> None:
         """The rest of a line goes next to the words of it that were found."""
@@ -164,6 +173,8 @@ class Housing:
             self.lines[home].append(words[0].line)
 
     def _house_in_text(self, lines: list[Line]) -> None:
+        if not lines:
+            return
         texts = [passage for passage in self._passages if passage.cell is None]
         found = {passage.block for passage, own in self.lines.items() if own}
         tables = {p.block: p for p in reversed(self._passages) if p.cell and p.block not in found}
@@ -174,16 +185,29 @@ class Housing:
             for box in self._own_boxes(passage.block)
             if passage.block not in found or any(holds(box, o.box) for o in self.lines[passage])
         ]
-        boxed.sort(key=lambda pair: area(pair[0]))
+        boxes = Strips(sorted(boxed, key=lambda pair: area(pair[0])))
         unfound = {p: key_of(p.tokens) for p in texts if p.block not in found and not p.boxes}
+        printed = Strips((line.box, line) for line in self._words)
+        owners: dict[Line, list[Passage]] = defaultdict(list)
+        extents = {p: union(line.box for line in own) for p in texts if (own := self.lines.get(p))}
+        for text in extents:
+            for line in self.lines[text]:
+                owners[line].append(text)
         for line in lines:
-            by_box = next((passage for box, passage in boxed if holds(box, line.box)), None)
-            passage = by_box or self._by_likeness(line, unfound) or self._by_lines(line, texts)
+            near = printed.level_with(grown(line.box, 0, height(line.box)))
+            beside = sorted({p for other in near for p in owners[other]}, key=lambda p: p.block)
+            passage = (
+                next(iter(boxes.holding(line.box)), None)
+                or self._by_likeness(line, unfound)
+                or next((p for p in beside if self._goes_with(line, p, extents[p])), None)
+            )
             if passage is None:
                 self.lost_lines.append(line)
                 continue
             self.lines[passage].append(line)
             if passage.cell is None:
+                owners[line].append(passage)
+                extents[passage] = union([extents.get(passage, line.box), line.box])
                 self._house(self._words[line], passage)
             elif line.trusted and not line.maths:
                 self.broken_tables.add(passage.block)
@@ -196,22 +220,14 @@ class Housing:
         del unfound[best[2]]
         return best[2]
 
-    def _by_lines(self, line: Line, passages: list[Passage]) -> Passage | None:
+    def _goes_with(self, line: Line, passage: Passage, box: Box) -> bool:
         """A line between a passage's lines is its own, as is one next to an end that differs."""
-        for passage in passages:
-            own = self.lines.get(passage)
-            if (
-                not (own and passage.tokens)
-                or self._blocks[passage.block].type is BlockType.FORMULA
-            ):
-                continue
-            box = union(each.box for each in own)
-            if gap(box, line.box) > height(line.box) or overlap_across(box, line.box) <= 0:
-                continue
-            end = passage.tokens[0 if _precedes(line.box, own[0].box) else -1]
-            if holds(box, line.box) or end not in self._matches:
-                return passage
-        return None
+        if not passage.tokens or self._blocks[passage.block].type is BlockType.FORMULA:
+            return False
+        if gap(box, line.box) > height(line.box) or overlap_across(box, line.box) <= 0:
+            return False
+        end = passage.tokens[0 if _precedes(line.box, self.lines[passage][0].box) else -1]
+        return holds(box, line.box) or end not in self._matches
 
 
 def _precedes(one: Box, other: Box) -> bool:

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 from ocrserve.boxes import on_one_baseline
 from ocrserve.judge.passages import Printed, Token, key_of
+from ocrserve.judge.strips import Strips
 from ocrserve.similarity import UNSPACED, letters
 from ocrserve.witness import Line
 
@@ -43,6 +45,11 @@ def is_shaped(text: str) -> bool:
     return _SHAPED.search(text) is not None
 
 
+def runs_leftwards(text: str) -> bool:
+    ways = Counter(map(unicodedata.bidirectional, text))
+    return ways["R"] + ways["AL"] > ways["L"]
+
+
 def is_japanese(text: str) -> bool:
     return _KANA.search(text) is not None
 
@@ -77,7 +84,7 @@ def plain(text: str) -> str:
 
 
 def numbers_differ(
-    tokens: Sequence[Token], words: Sequence[Printed], exact: bool, signs: Sequence[Line]
+    tokens: Sequence[Token], words: Sequence[Printed], exact: bool, signs: Strips[Line]
 ) -> bool:
     """The same digits can be another number: 1.250 and 12.50, or 45 and -45.
 
@@ -101,7 +108,8 @@ def numbers_differ(
     around_theirs = plain(
         "".join(w.text for w in line.words[max(words[0].index - 1, 0) : last + 2])
     )
-    around_theirs += plain("".join(o.text for o in signs if on_one_baseline(o.box, line.box)))
+    apart = (own for own in signs.level_with(line.box) if on_one_baseline(own.box, line.box))
+    around_theirs += plain("".join(own.text for own in apart))
     return any(
         sign not in around
         for text, around in ((ours, around_theirs), (theirs, around_ours))

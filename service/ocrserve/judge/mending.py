@@ -10,7 +10,8 @@ from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.editing import edited, with_rows, with_text
 from ocrserve.judge.layout import blocks_from, join_lines
-from ocrserve.judge.passages import Passage, box_of, key_of, printed_text
+from ocrserve.judge.omissions import report_unsure
+from ocrserve.judge.passages import Passage, box_of, key_of, printed_text, printed_words
 from ocrserve.judge.rulings import Arbiter, Case, Ruling, is_exact, whole_lines
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.table import cells_of, column_count
@@ -60,7 +61,8 @@ class Mender:
 
     def _hand_over_doubts(self, mended: list[list[Block]], index: int) -> None:
         """The doubts of a block that was removed go to its neighbour."""
-        if self._doubts and (last := next(filter(None, mended[index::-1]), None)):
+        kept = (mended[at] for at in range(index, -1, -1) if mended[at])
+        if self._doubts and (last := next(kept, None)):
             last[0] = replace(last[0], doubts=(*last[0].doubts, *self._doubts))
             self._doubts = []
 
@@ -74,9 +76,7 @@ class Mender:
         return [with_text(block, text)] if text else []
 
     def _replace_text(self, block: Block, passage: Passage) -> list[Block]:
-        lines = self._alignment.lines[passage]
-        own = set(lines)
-        lines = [line for line in self._alignment.witness.lines if line in own]
+        lines = self._alignment.lines_of([passage])
         box, exact = union(line.box for line in lines), lines[0].source is Origin.TEXT_LAYER
         self._verdict.failed.append(union([box, *block.boxes]))
         self._verdict.errors += len(key_of(passage.tokens))
@@ -105,6 +105,8 @@ class Mender:
                 ours, theirs = theirs, ours
             kind = self._kind(case)
             self._note(Doubt(ours, theirs, box, kind))
+            if ruling is Ruling.MEND and self._alignment.moved.isdisjoint(words):
+                report_unsure(words, self._verdict)
             is_moved = not self._alignment.moved.isdisjoint(tokens)
             if kind is DoubtKind.UNCERTAIN or not (is_exact(words) or is_moved):
                 self._uncertain_words += len(tokens)
@@ -137,10 +139,11 @@ class Mender:
                 if cell in cases and number not in removed:
                     texts[cell] = self._settle(cell, cases[cell], boxes or cell.boxes)
         added = []
-        for lost in self._alignment.lost_rows:
+        for lost in self._alignment.lost_rows.get(index, ()):
             lines = lost.lines
-            if lost.block == index and self._can_add(lines):
+            if self._can_add(lines):
                 added.append(lost)
+                report_unsure((w for line in lines for w in printed_words(line)), self._verdict)
                 box = union(line.box for line in lines)
                 self._note(Doubt(join_lines(lines), "", box, DoubtKind.RECOVERED))
                 self._verdict.errors += sum(len(line.text) for line in lines)
@@ -176,8 +179,7 @@ class Mender:
 
     def _replace_table(self, block: Block, cells: list[Passage]) -> Block:
         """The witness's own table is taken if it is plain and has the columns that were lost."""
-        own = {line for cell in cells for line in self._alignment.lines.get(cell, ())}
-        lines = [line for line in self._alignment.witness.lines if line in own]
+        lines = self._alignment.lines_of(cells)
         box = union([*block.boxes, *(line.box for line in lines)])
         self._verdict.failed.append(box)
         self._verdict.errors += sum(len(cell.text) for cell in cells)

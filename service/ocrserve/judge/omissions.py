@@ -1,15 +1,14 @@
 """Puts back the printed lines that lie outside all of the model's blocks."""
 
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from ocrserve.boxes import area, gap, height, holds, union, width
+from ocrserve.boxes import area, height, holds, union, width
 from ocrserve.document import Block, BlockType, Box, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.layout import blocks_from
-from ocrserve.judge.passages import Passage, printed_words
+from ocrserve.judge.ordering import Order
+from ocrserve.judge.passages import Passage, Printed, printed_words
 from ocrserve.judge.placing import is_distinct
 from ocrserve.judge.regions import with_margin
 from ocrserve.judge.rulings import is_sure
@@ -29,18 +28,24 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     """`mended` has what stands for each of the model's blocks."""
     witness = alignment.witness
     lost = _outside_figures(alignment)
+    if not lost:
+        return [block for blocks in mended for block in blocks]
+    order = Order(alignment)
     foreign = kinds.is_foreign(" ".join(passage.text for passage in alignment.passages))
     maths = any(token.maths for passage in alignment.passages for token in passage.tokens)
     readable = [line for line in lost if _is_readable(line, foreign, maths)]
     taken = set(readable)
     unread = [line for line in lost if line not in taken and not _in_margin(line.box)]
-    unread = _apart_from_formulas(unread, alignment.blocks)
+    # A formula's box often misses, and its letters are no guide to where it lies.
+    unread = [line for line in unread if not order.may_be_a_formula(line)]
     if not any(
         p.tokens and not p.boxes and not _is_found(p, alignment) for p in alignment.passages
     ):
         report_unread(unread, witness, verdict)
         if not (maths or foreign) and any(map(_is_an_amount, unread)):
             verdict.findings.add(Finding.UNREAD)
+    body = (line for line in readable if not _in_margin(line.box))
+    report_unsure((word for line in body for word in printed_words(line)), verdict)
     verdict.lost = [line.box for line in lost]
     added = blocks_from(readable, witness.aspect)
     verdict.errors += sum(len(letters(line.text)) for line in readable)
@@ -49,7 +54,7 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
         for block in added
     ):
         verdict.findings.add(Finding.RECOVERED)
-    return _merged(mended, added, alignment)
+    return order.merged(mended, added)
 
 
 def report_unread(lines: Sequence[Line], witness: Witness, verdict: Verdict) -> None:
@@ -58,6 +63,12 @@ def report_unread(lines: Sequence[Line], witness: Witness, verdict: Verdict) -> 
         verdict.findings.add(Finding.UNREAD)
         verdict.failed += [line.box for line in lines]
         verdict.errors += round(2 * length)  # A letter is about half as wide as its line is high.
+
+
+def report_unsure(added: Iterable[Printed], verdict: Verdict) -> None:
+    """No second reader vouches for text that was added, so the first must be sure of it."""
+    if not all(map(is_sure, added)):
+        verdict.findings.add(Finding.UNREAD)
 
 
 def _length(box: Box, aspect: float) -> float:
@@ -94,14 +105,6 @@ def _is_readable(line: Line, foreign_page: bool, maths_page: bool) -> bool:
     )
 
 
-def _apart_from_formulas(lines: list[Line], blocks: Sequence[Block]) -> list[Line]:
-    """A formula's box often misses by a line, and its letters are no guide to where it lies."""
-    formulas = [box for block in blocks if block.type is BlockType.FORMULA for box in block.boxes]
-    return [
-        line for line in lines if all(gap(box, line.box) > height(line.box) for box in formulas)
-    ]
-
-
 def _outside_figures(alignment: Alignment) -> list[Line]:
     """A figure's labels are no omission, unless the model has called text a picture."""
     lost = alignment.lost_lines
@@ -115,30 +118,3 @@ def _outside_figures(alignment: Alignment) -> list[Line]:
             if not is_the_page and not (is_text and any(map(kinds.is_prose, inside))):
                 lost = [line for line in lost if not holds(wider, line.box)]
     return lost
-
-
-def _merged(mended: list[list[Block]], added: list[Block], alignment: Alignment) -> list[Block]:
-    """Each added block follows the block that has the line before it in the witness's order."""
-    lines = alignment.witness.lines
-    rank = {line: index for index, line in enumerate(lines)}
-    owners: dict[float, int] = {
-        rank[line]: passage.block for passage, own in alignment.lines.items() for line in own
-    }
-    for index, block in enumerate(alignment.blocks):
-        for box in block.boxes if block.type is BlockType.FIGURE else ():
-            below = (rank[line] for line in lines if line.box[1] > box[1])
-            owners.setdefault(next(below, len(lines)) - 0.5, index)
-    ranks = sorted(owners)
-    following: dict[int, list[Block]] = defaultdict(list)
-    for block in added:
-        own = (rank[line] for line in alignment.lost_lines if holds(block.boxes[0], line.box))
-        at = bisect_left(ranks, next(own, len(lines)))
-        if block.type is BlockType.FOOTER:
-            following[len(mended) - 1].append(block)
-        else:
-            first = block.type is BlockType.HEADER or not at
-            following[-1 if first else owners[ranks[at - 1]]].append(block)
-    merged = list(following.pop(-1, ()))
-    for index, blocks in enumerate(mended):
-        merged += [*blocks, *following[index]]
-    return merged

@@ -135,11 +135,16 @@ def printed_words(line: Line) -> list[Printed]:
 
 
 def key_of(words: Iterable[Token | Printed]) -> str:
-    return "".join(word.key for word in words)
+    return "".join([word.key for word in words])
+
+
+def extent(tokens: Sequence[Token]) -> tuple[int, int]:
+    """From where to where these neighbours lie among the reading's keys."""
+    return (tokens[0].offset, tokens[-1].offset + len(tokens[-1].key)) if tokens else (0, 0)
 
 
 def box_of(words: Iterable[Printed]) -> Box:
-    return union(word.box for word in words)
+    return union([word.box for word in words])
 
 
 def with_signs(words: Sequence[Printed]) -> range:

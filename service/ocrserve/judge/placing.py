@@ -4,14 +4,16 @@ The surest evidence goes first, so that a lost line cannot take the place of one
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 
 from rapidfuzz.distance import Levenshtein
 
-from ocrserve.judge.passages import Passage, Printed, Token, box_of, key_of
+from ocrserve.boxes import holds
+from ocrserve.judge.finder import Finder
+from ocrserve.judge.passages import Passage, Printed, Token, box_of, extent, key_of
 from ocrserve.judge.regions import Distance, Regions
 from ocrserve.similarity import UNSPACED
 from ocrserve.witness import Line
@@ -53,33 +55,45 @@ class Placer:
         self._regions, self._under = regions, under
         self._runs: dict[Line, Run] = {}
         self._keys = key_of(self.tokens)
+        self._finder = Finder(self._keys)
         self._offsets = [token.offset for token in self.tokens]
         self.edges = {*self._offsets, len(self._keys)}
+        self._ends = dict(extent(p.tokens) for p in passages if p.tokens)
+        self._cell_ends = {extent(p.tokens)[1] for p in passages if p.cell}
+        self._texts: dict[str, list[Passage]] = defaultdict(list)
+        for passage in passages:
+            if passage.tokens and not passage.cell:
+                self._texts[key_of(passage.tokens)].append(passage)
         self._taken = bytearray(len(self._keys))
         self._confirmed: set[Passage] = set()
         self._previous: dict[Printed, Printed] = {}
+        self._next: dict[Printed, Printed] = {}
 
     def token_at(self, offset: int) -> Token:
         return self.tokens[bisect_right(self._offsets, offset) - 1]
 
     def place(self, lines: Sequence[Run]) -> None:
+        if not lines:
+            return
         self._runs = {line[0].line: line for line in lines}
-        self._previous = {line[0]: before[-1] for before, line in pairwise(lines)}
+        words = [word for line in lines for word in line]
+        self._previous = {word: before for before, word in pairwise(words)}
+        self._next = dict(pairwise(words))
         long = [line for line in lines if is_distinct(key_of(line))]
         short = [line for line in lines if not is_distinct(key_of(line))]
         long.sort(key=self._turn)
         long = self._nearby(long)
         self._confirmed = {self.token_at(offset).passage for offset in self.spots.values()}
         long = self._anywhere(long, lambda passage: not self._is_in_place(passage))
-        short = self._cells_first(short)
+        short = self._whole_first(self._adjoining(short))
         remainders = self._alike(long)
-        remainders = self._alike(self._nearby([*short, *remainders]))
+        remainders = self._alike(self._nearby(self._adjoining([*short, *remainders])))
         self._anywhere(remainders, lambda passage: True)
 
     def _turn(self, run: Run) -> int:
         """Longest first. Text that repeats goes last, so that its copies are taken in order."""
         key = key_of(run)
-        return 0 if self._keys.find(key) != self._keys.rfind(key) else -len(key)
+        return 0 if len(self._finder.places(key)) > 1 else -len(key)
 
     def _nearby(self, runs: list[Run]) -> list[Run]:
         """Places the runs that were read exactly, where their boxes say. Returns the others."""
@@ -98,49 +112,80 @@ class Placer:
         for region in regions:
             yield from self._occurrences(key, region.start, region.end)
 
+    def _adjoining(self, runs: list[Run]) -> list[Run]:
+        """Places the runs that are next to the same word in both readings. Returns the others."""
+        for run in runs:
+            if (before := self._previous.get(run[0])) and before in self.spots:
+                self._take_beside(run, self.spots[before] + len(before.key), self.spots[before])
+        for run in reversed(runs):
+            if (after := self._next.get(run[-1])) and after in self.spots:
+                self._take_beside(run, self.spots[after] - len(key_of(run)), self.spots[after])
+        return [run for run in runs if run[0] not in self.spots]
+
+    def _take_beside(self, run: Run, start: int, neighbour: int) -> None:
+        key, passage = key_of(run), self.token_at(neighbour).passage
+        region = self._regions.of[passage]
+        if region.inside and region.distance(box_of(run)) is not Distance.INSIDE:
+            return
+        first, end = extent(passage.tokens)
+        self._take_first(run, self._occurrences(key, max(start, first), min(start + len(key), end)))
+
     def _is_in_place(self, passage: Passage) -> bool:
         """Its own lines, even misread ones, have the first claim on it."""
         return passage.cell is not None or passage in self._confirmed
 
-    def _cells_first(self, runs: list[Run]) -> list[Run]:
-        """Places whole cells, and runs whose word another run could take. Returns the others."""
-        keys = {key_of(run) for run in runs}
-        for run in sorted(runs, key=lambda run: -len(key_of(run))):
-            contested = len(run) > 1 and any(word.key in keys for word in run)
-            if not self._take_first(run, self._whole_cells(run)) and contested:
-                self._nearby([run])
+    def _whole_first(self, runs: list[Run]) -> list[Run]:
+        """Places runs that are whole passages, before a word takes a part. Returns the others."""
+        longest = sorted(runs, key=lambda run: -len(key_of(run)))
+        for run in longest:
+            self._take_first(run, self._whole(run))
+        for distance, run in product((Distance.NEAR, Distance.FAR), longest):
+            texts = self._texts.get(key_of(run), ())
+            close = (p for p in texts if self._regions.of[p].distance(box_of(run)) <= distance)
+            self._take_first(run, (passage.tokens[0].offset for passage in close))
         return [run for run in runs if run[0] not in self.spots]
 
-    def _whole_cells(self, run: Run) -> Iterator[int]:
-        for offset in self._near(run, Distance.INSIDE):
-            passage = self.token_at(offset).passage
-            if passage.cell and key_of(passage.tokens) == key_of(run):
-                yield offset
+    def _whole(self, run: Run) -> Iterator[int]:
+        """One passage, or else several cells that are printed so close as to make one line."""
+        length, several = len(key_of(run)), []
+        for start in self._near(run, Distance.INSIDE):
+            if self._ends.get(start) == start + length:
+                yield start
+            elif start in self._ends and start + length in self._cell_ends and len(run) > 1:
+                several.append(start)
+        yield from several
 
     def _anywhere(self, runs: list[Run], is_open: Callable[[Passage], bool]) -> list[Run]:
         """Boxes can be wrong. A short text must then be a passage by itself to be believed."""
 
-        def believable(key: str) -> Iterator[int]:
+        def believable(run: Run) -> Iterator[int]:
+            key, box = key_of(run), box_of(run)
             for offset in self._occurrences(key, 0, len(self._keys)):
                 passage = self.token_at(offset).passage
-                whole = is_distinct(key) or key_of(passage.tokens) in key
-                if whole and is_open(passage):
+                start, stop = extent(passage.tokens)
+                whole = stop - start <= len(key) and key_of(passage.tokens) in key
+                within = holds(self._regions.of[passage].bounds, box)
+                if (is_distinct(key) or (whole and within)) and is_open(passage):
                     yield offset
 
-        return [run for run in runs if not self._take_first(run, believable(key_of(run)))]
+        return [run for run in runs if not self._take_first(run, believable(run))]
 
     def _occurrences(self, key: str, start: int, end: int) -> Iterator[int]:
-        while (start := self._taken.find(0, start, end)) >= 0:
-            if (start := self._keys.find(key, start, end)) < 0:
-                return
-            stop = start + len(key)
+        """The free places of the key between these offsets."""
+        places = self._finder.places(key)
+        at = bisect_left(places, start)
+        while at < len(places) and (stop := (start := places[at]) + len(key)) <= end:
+            if self._taken[start]:
+                free = self._taken.find(0, start, end)
+                at = bisect_left(places, end if free < 0 else free, at)
+                continue
             # A word may be broken at a line's end, but a short text must stand apart.
             apart = (start in self.edges or self._taken[start - 1]) and (
                 stop in self.edges or self._taken[stop]
             )
             if (apart or is_distinct(key)) and self._is_free(start, stop):
                 yield start
-            start += 1
+            at += 1
 
     def _is_free(self, start: int, stop: int) -> bool:
         return self._taken.find(1, start, stop) < 0

@@ -11,9 +11,11 @@ from ocrserve.boxes import gap, grown, height, width
 from ocrserve.document import BlockType, Box, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment, Difference
+from ocrserve.judge.finder import Finder
 from ocrserve.judge.passages import Passage, Printed, key_of, printed_words
 from ocrserve.judge.placing import DISTINCT, is_distinct
 from ocrserve.judge.regions import with_margin
+from ocrserve.judge.strips import Strips
 from ocrserve.similarity import letters
 
 SURE = 0.9
@@ -43,6 +45,15 @@ class Case:
     ruling: Ruling
 
 
+@dataclass(frozen=True)
+class _Print:
+    """What is known of all the lines in a passage's place."""
+
+    keys: set[str]
+    trusted: bool
+    exact: bool
+
+
 def is_sure(word: Printed) -> bool:
     return not word.line.scores or word.line.scores[word.index] >= SURE
 
@@ -66,6 +77,9 @@ class Arbiter:
         self._alignment, self._witness = alignment, alignment.witness
         self._model_is_stronger = model_is_stronger
         self._foreign = {p for p in alignment.passages if kinds.is_foreign(p.text)}
+        self._with_maths = {p for p in alignment.passages if any(t.maths for t in p.tokens)}
+        self._prints: dict[Passage, _Print] = {}
+        self._spare: dict[Passage, int] = {}
 
     @cached_property
     def _is_japanese(self) -> bool:
@@ -78,9 +92,11 @@ class Arbiter:
     def cases(self) -> Iterator[Case]:
         for difference in self._alignment.differences:
             yield Case(difference, self._rule(difference))
-        signs = [line for line in self._witness.lines if not letters(line.text)]
+        signs = Strips((line.box, line) for line in self._witness.lines if not letters(line.text))
         for match in dict.fromkeys(self._alignment.matches.values()):
             tokens, words = match.tokens, match.words
+            if tokens[0].key.isalpha() and len(tokens) == 1:
+                continue
             passage = tokens[0].passage
             plain = passage is tokens[-1].passage and not any(token.maths for token in tokens)
             if plain and kinds.numbers_differ(tokens, words, is_exact(words), signs):
@@ -91,14 +107,16 @@ class Arbiter:
     def is_unlike(self, passage: Passage) -> bool:
         """The model wrote something else than is printed in this place."""
         lines = self._alignment.lines.get(passage, [])
-        if passage.cell or any(token.maths for token in passage.tokens) or not lines:
+        if passage.cell or passage in self._with_maths or not lines:
+            return False
+        ours = key_of(passage.tokens)
+        found = key_of(token for token in passage.tokens if token in self._alignment.matches)
+        if len(found) >= LEAST_LIKENESS * len(ours):
             return False
         words = [word for line in lines for word in printed_words(line)]
-        ours, theirs = key_of(passage.tokens), key_of(words)
-        found = key_of(token for token in passage.tokens if token in self._alignment.matches)
+        theirs = key_of(words)
         return (
             min(len(ours), len(theirs)) >= DISTINCT
-            and len(found) < LEAST_LIKENESS * len(ours)
             and all(line.trusted and not line.maths for line in lines)
             and self.vouches(passage, words)
             and Indel.normalized_similarity(ours, theirs) < LEAST_LIKENESS
@@ -134,12 +152,10 @@ class Arbiter:
         keys = [token.key for token in tokens] + [word.key for word in words]
         if tokens and words and min(map(len, keys)) >= kinds.SHORTEST_WORD:
             return False
-        near = [difference.before, difference.after]
-        if whole_lines(words):
-            near += difference.passage.tokens
-        return any(word.line.maths for word in words) or (
-            not (tokens and words) and any(token and token.maths for token in near)
+        near = any(token and token.maths for token in (difference.before, difference.after)) or (
+            difference.passage in self._with_maths and bool(whole_lines(words))
         )
+        return any(word.line.maths for word in words) or (near and not (tokens and words))
 
     def _rule_lost(self, difference: Difference) -> Ruling:
         words, key = difference.words, key_of(difference.words)
@@ -149,8 +165,8 @@ class Arbiter:
         if one_letter and key.isalpha() and opens:
             return Ruling.KEEP
         if is_exact(words):
-            in_a_line = not whole_lines(words) and kinds.is_shaped(key)
-            return Ruling.DOUBT if in_a_line else Ruling.MEND
+            scrap = kinds.is_shaped(key) and not (is_distinct(key) or whole_lines(words))
+            return Ruling.DOUBT if scrap else Ruling.MEND
         if is_distinct(key) or all(map(is_sure, words)):
             return Ruling.MEND
         return Ruling.DOUBT
@@ -159,18 +175,19 @@ class Arbiter:
         tokens, words = difference.tokens, difference.words
         ours = " ".join(token.text for token in tokens)
         theirs = " ".join(word.text for word in words)
+        lost_line = len(key_of(words)) > 2 * len(key_of(tokens)) + DISTINCT
         if is_exact(words):
-            return Ruling.DOUBT if kinds.is_shaped(ours + theirs) else Ruling.MEND
+            if kinds.is_shaped(ours + theirs):
+                return Ruling.DISPUTE if lost_line else Ruling.DOUBT
+            return Ruling.MEND
         same_letters = key_of(tokens) == key_of(words)
         if kinds.is_foreign(ours):
             return Ruling.KEEP
         if not same_letters and kinds.look_alike(tokens, words):
             return Ruling.DOUBT if kinds.is_code(ours) else Ruling.KEEP
-        sure = all(map(is_sure, words))
-        lost_line = len(key_of(words)) > 2 * len(key_of(tokens)) + DISTINCT
         if lost_line:
             return Ruling.OVERRULE
-        if not sure:
+        if not all(map(is_sure, words)):
             return Ruling.DOUBT
         grave = kinds.is_code(ours) or kinds.is_code(theirs)
         # In Japanese, the line reader writes the Chinese forms of some characters.
@@ -182,27 +199,35 @@ class Arbiter:
         """Text that only the model has goes if the page has no room for it."""
         passage, tokens = difference.passage, difference.tokens
         key, lines = key_of(tokens), self._alignment.lines.get(passage, [])
-        exact = bool(lines) and all(line.source is Origin.TEXT_LAYER for line in lines)
-        if not all(line.trusted for line in lines) or (
-            lines and not exact and passage in self._foreign
-        ):
+        printed = self._print_of(passage)
+        if not printed.trusted or (lines and not printed.exact and passage in self._foreign):
             return Ruling.KEEP
         if lines and kinds.is_shaped(key) and not is_distinct(key):
             return Ruling.DOUBT
-        if exact and self._between_neighbours(difference):
+        if printed.exact and self._between_neighbours(difference):
             return Ruling.MEND
-        if passage.cell is None and any(key == letters(line.text) for line in lines):
+        if passage.cell is None and key in printed.keys:
             return Ruling.MEND  # One of its own lines, a second time.
         # The line reader can skip a word, and its box then covers that word's ink.
-        noticeable = exact or is_distinct(key) or len(tokens) == len(passage.tokens)
+        noticeable = printed.exact or is_distinct(key) or len(tokens) == len(passage.tokens)
         if passage.cell is None and noticeable:
-            doubled = is_distinct(key) and key in self._vouched_letters
+            doubled = is_distinct(key) and self._vouched.places(key)
             if doubled or self._has_no_room(passage, len(key)):
                 return Ruling.MEND
         if not lines and not self._would_have_seen(passage):
             return Ruling.KEEP
         grave = is_distinct(key) or any(kinds.is_code(token.text) for token in tokens)
         return Ruling.DISPUTE if grave and not self._repeats_a_span(passage) else Ruling.DOUBT
+
+    def _print_of(self, passage: Passage) -> _Print:
+        if passage not in self._prints:
+            lines = self._alignment.lines.get(passage, [])
+            self._prints[passage] = _Print(
+                {letters(line.text) for line in lines},
+                all(line.trusted for line in lines),
+                bool(lines) and all(line.source is Origin.TEXT_LAYER for line in lines),
+            )
+        return self._prints[passage]
 
     def _would_have_seen(self, passage: Passage) -> bool:
         """The witness leaves out what runs sideways, and is no guide where it reads little."""
@@ -242,9 +267,16 @@ class Arbiter:
         ordered = sorted(matches, key=lambda match: match.tokens[0].offset)
         return "".join(key_of(match.words) for match in ordered if match.words[0].line.trusted)
 
+    @cached_property
+    def _vouched(self) -> Finder:
+        return Finder(self._vouched_letters)
+
     def _has_no_room(self, passage: Passage, length: int) -> bool:
         boxes = [with_margin(box, self._witness) for box in passage.boxes]
-        if boxes and LETTERS_PER_SQUARE * self._spare_ink(boxes, self._explained) >= length:
+        if passage not in self._spare:
+            near = (o for box in boxes for o in self._explained.level_with(box) if not gap(o, box))
+            self._spare[passage] = self._spare_ink(boxes, list(near))
+        if LETTERS_PER_SQUARE * self._spare[passage] >= length:
             return False
         if boxes and self._vouched_letters:
             return True
@@ -252,13 +284,14 @@ class Arbiter:
         return LETTERS_PER_SQUARE * self._spare_on_page < length
 
     @cached_property
-    def _explained(self) -> list[Box]:
+    def _explained(self) -> Strips[Box]:
         lines = (line for line in self._witness.lines if line.trusted)
         figures = (b for b in self._alignment.blocks if b.type is BlockType.FIGURE)
-        return [
+        boxes = [
             *(grown(line.box, height(line.box) / 4, height(line.box) / 4) for line in lines),
             *(box for block in figures for box in block.boxes),
         ]
+        return Strips((box, box) for box in boxes)
 
     @cached_property
     def _spare_on_page(self) -> int:
@@ -268,8 +301,8 @@ class Arbiter:
             for box in block.boxes
             if self._witness.ink.count([box])
         ]
-        return self._spare_ink([self._witness.area], [*self._explained, *inked])
+        area = self._witness.area
+        return self._spare_ink([area], [*self._explained.level_with(area), *inked])
 
     def _spare_ink(self, boxes: list[Box], explained: list[Box]) -> int:
-        near = [box for box in explained if any(gap(box, own) == 0 for own in boxes)]
-        return self._witness.ink.count([*boxes, *near]) - self._witness.ink.count(near)
+        return self._witness.ink.count([*boxes, *explained]) - self._witness.ink.count(explained)

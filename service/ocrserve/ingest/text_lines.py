@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from itertools import pairwise
 from math import inf
+from operator import itemgetter
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def _rows(runs: list[GlyphRun], writer: LineWriter) -> list[list[GlyphRun]]:
     for run in sorted(runs, key=lambda run: run.left):
         level = int(run.baseline // band)
         near = [
-            (abs(run.baseline - last.baseline), id(row), row)
+            ((abs(run.baseline - last.baseline), run.left - last.right), row)
             for row in (*open_rows[level - 1], *open_rows[level], *open_rows[level + 1])
             if abs(run.baseline - (last := row[-1]).baseline) < SAME_LINE * max(run.em, last.em)
             and run.left - last.right < WIDEST_SPACE * min(run.em, last.em)
@@ -51,7 +52,7 @@ def _rows(runs: list[GlyphRun], writer: LineWriter) -> list[list[GlyphRun]]:
         if not near:
             rows.append([run])
             open_rows[level].append(rows[-1])
-        elif writer.is_accent(run, (row := min(near)[2])[-1]):
+        elif writer.is_accent(run, (row := min(near, key=itemgetter(0))[1])[-1]):
             row[-1].members[:0] = run.members
         elif not writer.is_overprint(run, row[-1]):
             row.append(run)

@@ -21,10 +21,10 @@ PADDING_TOKEN = 2
 
 
 @triton.jit
-def _force(chosen, slots, positions, requests, answers, width, MOST_TOKENS: tl.constexpr):
+def _force(chosen, slots, positions, requests, answers, MOST_TOKENS: tl.constexpr):
     """One launch, so that forcing adds next to nothing to a plain step."""
     row = tl.program_id(0)
-    request = requests + 2 * tl.maximum(tl.load(slots + row // width), 0)
+    request = requests + 2 * tl.maximum(tl.load(slots + row), 0)
     written = tl.maximum(tl.load(positions + row) - tl.load(request + 1), 0)
     token = tl.load(answers + tl.load(request) * MOST_TOKENS + tl.minimum(written, MOST_TOKENS - 1))
     tl.store(chosen + row, token, mask=token >= 0)
@@ -40,7 +40,8 @@ class Forcing:
         self.spoiled = torch.zeros((), dtype=torch.bool, device=runner.device)
         """Every draft is to be found wrong."""
         sampler = runner.sampler
-        add_request, sample, choose = sampler.add_request, sampler.sample, Verifier.choose
+        add_request, sample = sampler.add_request, sampler.sample
+        propose, choose = Verifier.propose, Verifier.choose
 
         def add(slot: int, prompt_length: int, params: Any) -> None:
             add_request(slot, prompt_length, params)
@@ -53,18 +54,20 @@ class Forcing:
             chosen, processed = sample(logits, slots, *rest, **options)
             return self._force(chosen, slots, positions=rest[2]), processed
 
-        def forced_choice(verifier: Verifier, logits: Any, slots: Any, positions: Any) -> Any:
-            chosen = choose(verifier, logits, slots, positions)
-            drafts = verifier.fed[: positions.numel()].view_as(positions)[:, 1:]
-            drafts.masked_fill_(self.spoiled, PADDING_TOKEN)
-            return self._force(chosen, slots, positions)
+        def spoiled_drafts(verifier: Verifier, slots: torch.Tensor) -> Any:
+            drafts, odds = propose(verifier, slots)
+            drafts[:, 1:].masked_fill_(self.spoiled, PADDING_TOKEN)
+            return drafts, odds
 
-        sampler.add_request, sampler.sample, Verifier.choose = add, forced_sample, forced_choice
+        def forced_choice(verifier: Verifier, logits: Any, slots: Any, positions: Any) -> Any:
+            return self._force(choose(verifier, logits, slots, positions), slots, positions)
+
+        sampler.add_request, sampler.sample = add, forced_sample
+        Verifier.propose, Verifier.choose = spoiled_drafts, forced_choice
 
     def _force(self, chosen: torch.Tensor, slots: torch.Tensor, positions: torch.Tensor) -> Any:
-        width = len(chosen) // len(slots)
         _force[(len(chosen),)](
-            chosen, slots, positions, self._requests, self.answers, width, MOST_TOKENS, num_warps=1
+            chosen, slots, positions, self._requests, self.answers, MOST_TOKENS, num_warps=1
         )
         return chosen
 

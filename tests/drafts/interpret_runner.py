@@ -80,12 +80,15 @@ def start(folder):
             max_num_seqs=8,
             max_num_batched_tokens=CONTEXT,
             block_size=32,
+            stream_interval=16,
             kv_cache_memory_bytes=2**21,
             distributed_executor_backend="uni",
             **drafts.with_drafts(Tuning({}, {}, 8, False), "cuda").engine_args,
         )
     from ocrserve_vllm.decode.sampler import OcrSampler
+    from ocrserve_vllm.drafts import verifier
 
+    verifier.FREE_ROWS = 0  # So that these few requests vie for the rows.
     (runner,) = llm.collective_rpc(lambda worker: worker.model_runner)
     runner.sampler = OcrSampler(runner.sampler)
     with mock.patch("ocrserve_vllm.drafts.runner.obstacle", lambda _: None):
@@ -102,13 +105,16 @@ def both_proposers():
     ends = torch.tensor([4, 40, 900, proposer.PLACES])
     tokens = torch.from_numpy(rng.integers(0, 8, (len(ends), proposer.PLACES), np.int32))
     rows = torch.zeros((len(ends), device_proposer.HEADER + proposer.PLACES), dtype=torch.int32)
-    rows[:, : device_proposer.HEADER + len(codes)] = torch.tensor([len(codes), prompt, *codes])
-    drafts = torch.zeros((len(ends), script.MOST_DRAFTED), dtype=torch.int32)
+    rows[:, : device_proposer.HEADER + len(codes)] = torch.tensor([len(codes), prompt, -1, *codes])
     table = torch.from_numpy(scripts.table)
-    device_proposer.propose(torch.arange(len(ends)), rows, table, tokens, ends, drafts)
+    drafts, odds = device_proposer.propose(torch.arange(len(ends)), rows, table, tokens, ends)
+    rows[1, 0], rows[2, 2] = 0, tokens[2, 500]
+    _, others = device_proposer.propose(torch.tensor([-1, 1, 2]), rows, table, tokens, ends)
     answers = (table[row[prompt:end]].numpy() for row, end in zip(tokens, ends, strict=True))
     on_host = [proposer.propose(codes, answer, script.MOST_DRAFTED) for answer in answers]
-    return {"device": drafts.tolist(), "host": on_host}
+    return {"device": drafts[:, 1:].tolist(), "host": on_host, "odds": odds.tolist()} | dict(
+        zip(("padding", "undrafted", "ended"), others.tolist(), strict=True)
+    )
 
 
 def main(folder):
@@ -127,7 +133,9 @@ def main(folder):
         "late": {},
         "penalised": {"repetition_penalty": 3.0},  # The interpreter cannot sample.
         "banned": {},
+        "ended": {},
     }
+    end_tokens = {}
 
     def pack(tokens):
         return np.array([START, *tokens], np.int32).tobytes()
@@ -142,6 +150,8 @@ def main(folder):
             )
             for name, options in pages.items()
         ]
+        for name, each in zip(pages, params, strict=True):
+            each._eos_token_id = end_tokens.get(name)
         outputs = (output.outputs[0] for output in llm.generate(prompts, params, use_tqdm=False))
         return {
             name: {
@@ -157,6 +167,10 @@ def main(folder):
     llm.collective_rpc("ocrserve_revise_script", args=("late", scripts["late"]))
     half = [token if n % 5 else 0 for n, token in enumerate(plain["half"]["tokens"])]
     scripts |= {"late": b"", "half": pack(half), "wrong": pack([-7, 2**30, *range(200)]) + b"?"}
+    # The prompts do not fit one step, so the last ones are read in parts between rounds.
+    ended = plain["ended"]["tokens"]
+    end_tokens["ended"] = [*dict.fromkeys(ended[: TOKENS // 3])][-1]
+    del ended[ended.index(end_tokens["ended"]) + 1 :]
     report = {"plain": plain, "drafted": read(scripts), "proposers": both_proposers()}
     (folder / "report.json").write_text(json.dumps(report))
 

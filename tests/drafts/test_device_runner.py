@@ -43,3 +43,12 @@ def test_the_ban_fires_between_the_rounds(report):
 
 def test_the_device_proposes_what_the_host_does(report):
     assert report["proposers"]["device"] == report["proposers"]["host"]
+
+
+def test_odds_fall_along_a_draft_and_are_zero_where_no_row_is_needed(report):
+    proposed = report["proposers"]
+    for odds in proposed["odds"]:
+        assert odds[0] == 1
+        assert all(earlier > later > 0 for earlier, later in pairwise(odds))
+    assert proposed["undrafted"] == [1] + [0] * 8
+    assert proposed["padding"] == proposed["ended"] == [0] * 9

@@ -17,8 +17,12 @@ NUMBER = tl.constexpr(script.NUMBER)
 OUTSIDE = tl.constexpr(-9)
 """Equal to no code."""
 
-HEADER = 2
-"""A request's row holds its script's length and its prompt's, then the script and the answer."""
+UNKNOWN = tl.constexpr(24)
+"""A token's odds are its score, over that score, its best rival's, and this for all the others."""
+
+HEADER = 3
+"""A request's row holds its script's length, its prompt's and the token that ends it, then the
+script and the answer. With a length of zero, it is not drafted."""
 
 
 @triton.jit
@@ -34,8 +38,8 @@ def _advance(scores, own, code):  # type: ignore[no-untyped-def]
 
 @triton.jit
 def _propose(  # type: ignore[no-untyped-def]
-    slots, rows, table, tokens, ends, drafts, row_stride, tokens_stride, drafts_stride,
-    COUNT: tl.constexpr, HEADER: tl.constexpr,
+    slots, rows, table, tokens, ends, drafts, odds, row_stride, tokens_stride,
+    WIDTH: tl.constexpr, HEADER: tl.constexpr,
 ):  # fmt: skip
     request = tl.program_id(0)
     slot = tl.load(slots + request)
@@ -45,8 +49,20 @@ def _propose(  # type: ignore[no-untyped-def]
     text, script_size, end = row + HEADER, tl.load(row), tl.load(ends + slot)
     size = tl.minimum(script_size + end - tl.load(row + 1), PLACES)
     in_answer = (place >= script_size) & (place < size)
-    answer = tl.load(tokens + slot * tokens_stride + (end - size + place), mask=in_answer, other=0)
-    tl.store(text + place, tl.load(table + answer), mask=in_answer)
+    tokens, drafts, odds = (
+        tokens + slot * tokens_stride,
+        drafts + request * WIDTH,
+        odds + request * WIDTH,
+    )
+    answer = tl.load(tokens + (end - size + place), mask=in_answer, other=OUTSIDE)
+    # The scheduler learns of an end a step or two later.
+    if tl.max((answer == tl.load(row + 2)).to(tl.int32), 0) > 0:
+        return
+    tl.store(drafts, tl.load(tokens + end - 1))
+    tl.store(odds, 1.0)
+    if script_size == 0:
+        return
+    tl.store(text + place, tl.load(table + answer, mask=in_answer), mask=in_answer)
     tl.debug_barrier()
 
     scores = tl.zeros([PLACES], tl.int32)
@@ -54,11 +70,16 @@ def _propose(  # type: ignore[no-untyped-def]
         own = tl.load(text + (place - back), mask=(place >= back) & (place < size), other=OUTSIDE)
         code = tl.load(text + tl.maximum(size - back, 0))
         scores = _advance(scores, own, code)
-    for ahead in range(COUNT):
+    so_far = tl.full([], 1.0, tl.float32)
+    for ahead in range(WIDTH - 1):
         following = tl.load(text + place + ahead, mask=place + ahead < size, other=OUTSIDE)
         best = tl.max(tl.where(following >= 0, scores * PLACES + place, -1), 0)
         drafted = tl.where(best < 0, 0, tl.load(text + tl.maximum(best, 0) % PLACES + ahead))
-        tl.store(drafts + request * drafts_stride + ahead, drafted & TOKEN_MASK)
+        rival = tl.max(tl.where((following >= 0) & (following != drafted), scores, 0), 0)
+        score = tl.maximum(best // PLACES, 1)
+        so_far *= score / (score + rival + UNKNOWN)
+        tl.store(drafts + 1 + ahead, drafted & TOKEN_MASK)
+        tl.store(odds + 1 + ahead, so_far)
         scores = _advance(scores, following, drafted)
 
 
@@ -68,14 +89,16 @@ def propose(
     table: torch.Tensor,
     tokens: torch.Tensor,
     ends: torch.Tensor,
-    drafts: torch.Tensor,
-) -> None:
-    """Fill a row of `drafts` for each of `slots` that is not negative.
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """For each of `slots`: its last token and a draft, and the odds that it is right up to each.
 
-    By slot, `tokens` has the prompt and the answer, and `ends` their length together.
+    By slot, `tokens` has the prompt and the answer, and `ends` their length together. The odds
+    are zero for a negative slot, for a request that has ended, and where nothing is drafted.
     """
+    drafts = rows.new_zeros((len(slots), script.ROUND_TOKENS))
+    odds = torch.zeros_like(drafts, dtype=torch.float32)
     _propose[(len(slots),)](
-        slots, rows, table, tokens, ends, drafts,
-        rows.stride(0), tokens.stride(0), drafts.stride(0),
-        COUNT=drafts.shape[1], HEADER=HEADER, num_warps=16,
+        slots, rows, table, tokens, ends, drafts, odds, rows.stride(0), tokens.stride(0),
+        WIDTH=script.ROUND_TOKENS, HEADER=HEADER, num_warps=16,
     )  # fmt: skip
+    return drafts, odds

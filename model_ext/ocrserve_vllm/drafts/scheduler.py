@@ -1,4 +1,4 @@
-"""Schedules rounds of drafting after a step, for `runner` to run back to back on the device.
+"""Schedules rounds of drafting in place of a decode step, for `runner` to run back to back.
 
 vLLM is not told of the speculation. It reserves room for the longest outcome, as it does for a
 burst, and gets the rest back with the output. So steps without drafts keep all their fast paths.
@@ -12,35 +12,31 @@ from vllm.v1.metrics.stats import RequestSpecDecodeMetrics
 from vllm.v1.request import Request
 
 from ocrserve_vllm.decode.burst_scheduler import BurstScheduler
-from ocrserve_vllm.drafts.script import MOST_DRAFTED, asked_for
+from ocrserve_vllm.drafts.script import MOST_DRAFTED, ROUND_TOKENS, asked_for
 
 ROUNDS_FIELD = "ocrserve_rounds"
 ROUNDS = 6
 """More would delay new pages, and waste more rounds on finished ones."""
-LARGE_BATCH, DRAFTED_IN_LARGE_BATCH = 64, 5
-"""In a large batch the arithmetic is no longer free, and a draft's end does not pay for it."""
+ROUNDS_WHILE_FILLING = 2
+"""Every round reads all the weights, so most had better wait for the pages that are queueing."""
 BREAK_EVEN = 1.6
 """Tokens a round below which plain steps are faster."""
 LONGEST_PAUSE = 32
 """Steps without drafts before they are tried again."""
 
 
-def width_for(requests: int) -> int:
-    """The tokens that a round verifies for each request: its last one, and a draft."""
-    return 1 + (MOST_DRAFTED if requests <= LARGE_BATCH else DRAFTED_IN_LARGE_BATCH)
-
-
 class Rounds(NamedTuple):
     number: int
-    width: int
+    prompts: frozenset[str]
+    """The requests that read a part of their prompt first. The others have only the rounds."""
+    unfinished: frozenset[str]
+    """Those of them whose prompt goes on in the next step, and which sit the rounds out."""
 
 
-def _allows_rounds(request: Request, scheduled: int) -> bool:
+def _allows_rounds(request: Request) -> bool:
     params = request.sampling_params
-    known = request.num_tokens + request.num_output_placeholders
     return not (
-        request.num_computed_tokens + scheduled < known
-        or request.use_structured_output
+        request.use_structured_output
         or request.resumable
         or params.num_logprobs
         or params.prompt_logprobs is not None
@@ -53,34 +49,41 @@ class DraftScheduler(BurstScheduler):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        self.num_lookahead_tokens = max(self.num_lookahead_tokens, ROUNDS * width_for(1))
+        self.num_lookahead_tokens = max(self.num_lookahead_tokens, ROUNDS * ROUND_TOKENS)
         self._pause = self._paused_for = 0
         self._ended: Rounds | None = None
         self._tokens_a_round: list[float] = []
 
-    def _rounds_for(self, plan: SchedulerOutput) -> Rounds | None:
+    def _rounds_for(self, plan: SchedulerOutput) -> int:
         scheduled = [(self.requests[name], n) for name, n in plan.num_scheduled_tokens.items()]
         self._paused_for += 1
         if (
             len(scheduled) > self.most_drafted_requests
             or self._paused_for <= self._pause
             or not any(asked_for(request.sampling_params) for request, _ in scheduled)
-            or not all(_allows_rounds(*each) for each in scheduled)
+            or not all(_allows_rounds(request) for request, _ in scheduled)
         ):
-            return None
-        width = width_for(len(scheduled))
+            return 0
         longest = max(request.num_computed_tokens + tokens for request, tokens in scheduled)
-        number = min(ROUNDS, (self.max_model_len - 1 - longest) // width)
-        return Rounds(number, width) if number > 0 else None
+        room: int = max((self.max_model_len - 1 - longest) // ROUND_TOKENS, 0)
+        is_filling = plan.scheduled_new_reqs and self.waiting
+        return min(ROUNDS_WHILE_FILLING if is_filling else ROUNDS, room)
 
     def _update_after_schedule(self, scheduler_output: SchedulerOutput) -> None:
-        rounds = self._rounds_for(scheduler_output)
-        if rounds is None:
+        number = self._rounds_for(scheduler_output)
+        if not number:
             super()._update_after_schedule(scheduler_output)
             return
+        names = scheduler_output.num_scheduled_tokens.keys()
+
+        def in_prompt() -> frozenset[str]:
+            return frozenset(name for name in names if self.requests[name].is_prefill_chunk)
+
+        prompts = in_prompt() | {new.req_id for new in scheduler_output.scheduled_new_reqs}
         AsyncScheduler._update_after_schedule(self, scheduler_output)
-        for name in scheduler_output.num_scheduled_tokens:
-            self._reserve(self.requests[name], rounds.number * rounds.width)
+        rounds = Rounds(number, prompts, unfinished=in_prompt())
+        for name in names - rounds.unfinished:
+            self._reserve(self.requests[name], number * ROUND_TOKENS)
         setattr(scheduler_output, ROUNDS_FIELD, rounds)
         self._paused_for = 0
 
@@ -100,23 +103,25 @@ class DraftScheduler(BurstScheduler):
     def _update_request_with_output(
         self, request: Request, new_token_ids: list[int], is_stale: bool = False
     ) -> tuple[list[int], bool]:
-        rounds, in_rounds = self._ended, len(new_token_ids) - 1
+        rounds = self._ended
         if rounds and not is_stale:  # A preempted request's counts have been reset.
-            self._reserve(request, in_rounds - rounds.number * rounds.width)
+            self._reserve(request, len(new_token_ids) - 1 - rounds.number * ROUND_TOKENS)
         kept, stopped = super()._update_request_with_output(request, new_token_ids, is_stale)
         if rounds:
-            self._tokens_a_round.append(in_rounds / rounds.number)
+            in_rounds = len(kept) - (request.request_id in rounds.prompts)
+            if not stopped:
+                self._tokens_a_round.append(in_rounds / rounds.number)
             if asked_for(request.sampling_params):
-                _count(request, rounds, accepted=max(len(kept) - 1 - rounds.number, 0))
+                _count(request, rounds.number, accepted=max(in_rounds - rounds.number, 0))
         return kept, stopped
 
 
-def _count(request: Request, rounds: Rounds, accepted: int) -> None:
+def _count(request: Request, rounds: int, accepted: int) -> None:
     """vLLM sends these counts with the request's last output. Only their sums are exact."""
     if request.spec_decode_metrics is None:
         request.spec_decode_metrics = RequestSpecDecodeMetrics.new(MOST_DRAFTED)
-    counts, (each, more) = request.spec_decode_metrics, divmod(accepted, rounds.number)
-    counts.num_draft_tokens += rounds.number * (rounds.width - 1)
-    counts.histogram[each] += rounds.number - more
+    counts, (each, more) = request.spec_decode_metrics, divmod(accepted, rounds)
+    counts.num_draft_tokens += rounds * MOST_DRAFTED
+    counts.histogram[each] += rounds - more
     if more:
         counts.histogram[each + 1] += more

@@ -18,6 +18,8 @@ Codes = NDArray[np.int32]
 DRAFT_KEY = "ocrserve_draft"
 MOST_DRAFTED = 8
 """Tokens in one draft; sixteen are accepted hardly more often."""
+ROUND_TOKENS = 1 + MOST_DRAFTED
+"""The most that a request gains in one round: its draft, and the model's own next token."""
 MOST_SCRIPT_TOKENS = 6144
 
 # In a script's text these characters stand for the codes below.

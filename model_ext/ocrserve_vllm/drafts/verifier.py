@@ -1,4 +1,7 @@
-"""One round on the device, as one CUDA graph: draft, run the model over the drafts, and choose."""
+"""One round on the device, as one CUDA graph: draft, run the model over the drafts, and choose.
+
+A round has a fixed number of rows, which go to the tokens that are likeliest to be right.
+"""
 
 from bisect import bisect_left
 from typing import Any
@@ -13,43 +16,52 @@ from vllm.v1.worker.gpu.attn_utils import build_attn_metadata, build_slot_mappin
 
 from ocrserve_vllm.drafts import device_proposer
 from ocrserve_vllm.drafts.proposer import PLACES
-from ocrserve_vllm.drafts.scheduler import width_for
-from ocrserve_vllm.drafts.script import Codes
+from ocrserve_vllm.drafts.script import ROUND_TOKENS, Codes
 
 NO_SLOT = -1
-"""Marks a row that pads a batch to its graph's size; in the cache, a token that is not stored."""
+"""Marks a request that pads a batch to its graph's size; in the cache, a token that is not kept."""
+NO_TOKEN = -1
+FREE_ROWS, ROWS_A_REQUEST = 288, 6
+"""Up to so many rows the weights set a round's time. Past them an unlikely token does not pay."""
+
+
+def rows_for(requests: int) -> int:
+    return max(min(requests * ROUND_TOKENS, FREE_ROWS), requests * ROWS_A_REQUEST)
 
 
 def graph_sizes(most_requests: int, most_tokens: int) -> list[int]:
     """In requests. Padding costs as much arithmetic as a page, so the steps are small."""
     sizes = [1, 2, 4, 8, 16, 32, 48, *range(64, most_requests, 32)]
     sizes = [*(size for size in sizes if size < most_requests), most_requests]
-    return [size for size in sizes if size * width_for(size) <= most_tokens]
+    return [size for size in sizes if rows_for(size) <= most_tokens]
 
 
 class Verifier:
-    """After `run`, the buffers have a row for each token, `width` of them for each request."""
+    """After `run`, the buffers have the round's outcome for each request, from its first token."""
 
     def __init__(self, runner: Any, code_table: Codes) -> None:
         self._runner, device, slots = runner, runner.device, runner.max_num_reqs
         self.sizes = graph_sizes(slots, runner.max_num_tokens)
-        tokens = max(size * width_for(size) for size in self.sizes)
         self._table = torch.from_numpy(code_table).to(device)
         row = device_proposer.HEADER + PLACES
-        self._rows = torch.zeros((slots, row), dtype=torch.int32, device=device)
+        self._scripts = torch.zeros((slots, row), dtype=torch.int32, device=device)
         self._slots = torch.full((slots,), NO_SLOT, dtype=torch.int64, device=device)
-        self.fed = torch.zeros(tokens, dtype=torch.int32, device=device)
-        self.positions = torch.zeros(tokens, dtype=torch.int64, device=device)
-        self.chosen = torch.zeros(tokens, dtype=torch.int64, device=device)
+        self._counting = torch.arange(max(slots + 1, ROUND_TOKENS), device=device)
+        self.chosen = torch.zeros((slots, ROUND_TOKENS), dtype=torch.int64, device=device)
         """The model's greedy choice after each token that it was fed."""
-        hidden_size = runner.model_config.get_hidden_size()
-        self.hidden = torch.zeros((tokens, hidden_size), dtype=runner.dtype, device=device)
+        self.is_kept = torch.zeros_like(self.chosen, dtype=torch.bool)
+        self.rows = torch.zeros_like(self.chosen)
+        """Where each choice has its state in `hidden`."""
+        shape = rows_for(self.sizes[-1]), runner.model_config.get_hidden_size()
+        self.hidden = torch.zeros(shape, dtype=runner.dtype, device=device)
         self._graphs: dict[int, Any] = {}
         self._size = 0
 
-    def set_script(self, slot: int, codes: Codes, prompt_length: int) -> None:
-        row = np.concatenate(((len(codes), prompt_length), codes), dtype=np.int32)
-        async_tensor_h2d(row, out=self._rows[slot, : len(row)])
+    def set_script(self, slot: int, codes: Codes, prompt_length: int, end: int | None) -> None:
+        """`end` is the token that ends the request. Without `codes`, it is not drafted."""
+        header = len(codes), prompt_length, NO_TOKEN if end is None else end
+        row = np.concatenate((header, codes), dtype=np.int32)
+        async_tensor_h2d(row, out=self._scripts[slot, : len(row)])
 
     def capture(self) -> None:
         """Every row is padding here, so no request's state or cache is touched."""
@@ -77,46 +89,67 @@ class Verifier:
             self._round(self._size)
 
     def _round(self, size: int) -> None:
-        states, model, width = self._runner.req_states, self._runner.model, width_for(size)
-        slots, count = self._slots[:size], size * width
-        fed, positions = (each[:count].view(size, width) for each in (self.fed, self.positions))
-        history = states.all_token_ids.gpu, states.total_len.gpu
-        device_proposer.propose(slots, self._rows, self._table, *history, fed[:, 1:])
-        fed[:, :1] = states.last_sampled_tokens[slots.clamp(min=0)]
-        computed = states.num_computed_tokens.gpu[slots.clamp(min=0)] * (slots >= 0)
-        positions[:] = computed[:, None] + torch.arange(width, device=slots.device)
-        with self._attention(slots, positions):
+        states, model, slots = self._runner.req_states, self._runner.model, self._slots[:size]
+        drafts, odds = self.propose(slots)
+        # Odds fall along a draft, so each request's rows are the start of its own.
+        likeliest = odds.view(-1).argsort(descending=True, stable=True)[: rows_for(size)]
+        taken = likeliest.sort().values
+        requests = taken // ROUND_TOKENS
+        starts = torch.searchsorted(requests, self._counting[: size + 1], out_int32=True)
+        # Spare rows of a request that has ended read block 0, which vLLM gives to no request.
+        live = odds[:, 0] > 0
+        computed = states.num_computed_tokens.gpu[slots] * live
+        positions = computed[requests] + taken % ROUND_TOKENS
+        blocks = self._runner.block_tables.block_tables[0].gpu[slots] * live[:, None]
+        with self._attention(blocks, requests, positions, starts, computed):
             hidden = model(
                 input_ids=None,
-                positions=positions.view(-1),
-                inputs_embeds=model.embed_input_ids(fed.view(-1)),
+                positions=positions,
+                inputs_embeds=model.embed_input_ids(drafts.view(-1)[taken]),
                 intermediate_tensors=None,
             )
-        self.hidden[:count] = hidden
-        self.chosen[:count] = self.choose(model.compute_logits(hidden), slots, positions)
+        self.hidden[: len(taken)] = hidden
+        choices = self.choose(model.compute_logits(hidden), slots[requests], positions)
+
+        rows = starts[:-1, None] + self._counting[:ROUND_TOKENS]
+        follows = (rows < starts[1:, None]) & (odds > 0)
+        self.rows[:size] = rows.clamp(max=len(taken) - 1)
+        self.chosen[:size] = choices[self.rows[:size]]
+        follows[:, 1:] &= self.chosen[:size, :-1] == drafts[:, 1:]
+        self.is_kept[:size] = follows.cumprod(1)
+
+    def propose(self, slots: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        states = self._runner.req_states
+        history = states.all_token_ids.gpu, states.total_len.gpu
+        return device_proposer.propose(slots, self._scripts, self._table, *history)
 
     def choose(
         self, logits: torch.Tensor, slots: torch.Tensor, positions: torch.Tensor
     ) -> torch.Tensor:
         return logits.argmax(-1)
 
-    def _attention(self, slots: torch.Tensor, positions: torch.Tensor) -> Any:
-        """The forward context. Padding reads block 0, which vLLM gives to no request."""
-        runner, (size, width), live = self._runner, positions.shape, slots[:, None] >= 0
+    def _attention(
+        self,
+        blocks: torch.Tensor,
+        requests: torch.Tensor,
+        positions: torch.Tensor,
+        starts: torch.Tensor,
+        computed: torch.Tensor,
+    ) -> Any:
+        """The forward context. `requests` and `positions` are by row, the others by request."""
+        runner, count = self._runner, len(positions)
         block = runner.block_tables.kernel_block_sizes[0]
-        blocks = runner.block_tables.block_tables[0].gpu[slots.clamp(min=0)] * live
-        stored_at = blocks.gather(1, positions // block).long() * block + positions % block
-        stored_at = torch.where(live, stored_at, NO_SLOT).view(1, -1)
-        starts = torch.arange(0, size * width + 1, width, dtype=torch.int32, device="cpu")
+        held_in = blocks[requests, positions // block].long()
+        stored_at = torch.where(held_in > 0, held_in * block + positions % block, NO_SLOT)[None]
         metadata = build_attn_metadata(
             attn_groups=runner.attn_groups,
-            num_reqs=size,
-            num_tokens=size * width,
-            query_start_loc_gpu=torch.arange(size + 1, dtype=torch.int32, device=slots.device)
-            * width,
-            query_start_loc_cpu=starts,
-            max_query_len=width,
-            seq_lens=positions[:, -1].int() + 1,
+            num_reqs=len(blocks),
+            num_tokens=count,
+            query_start_loc_gpu=starts,
+            # Only the device knows the true ones, and FlashAttention reads no others.
+            query_start_loc_cpu=torch.linspace(0, count, len(starts), device="cpu").int(),
+            max_query_len=ROUND_TOKENS,
+            seq_lens=computed + starts.diff(),
             max_seq_len=runner.max_model_len,
             block_tables=[blocks],
             slot_mappings=stored_at,
@@ -125,6 +158,6 @@ class Verifier:
         return set_forward_context(
             metadata,
             runner.vllm_config,
-            num_tokens=size * width,
+            num_tokens=count,
             slot_mapping=build_slot_mappings_by_layer(stored_at, runner.kv_cache_config),
         )

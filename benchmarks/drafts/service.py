@@ -6,6 +6,7 @@ import socket
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +28,7 @@ def _accepted() -> float:
 @dataclass
 class Service:
     pipeline: Pipeline
-    client: httpx.AsyncClient
+    client: httpx.Client
 
     def set_drafts(self, on: bool) -> None:
         """On NVIDIA, an engine whose requests have no script runs as with `--no-drafts`."""
@@ -38,16 +39,17 @@ class Service:
     async def post(
         self, files: Sequence[bytes], at_once: int = 1, **options: str
     ) -> dict[str, Any]:
-        turns = asyncio.Semaphore(at_once)
-
-        async def read(file: bytes) -> dict[str, Any]:
-            async with turns:
-                reply = await self.client.post("/ocr", files={"file": ("file", file)}, data=options)
+        def read(file: bytes) -> dict[str, Any]:
+            reply = self.client.post("/ocr", files={"file": ("file", file)}, data=options)
             return reply.raise_for_status().json()
 
-        started, busy, accepted = time.perf_counter(), time.thread_time(), _accepted()
-        replies = await asyncio.gather(*map(read, files))
+        accepted, loop = _accepted(), asyncio.get_running_loop()
+        # In threads, so that the event loop's time is the service's own.
+        with ThreadPoolExecutor(at_once) as clients:
+            started, busy, cpu = time.perf_counter(), time.thread_time(), time.process_time()
+            replies = await asyncio.gather(*(loop.run_in_executor(clients, read, f) for f in files))
         seconds, busy = time.perf_counter() - started, time.thread_time() - busy
+        cpu = time.process_time() - cpu
         pages = [page for reply in replies for page in reply["pages"]]
         tokens = sum(reply["usage"]["output_tokens"] for reply in replies)
         steps = tokens - int(_accepted() - accepted)
@@ -60,6 +62,7 @@ class Service:
             "steps": steps,
             "tokens_a_step": round(tokens / steps, 2),
             "event_loop_ms_a_page": round(1000 * busy / len(pages), 1),
+            "process_ms_a_page": round(1000 * cpu / len(pages), 1),
             "verdicts": verdicts,
         }
 
@@ -72,8 +75,8 @@ async def serving(settings: Settings, engine: Engine) -> AsyncIterator[Service]:
         running = asyncio.create_task(server.serve([listener]))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         try:
-            async with httpx.AsyncClient(base_url=url, timeout=None, trust_env=False) as client:
-                await client.get("/healthz")
+            with httpx.Client(base_url=url, timeout=None, trust_env=False) as client:
+                await asyncio.to_thread(client.get, "/healthz")
                 pipeline = app.state.pipeline
                 await pipeline.wait_until_started()
                 gc.freeze()  # As `ocrserve serve` does.

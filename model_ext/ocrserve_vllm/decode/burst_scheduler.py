@@ -12,6 +12,8 @@ from vllm.v1.core.sched.output import SchedulerOutput
 from vllm.v1.core.sched.scheduler import Scheduler
 from vllm.v1.request import Request
 
+from ocrserve_vllm.decode.gathering import Gatherer
+
 # A longer burst would delay new pages, and waste more steps on finished ones.
 BURST_STEPS = 8
 STEPS_FIELD = "ocrserve_steps"
@@ -37,6 +39,7 @@ class BurstScheduler(AsyncScheduler):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
+        self._gatherer = Gatherer(self.scheduler_config.stream_interval)
         if self.most_requests:
             # Every request always holds cache slots for a whole burst.
             self.num_lookahead_tokens = BURST_STEPS - 1
@@ -57,3 +60,10 @@ class BurstScheduler(AsyncScheduler):
             request.num_computed_tokens += further
             request.num_output_placeholders += further
         setattr(scheduler_output, STEPS_FIELD, 1 + further)
+
+    def update_from_output(self, scheduler_output: SchedulerOutput, output: Any) -> Any:
+        by_client = super().update_from_output(scheduler_output, output)
+        for outputs in by_client.values():
+            outputs.outputs = self._gatherer.release(outputs.outputs)
+        self._gatherer.forget(scheduler_output.finished_req_ids)  # The aborted ones.
+        return by_client

@@ -37,7 +37,7 @@ SMALLEST_LIKELY_CARD_BYTES = 24 * GIB
 HOPPER_CAPABILITY = "9.0"
 ASCEND_WINDOW = 256
 # Tokens per message to the event loop, and so how late a loop can be noticed.
-STREAM_INTERVAL = 16
+STREAM_INTERVAL, GPU_STREAM_INTERVAL = 16, 128
 
 # Up to this many cores, one set aside for vLLM's scheduler is too dear.
 FEW_CPUS = 8
@@ -112,6 +112,7 @@ def _tune_cuda(release: Release, extended: bool, max_num_seqs: int | None) -> Tu
         "gpu_memory_utilization": round(share, 2),
         # FlashAttention reads the cache 13% faster than in pages of 16.
         "block_size": 64,
+        "stream_interval": GPU_STREAM_INTERVAL,
         **release.cuda_args,
     }
     environment = device_environment("cuda")

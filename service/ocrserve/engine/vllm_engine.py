@@ -8,10 +8,12 @@ import uuid
 from collections.abc import AsyncGenerator, Callable, Collection
 from concurrent.futures import Future
 from contextlib import aclosing
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from ocrserve.engine import drafts, preflight, progress
 from ocrserve.engine.base import Chunk, EngineInfo, Generation, Kernel
+from ocrserve.engine.detokenizer import Detokenizer, is_context_free
 from ocrserve.engine.launch import launch, with_flags
 from ocrserve.engine.releases import installed_release
 from ocrserve.engine.tuning import tune
@@ -22,6 +24,7 @@ from ocrserve_vllm.prompts import with_one_bos
 
 SAMPLING_SEED = 0
 """A retry that samples gives the same text each time."""
+PROMPTS_KEPT = 16
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -43,7 +46,7 @@ async def _in_daemon_thread(function: Callable[..., T], *args: Any) -> T:
     return await asyncio.wrap_future(result)
 
 
-def _chunk(output: Any) -> Chunk:
+def _chunk(output: Any, detokenizer: Detokenizer | None) -> Chunk:
     completion = output.outputs[0]
     if completion.finish_reason not in (None, "stop", "length"):
         raise RuntimeError(f"the reading ended with {completion.finish_reason}")
@@ -52,8 +55,11 @@ def _chunk(output: Any) -> Chunk:
         for token, options in zip(completion.token_ids, completion.logprobs or (), strict=False)
     ]
     drafted, accepted = drafts.counts(completion)
+    text = completion.text
+    if detokenizer:
+        text = detokenizer.feed(completion.token_ids, completion.finish_reason)
     return Chunk(
-        text=completion.text,
+        text=text,
         tokens=len(completion.token_ids),
         prompt_tokens=len(output.prompt_token_ids or ()),
         logprobs=tuple((len(token.decoded_token or ""), token.logprob) for token in chosen),
@@ -81,6 +87,7 @@ class VllmEngine:
         self._architectures = architectures
         self._llm: Any = None
         self._drafter: drafts.Drafter
+        self._prompt_tokens = lru_cache(PROMPTS_KEPT)(self._encode)
 
     async def start(self) -> EngineInfo:
         settings = await _in_daemon_thread(with_flags, self._settings)
@@ -139,9 +146,11 @@ class VllmEngine:
                 sampling = self._sampling(generation)
                 if script:
                     sampling.extra_args = {**(sampling.extra_args or {}), **script}
+                tokenizer = self._llm.renderer.tokenizer
+                detokenizer = None if sampling.detokenize else Detokenizer(tokenizer)
                 async with aclosing(self._llm.generate(prompt, sampling, request_id)) as outputs:
                     async for output in outputs:
-                        yield _chunk(output)
+                        yield _chunk(output, detokenizer)
         except Exception as error:
             if not self.alive:
                 raise EngineFailed("The engine died.") from error
@@ -161,9 +170,12 @@ class VllmEngine:
                 self._llm.output_handler.cancel()
             await _in_daemon_thread(self._llm.shutdown)
 
+    def _encode(self, prompt: str, chat: bool) -> list[int]:
+        return prompt_tokens(self._llm.renderer.tokenizer, Generation(prompt, None, chat))
+
     def _prompt(self, generation: Generation, request_id: str) -> dict[str, Any]:
         return {
-            "prompt_token_ids": prompt_tokens(self._llm.renderer.tokenizer, generation),
+            "prompt_token_ids": list(self._prompt_tokens(generation.prompt, generation.chat)),
             "multi_modal_data": {"image": generation.image},
             "multi_modal_uuids": {"image": [request_id]},  # Or vLLM would hash the pixels.
             "mm_processor_kwargs": dict(generation.processor_args),
@@ -172,9 +184,8 @@ class VllmEngine:
     def _sampling(self, generation: Generation) -> Any:
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
-        extra = None
+        extra, tokenizer = None, self._llm.renderer.tokenizer
         if ban := generation.ban:
-            tokenizer = self._llm.renderer.tokenizer
             encoded = [tokenizer.encode(text, add_special_tokens=False) for text in ban.exempt]
             exempt = [ids[0] for ids in encoded if len(ids) == 1]
             extra = {"ocrserve_ban": {"size": ban.size, "window": ban.window, "exempt": exempt}}
@@ -185,6 +196,8 @@ class VllmEngine:
             max_tokens=generation.max_tokens,
             ignore_eos=generation.ignore_eos,
             logprobs=0 if generation.logprobs else None,
+            # A token's probability comes with that token's own text.
+            detokenize=generation.logprobs or not is_context_free(tokenizer),
             skip_special_tokens=False,
             spaces_between_special_tokens=False,
             output_kind=RequestOutputKind.DELTA,

@@ -1,5 +1,7 @@
 """The service's door to the rasteriser processes."""
 
+import queue
+import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -41,12 +43,17 @@ class Ingestor:
         max_pixels = settings.max_megapixels * 1_000_000
         memory = BASE_MEMORY_BYTES + MEMORY_BYTES_PER_PIXEL * max_pixels
         self._drawn: weakref.WeakKeyDictionary[ExitStack, Source] = weakref.WeakKeyDictionary()
+        # Only this kind of queue may be fed by a finalizer, which can interrupt anything.
+        self._finished: queue.SimpleQueue[ExitStack | None] = queue.SimpleQueue()
+        self._removing = threading.Lock()
         self._pool = Pool(self.workers, memory, partial(pages.prepare_worker, max_pixels))
 
     async def start(self) -> None:
         await self._pool.start()
+        threading.Thread(target=self._remove_files, name="remover", daemon=True).start()
 
     async def close(self) -> None:
+        self._finished.put(None)
         await self._pool.close()
 
     async def inspect(self, source: Source) -> SourceInfo:
@@ -81,7 +88,7 @@ class Ingestor:
         except BaseException:
             cleanup.close()
             raise
-        weakref.finalize(survey, cleanup.close)
+        weakref.finalize(survey, self._finished.put, cleanup)
         self._drawn[cleanup] = source
         return survey
 
@@ -157,8 +164,15 @@ class Ingestor:
         # A cancelled page's survey lives on in a traceback until a garbage collection.
         for cleanup, drawn in list(self._drawn.items()):
             if drawn is source:
-                cleanup.close()
+                with self._removing:
+                    cleanup.close()
         self._pool.tell_all(files.forget, source.path)
+
+    def _remove_files(self) -> None:
+        """Freeing a page's pixels takes the kernel milliseconds, so not on the event loop."""
+        while cleanup := self._finished.get():
+            with self._removing:
+                cleanup.close()
 
     def _file_for_pixels(self, cleanup: ExitStack) -> Path | None:
         """Made here, so that the worker of a cancelled call cannot leave one behind."""

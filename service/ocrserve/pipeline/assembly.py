@@ -10,6 +10,7 @@ from typing import overload
 
 from ocrserve.document import Document, DocumentStatus, Page
 from ocrserve.errors import storage_errors
+from ocrserve.workers.channel import Pickler
 
 PAGES_IN_MEMORY = 8
 """Pages go to disk this many at a time, so a short document never touches it."""
@@ -28,7 +29,7 @@ class SpooledPages(Sequence[Page]):
             file.seek(0, os.SEEK_END)
             for page in pages:
                 self._offsets.append(file.tell())
-                pickle.dump(page, file)
+                Pickler(file, pickle.HIGHEST_PROTOCOL).dump(page)
 
     def __len__(self) -> int:
         return len(self._offsets)

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -53,14 +53,24 @@ def _scored(parsed: Parsed, tokens: list[tuple[int, float]]) -> list[Block]:
     ]
 
 
-def _on_page(box: Box, part: Slice) -> Box:
+def _on_page(box: Box, part: Box) -> Box:
     def between(start: float, end: float, share: float) -> float:
         # A slice that was padded reaches past the page's edges.
         return round(min(max(start + share * (end - start), 0.0), 1.0), DECIMALS)
 
-    left, right = (between(part.left, part.right, share) for share in box[::2])
-    top, bottom = (between(part.top, part.bottom, share) for share in box[1::2])
+    left, right = (between(*part[::2], share) for share in box[::2])
+    top, bottom = (between(*part[1::2], share) for share in box[1::2])
     return left, top, right, bottom
+
+
+def _blocks(
+    dialect: Dialect, text: str, mode: Mode, tokens: list[tuple[int, float]], part: Box
+) -> list[Block]:
+    parsed = dialect.parse(text, mode)
+    return [
+        replace(block, boxes=tuple(_on_page(box, part) for box in block.boxes))
+        for block in (_scored(parsed, tokens) if tokens else parsed.blocks)
+    ]
 
 
 async def attempt(
@@ -74,11 +84,13 @@ async def attempt(
     deadline: float,
     witness: Awaitable[Sequence[Line]] | None = None,
     known_lines: Sequence[Line] = (),
+    run: Callable[..., Awaitable[list[Block]]] = asyncio.to_thread,
 ) -> Attempt:
     """Whatever goes wrong with the writing, what was written well comes back.
 
     `witness` gives the page's lines, from which the answer is drafted. It may be shared, may
     resolve while the model writes, and must not raise. Until then, `known_lines` serve.
+    `run` calls the parser away from the event loop, which a large table would hold up.
     """
     if engine.drafting:
         draft = draft_for(dialect, generation.prompt, part.box, witness, known_lines)
@@ -113,10 +125,6 @@ async def attempt(
         kept = bisect_left(list(accumulate(length for length, _ in tokens)), len(text))
         del tokens[kept + 1 :]
     with metrics.STAGE_SECONDS.labels("parse").time():
-        parsed = dialect.parse(text, mode)
+        result.blocks = await run(_blocks, dialect, text, mode, tokens, part.box)
     result.logprobs = [logprob for _, logprob in tokens]
-    result.blocks = [
-        replace(block, boxes=tuple(_on_page(box, part) for box in block.boxes))
-        for block in (_scored(parsed, tokens) if tokens else parsed.blocks)
-    ]
     return result

@@ -239,6 +239,7 @@ async def _ask(
         deadline=task.started + settings.page_timeout,
         witness=lines,
         known_lines=task.survey.lines,
+        run=partial(task.readers.ingestor.run, owner=task.survey.drawing.source.path),
     )
     task.attempts.append(made)
     # A picture is an answer: pressed for text, the model would make some up.

@@ -19,6 +19,7 @@ _INLINE = re.compile(
     )""",
     re.VERBOSE,
 )
+_MAY_BE_MARKUP = re.compile(r"[\\`<&\]*_~$]")
 _ENTITIES = {"<": "&lt;", "&": "&amp;"}
 _BLOCK_START = re.compile(r"(?:[0-9]{1,9}(?=[.)](?:\s|$)))|(?=#{1,6}(?:\s|$)|[-+*](?:\s|$)|>)")
 _RULE = re.compile(r"[-=_*:|\s]+")
@@ -51,6 +52,8 @@ def table_cell(text: str) -> str:
 
 
 def _inline(source: str) -> tuple[str, list[str]]:
+    if source.isprintable() and not _MAY_BE_MARKUP.search(source):
+        return source.strip(), []
     parts = split_maths(source)
     formulas = [safe_latex(latex) for latex in parts[1::2]]
     parts[1::2] = [_MATHS if latex else "" for latex in formulas]

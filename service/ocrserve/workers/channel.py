@@ -24,7 +24,7 @@ PLAIN_MODES = ("RGB", "L")
 Message = list[bytes | memoryview]
 
 
-class _Pickler(pickle.Pickler):
+class Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Image.Image) and value.mode in PLAIN_MODES:
             return Image.frombytes, (value.mode, value.size, pickle.PickleBuffer(value.tobytes()))
@@ -46,7 +46,7 @@ def _arguments_of(kind: type) -> Callable[[Any], tuple[Any, ...]] | None:
 def encode(value: Any) -> Message:
     stream = io.BytesIO()
     buffers: list[pickle.PickleBuffer] = []
-    _Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(value)
+    Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(value)
     return [stream.getvalue(), *(buffer.raw() for buffer in buffers)]
 
 

@@ -25,10 +25,13 @@ HOUSEKEEPING_SECONDS = 60
 SMALLEST_POOL_WITH_RESERVE = 3
 STOPPING = "The service is stopping. Send the document again."
 
+Call = tuple[Callable[..., Any], tuple[Any, ...]]
+
 
 @dataclass(eq=False)
 class _Task:
-    call: channel.Message
+    call: Call
+    """Encoded by the thread that sends it: a page's words take the event loop too long."""
     timeout: float
     owner: Hashable = None
     urgent: bool = False
@@ -78,7 +81,7 @@ class Pool:
         self._memory_bytes, self._prepare = memory_bytes, prepare
         self._changed = threading.Condition()
         self._turns = _Turns(workers)
-        self._chores: list[deque[channel.Message]] = [deque() for _ in range(workers)]
+        self._chores: list[deque[Call]] = [deque() for _ in range(workers)]
         self._processes: list[WorkerProcess | None] = [None] * workers
         self._threads: list[threading.Thread] = []
         self._open = False
@@ -121,7 +124,7 @@ class Pool:
         urgent: bool = False,
     ) -> Any:
         """`timeout` counts from when a worker takes the call."""
-        task = _Task(channel.encode((function, arguments)), timeout, owner, urgent)
+        task = _Task((function, arguments), timeout, owner, urgent)
         with self._changed:
             if not self._open:
                 raise NotReady(STOPPING)
@@ -135,10 +138,9 @@ class Pool:
 
     def tell_all(self, function: Callable[..., None], *arguments: Any) -> None:
         """Has every worker make this call before its next one."""
-        call = channel.encode((function, arguments))
         with self._changed:
             for chores in self._chores:
-                chores.append(call)
+                chores.append((function, arguments))
             self._changed.notify_all()
 
     def _tend(self, index: int, started: Future[None]) -> None:
@@ -177,12 +179,13 @@ class Pool:
         return True
 
     def _run(self, index: int, task: _Task) -> Any:
+        call = channel.encode(task.call)
         try:
             try:
-                answer = self._exchange(index, task)
+                answer = self._exchange(index, task, call)
             except NeverTaken:
                 self._replace(index, "died while idle")
-                answer = self._exchange(index, task)
+                answer = self._exchange(index, task, call)
         except TimeoutError:
             self._replace(index, "took too long")
             raise PageError(
@@ -204,10 +207,10 @@ class Pool:
             raise error
         return result
 
-    def _exchange(self, index: int, task: _Task) -> channel.Message:
+    def _exchange(self, index: int, task: _Task, call: channel.Message) -> channel.Message:
         process = self._process(index)
         deadline = time.monotonic() + task.timeout
-        return process.call(task.call, lambda: min(deadline, task.give_up_at) if self._open else 0)
+        return process.call(call, lambda: min(deadline, task.give_up_at) if self._open else 0)
 
     def _process(self, index: int) -> WorkerProcess:
         """This thread's process, started if it has none."""

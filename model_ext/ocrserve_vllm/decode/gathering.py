@@ -1,0 +1,38 @@
+"""Holds a request's tokens in the engine until there are enough to send.
+
+vLLM's `stream_interval` holds them in the front end, whose event loop has by then paid for every
+step of every request.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+_PLAIN = {"request_id", "new_token_ids", "num_nans_in_logits"}
+
+
+class Gatherer:
+    def __init__(self, interval: int) -> None:
+        self._interval = interval
+        self._held: dict[str, list[int]] = {}
+
+    def release(self, outputs: list[Any]) -> list[Any]:
+        """Those of a step's outputs that go out now, each after the tokens held for it."""
+        released = []
+        for output in outputs:
+            tokens = self._held.pop(output.request_id, []) + output.new_token_ids
+            if len(tokens) < self._interval and _has_only_tokens(output):
+                self._held[output.request_id] = tokens
+            else:
+                output.new_token_ids = tokens
+                released.append(output)
+        return released
+
+    def forget(self, requests: Collection[str]) -> None:
+        for name in requests:
+            self._held.pop(name, None)
+
+
+def _has_only_tokens(output: Any) -> bool:
+    """Any other field, such as a probability or the end, belongs to this step's tokens."""
+    fields = (getattr(output, name) for name in output.__struct_fields__ if name not in _PLAIN)
+    return all(field is None for field in fields)

@@ -1,0 +1,30 @@
+"""An answer's text, decoded a chunk at a time.
+
+vLLM decodes each token by itself on the event loop, which takes several milliseconds a page.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+UNFINISHED = "\ufffd"
+
+
+def is_context_free(tokenizer: Any) -> bool:
+    """A byte-level token means the same wherever it stands. Others lose a space at the start."""
+    decoder = getattr(getattr(tokenizer, "backend_tokenizer", None), "decoder", None)
+    return type(decoder).__name__ == "ByteLevel"
+
+
+class Detokenizer:
+    def __init__(self, tokenizer: Any) -> None:
+        self._decode = tokenizer.backend_tokenizer.decode
+        self._held: list[int] = []
+
+    def feed(self, tokens: Sequence[int], finish: str | None) -> str:
+        """The new text. A chunk that ends inside a character waits for the next."""
+        self._held += tokens[:-1] if finish == "stop" else tokens
+        text: str = self._decode(self._held, skip_special_tokens=False)
+        if text.endswith(UNFINISHED) and not finish:
+            return ""
+        self._held = []
+        return text

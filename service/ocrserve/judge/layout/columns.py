@@ -8,6 +8,8 @@ from itertools import chain, pairwise
 
 from ocrserve.judge.layout.pieces import (
     MAX_HANG,
+    MIN_ENTRIES,
+    MIN_GUTTER,
     Piece,
     Row,
     bands_of,
@@ -16,7 +18,6 @@ from ocrserve.judge.layout.pieces import (
     rows_of,
 )
 
-MIN_GUTTER = 0.5
 MAX_DEPTH = 12
 MAX_GUTTERS = 48
 """Only so many of a region's tallest gutters are examined."""
@@ -27,7 +28,6 @@ PAIRED_SHARE = 0.75
 LEVEL = 0.22
 SECTION_GAP = 2
 """White across the whole region that is this tall may part two different layouts."""
-MIN_ENTRIES = 3
 
 Span = tuple[float, float]
 

@@ -12,7 +12,6 @@ MAX_SIZE = 0.025
 """Larger type, as a share of the height, means a cutting from a page, which has no margins."""
 MAX_BANDS = 4
 MIN_GAP = 0.9
-SMALLER = 0.92
 SET_APART = 1.5
 """The gap that parts it from the body, over the body's next gap."""
 
@@ -39,7 +38,7 @@ def _count(bands: list[list[Piece]], body: float, top: bool) -> int:
         depth = max(piece.bottom if top else 1 - piece.top for piece in band)
         number = len(band) == 1 and _PAGE_NUMBER.fullmatch(band[0].line.text) and index == count
         size = min(piece.size for piece in band)
-        small = size < SMALLER * body
+        small = HEADING_SIZE * size < body
         zone = NUMBER_ZONE if number else SMALL_PRINT_ZONE if small else EDGE
         if depth > zone or size > MAX_SIZE or not (number or size < HEADING_SIZE * body):
             break

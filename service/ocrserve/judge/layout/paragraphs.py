@@ -23,7 +23,7 @@ INDENT = 0.7
 SLACK = 2
 """A line ended early if the next word would have fitted with this much to spare."""
 TITLE_SIZE = 1.6
-MAX_HEADING_ROWS, MAX_HEADING_LENGTH = 3, 160
+MAX_HEADING_LENGTH = 160
 
 _SIGN = re.compile(r"[-–—+*·](?!\S)|[•◦▪●■]|[一二三四五六七八九十]+、|\d{1,2}(\.\d{1,2})+ [A-Z]")
 _CAPITALS = re.compile(r"[\d. ]*[A-ZÀ-Þ]{3}[A-ZÀ-Þ\d\W]*")
@@ -125,7 +125,7 @@ def type_of(paragraph: list[Row], text: str, body: Body, following: list[Row]) -
     # Capitals alone mark a heading only over running text: forms and receipts are full of them.
     wraps = (piece.wraps_to and not piece.line.text.isupper() for row in following for piece in row)
     stands_out = stands_out or (_CAPITALS.fullmatch(text) is not None and any(wraps))
-    short = len(paragraph) <= MAX_HEADING_ROWS and len(text) <= MAX_HEADING_LENGTH
+    short = len(text) <= MAX_HEADING_LENGTH
     plain = "=" not in text and not _BULLET.match(text)
     plain = plain and not all(piece.line.maths for row in paragraph for piece in row)
     worded = sum(map(str.isalpha, text)) > 1 and not text.endswith(tuple(".,;。，；"))

@@ -19,11 +19,16 @@ LONG = 9
 """A narrow newspaper column is this wide."""
 MAX_LEADING = 1.3
 """The white between a paragraph's lines, when they are double-spaced."""
+MIN_GUTTER = 0.5
+"""White that is narrower parts words, and not columns or cells."""
+MIN_ENTRIES = 3
+"""Fewer entries stand in line by chance."""
 MAX_HANG = 2
 """From a clause's or a heading's number to its text."""
 DROP_CAP = 2
 NEARLY_AS_WIDE = 0.8
 HEADING_SIZE = 1.2
+"""Type is plainly of another size if it is this many times larger or smaller."""
 NEIGHBOURS = 64
 """How many of the following lines are searched for the one underneath."""
 MAX_TURNED_WORDS = 4

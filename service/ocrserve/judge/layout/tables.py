@@ -10,16 +10,23 @@ from itertools import chain, groupby, pairwise
 
 from ocrserve.boxes import union, width
 from ocrserve.document import Cell, Word
-from ocrserve.judge.layout.pieces import HEADING_SIZE, MAX_HANG, TINY, Piece, Row, gap_between
+from ocrserve.judge.layout.pieces import (
+    HEADING_SIZE,
+    MAX_HANG,
+    MIN_ENTRIES,
+    MIN_GUTTER,
+    TINY,
+    Piece,
+    Row,
+    gap_between,
+)
 from ocrserve.judge.layout.text import joined
 
-MIN_CELL_GAP = 0.5
 MAX_ROW_GAP = 3
 MAX_WRAP_GAP = 0.7
 """Between the lines of one cell."""
 MAX_LONE_ROWS = 8
 """Rows with one entry between two with several: a long cell's lines, or subheadings."""
-MIN_PAIRS = 3
 MIN_FILLED = 0.3
 """A sparser grid is the labels of a drawing."""
 
@@ -93,7 +100,7 @@ def _belongs_to(entry: list[Piece], piece: Piece) -> bool:
     # Accounts set the currency sign at the far left of its amount's cell.
     sign = len(entry) == len(text) == 1 and unicodedata.category(text) == "Sc"
     amount = sign and not piece.line.text[:1].isalpha()
-    return amount or piece.left - entry[-1].right < MIN_CELL_GAP * piece.size
+    return amount or piece.left - entry[-1].right < MIN_GUTTER * piece.size
 
 
 def _end_of_run(rows: list[Row], start: int) -> int:
@@ -127,7 +134,7 @@ def _grid(rows: list[Row]) -> list[list[_Entry]] | None:
     if len(split) < 2 or 2 * labelled > len(split):
         return None
     count = _assign_columns(grid)
-    if count < 2 or (count == 2 and len(split) < MIN_PAIRS):
+    if count < 2 or (count == 2 and len(split) < MIN_ENTRIES):
         return None
     grid = _with_wrapped_lines([_one_entry_a_cell(entries) for entries in grid])
     return grid if sum(map(len, grid)) >= MIN_FILLED * count * len(grid) else None
@@ -190,7 +197,7 @@ def _parted(entry: _Entry, touched: Callable[[_Entry], tuple[int, int]]) -> list
         own = Piece(alone, left, piece.top, left + width(box) * scale, piece.bottom)
         before = parts[-1].pieces[-1] if parts else None
         numbers = not _WORD.search(line.text)
-        if before and not numbers and left - before.right < MIN_CELL_GAP * piece.size:
+        if before and not numbers and left - before.right < MIN_GUTTER * piece.size:
             parts[-1].pieces.append(own)
             parts[-1].right = own.right
         else:

@@ -1,11 +1,12 @@
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
 
 from ocrserve.ingest.blank import is_blank
-from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.ink import Ink, Shapes
 from tests.ingest import sheets
 from tests.ingest.helpers import raster
 
@@ -124,3 +125,13 @@ def test_an_even_image_has_no_slices(store, size, shade):
 def test_a_blank_page_survives_heavy_jpeg_compression(store):
     page = ImageChops.multiply(tinted((240, 230, 200)), grainy(245, 8).convert("RGB"))
     assert not raster(store(sheets.speckled(page, 200, radius=1), "JPEG", quality=30)).slices
+
+
+@pytest.mark.parametrize("share", [0, 0.05, 0.4, 1])
+def test_shapes_have_the_measures_that_opencv_gives(share):
+    mask = (np.random.default_rng(0).random((60, 90)) < share).view(np.uint8)
+    shapes = Shapes.of(mask)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=8)
+    assert np.array_equal(shapes.labels, labels)
+    found = np.c_[shapes.left, shapes.top, shapes.width, shapes.height, shapes.area]
+    assert np.array_equal(found, stats[1:])

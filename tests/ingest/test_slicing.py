@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
-from ocrserve.ingest import slicing
+from ocrserve.ingest import pages, slicing
 from tests.ingest import sheets
-from tests.ingest.helpers import codes, dark_pixels, grey, raster
+from tests.ingest.helpers import TARGET, codes, dark_pixels, grey, raster
 
 
 def strip(height=4000):
@@ -123,3 +123,11 @@ def test_a_retry_reads_a_sparse_page_in_close_ups(store):
     assert upper.right < 0.3 < lower.left
     assert upper.bottom < 0.3 < lower.top
     assert keeps_all_ink(result, page)
+
+
+@pytest.mark.parametrize("height", [12, 20, 48])
+def test_the_bound_on_letters_is_above_what_is_printed_and_nil_on_bare_paper(store, height):
+    text = "Harbour office, berth 17"
+    source = store(sheets.word(text, height, at=(100, 100)))
+    assert len(text) <= pages.most_letters(source, 1, TARGET, 0, (0, 0, 1, 0.5)) < 10 * len(text)
+    assert pages.most_letters(source, 1, TARGET, 0, (0, 0.5, 1, 1)) == 0

@@ -7,8 +7,6 @@ from functools import cached_property, reduce
 import cv2
 import numpy as np
 
-from ocrserve.ingest.pixels import to_grey
-
 SURVEY_WIDTH = 1100
 """Ink is found on a copy of the page whose shorter side is at most this."""
 PAPER_SPACING = 7
@@ -150,6 +148,16 @@ class Lines:
         pool = pool[np.argsort(pool[:, 1], kind="stable")]
         picks = np.linspace(0, len(pool), min(count, len(pool)), endpoint=False).astype(int)
         return [line_crop(self.grey, pool[pick], max_aspect) for pick in picks]
+
+
+def to_grey(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+
+
+def median_shade(grey: np.ndarray) -> float:
+    """On a small patch, np.median spends most of its time on checks."""
+    shades = np.sort(grey, axis=None, kind="stable")
+    return (int(shades[len(shades) // 2]) + int(shades[(len(shades) - 1) // 2])) / 2
 
 
 def rules(mask: np.ndarray, length: int) -> np.ndarray:

@@ -11,9 +11,8 @@ from ocrserve.lines import models
 from ocrserve.lines.models import CLASSIFIER_ASPECT, RECOGNISER_ASPECT, Recognition
 
 READ_LINES, POLLED_LINES = 4, 24
-UPRIGHT_ODDS = 0.7
-UPRIGHT_LEAD, DECISIVE_LEAD = 0.25, 0.45
-"""By the classifier: enough to leave a page as it is, and enough to turn it."""
+DECISIVE_LEAD = 0.45
+"""By how much the classifier's odds for one way up must exceed those for the other."""
 LABELS_WEIGHT = 200
 """Less sideways text than this may be a chart's labels: a title that reads upright outvotes it."""
 MIN_CONFIDENCE = 0.75
@@ -64,10 +63,11 @@ def _upside_down(crops: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def _looks_upright(lines: Lines) -> bool:
-    if models.upright_odds(lines.crops(READ_LINES, CLASSIFIER_ASPECT)).mean() >= UPRIGHT_ODDS:
+    odds = models.upright_odds(lines.crops(READ_LINES, CLASSIFIER_ASPECT)).mean()
+    if odds - (1 - odds) >= DECISIVE_LEAD:
         return True
     # On scripts that it was not trained on, the classifier still leans the right way.
-    return _lead(lines.crops(POLLED_LINES // 2, CLASSIFIER_ASPECT)) >= UPRIGHT_LEAD
+    return _lead(lines.crops(POLLED_LINES // 2, CLASSIFIER_ASPECT)) >= DECISIVE_LEAD
 
 
 def _lead(crops: list[np.ndarray]) -> float:

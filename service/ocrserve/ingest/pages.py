@@ -10,13 +10,10 @@ from ocrserve.document import Box
 from ocrserve.ingest import files, images, slicing, surveying, upright, views
 from ocrserve.ingest.drawing import turned
 from ocrserve.ingest.geometry import Region
-from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.ink import MIN_GLYPH, Ink
 from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.picture import Picture
 from ocrserve.ingest.raster import Raster, Source, SourceInfo, Target
-
-LETTERS_PER_SHAPE, LETTERS_PER_SQUARE = 1.5, 4
-"""In an upright shape, and in each further length of its height; both on the high side."""
 
 
 def prepare_worker(max_pixels: int) -> None:
@@ -75,8 +72,7 @@ def most_letters(source: Source, number: int, target: Target, rotation: int, box
     page = upright_page(source, number, target, rotation)
     shapes = Ink(np.asarray(page.crop(Region.of(box, page.size)).convert("L")), step=1).shapes
     # Letters run together in joined scripts and coarse scans, so a wide shape counts as several.
-    beyond_one = np.maximum(shapes.width / shapes.height - 1, 0)
-    return int(LETTERS_PER_SHAPE * (1 + LETTERS_PER_SQUARE * beyond_one).sum())
+    return int(np.ceil(shapes.width / MIN_GLYPH).sum())
 
 
 def _picture(source: Source, number: int, target: Target) -> Picture:

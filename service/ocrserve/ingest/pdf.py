@@ -16,11 +16,11 @@ from PIL import Image
 from ocrserve.document import Bookmark, PageWarning
 from ocrserve.errors import PageError, PasswordRequired, UnreadableDocument, WrongPassword
 from ocrserve.ingest.geometry import Region
+from ocrserve.ingest.ink import to_grey
 from ocrserve.ingest.navigation import read_bookmarks, read_links
 from ocrserve.ingest.pdf_damage import ContentCheck
 from ocrserve.ingest.pdf_objects import flatten_typed_annotations
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture, budget_scale
-from ocrserve.ingest.pixels import to_grey
 from ocrserve.ingest.raster import Source
 from ocrserve.ingest.sniff import sniff
 from ocrserve.ingest.text_layer import read_text_layer

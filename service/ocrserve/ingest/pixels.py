@@ -4,16 +4,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from ocrserve.ingest.ink import CLEAR_CONTRAST, MAX_THRESHOLD, SURVEY_WIDTH
+
 DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 USUAL_DEPTHS = (8, 10, 12, 14, 16)
 WHITE, GREY, BLACK = 255, 128, 0
-VISIBLE_ALPHA = 32
-LOST_WITHIN = 64
-"""A stroke this close to the backdrop in brightness does not stand out from it."""
 STROKE_SHARE = 1 / 25
 """Opaque shapes thinner than this share of the image are strokes; thicker ones are paper."""
 NEGLIGIBLE_SHARE = 0.005
-SURVEY_SIDE = 1500
 
 
 def flatten(image: Image.Image, white_is_zero: bool = False) -> Image.Image:
@@ -25,16 +23,6 @@ def flatten(image: Image.Image, white_is_zero: bool = False) -> Image.Image:
     if image.mode in ("L", "RGB"):
         return image
     return image.convert("L" if image.mode == "1" else "RGB")
-
-
-def to_grey(pixels: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
-
-
-def median_shade(grey: np.ndarray) -> float:
-    """On a small patch, np.median spends most of its time on checks."""
-    shades = np.sort(grey, axis=None, kind="stable")
-    return (int(shades[len(shades) // 2]) + int(shades[(len(shades) - 1) // 2])) / 2
 
 
 def _to_eight_bits(image: Image.Image, white_is_zero: bool) -> Image.Image:
@@ -66,22 +54,22 @@ def _on_backdrop(image: Image.Image) -> Image.Image:
 
 def _backdrop(image: Image.Image) -> int:
     """White, unless that would hide strokes: then the shade that hides fewest."""
-    step = max(1, min(image.size) // SURVEY_SIDE)
+    step = max(1, min(image.size) // SURVEY_WIDTH)
     sample = image.resize((image.width // step, image.height // step), Image.Resampling.NEAREST)
     brightness = np.asarray(sample.convert("L"))
     alpha = np.asarray(sample.getchannel("A"))
-    visible = alpha > min(VISIBLE_ALPHA, alpha.max() // 2)
+    visible = alpha > min(CLEAR_CONTRAST, alpha.max() // 2)
     if not visible.any():
         return WHITE
-    if brightness[visible].min() > WHITE - LOST_WITHIN:
+    if brightness[visible].min() > WHITE - MAX_THRESHOLD:
         return BLACK
-    width = max(3, int(min(max(sample.size), SURVEY_SIDE) * STROKE_SHARE) | 1)
+    width = max(3, int(min(max(sample.size), SURVEY_WIDTH) * STROKE_SHARE) | 1)
     kernel = np.ones((width, width), np.uint8)
     strokes = cv2.morphologyEx(visible.view(np.uint8), cv2.MORPH_TOPHAT, kernel).view(bool)
     shades = brightness[strokes].astype(np.int16)
     negligible = NEGLIGIBLE_SHARE * np.count_nonzero(visible)
 
     def hidden(shade: int) -> float:
-        return max(float(np.count_nonzero(abs(shades - shade) < LOST_WITHIN)), negligible)
+        return max(float(np.count_nonzero(abs(shades - shade) < MAX_THRESHOLD)), negligible)
 
     return min((WHITE, BLACK, GREY), key=hidden)

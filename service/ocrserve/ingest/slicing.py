@@ -9,19 +9,17 @@ from numpy.typing import ArrayLike
 
 from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import FAINT_CONTRAST, MIN_GLYPH, Ink, grown, thin_rules
-from ocrserve.ingest.picture import PAGE_ASPECT
+from ocrserve.ingest.picture import PAGE_ASPECT, STRIP_ASPECT
 
 MAX_SLICES = 64
-SLACK = 1.5
-"""A strip this much longer than one slice is still read whole."""
 SEARCH_SHARE = 0.25
 WIDE_ASPECT = 4
 GAP_INK_SHARE = 0.25
 """Of a line's ink: what a retry's cut may cross at most."""
 GUTTER_SHARE = 0.012
 PROSE_FILL = 0.7
-PATCH_GAP, PATCH_MARGIN = 0.1, 0.03
-"""Of the longer side: the bare rows that part two patches of ink, and the paper left round each."""
+PATCH_MARGIN = 0.03
+"""Of the longer side: the paper left round a patch of ink. Patches whose margins meet are one."""
 SPARSE_SHARE = 0.25
 """An area whose patches cover less of it than this is read patch by patch."""
 
@@ -30,8 +28,12 @@ def slice_height(width: int, side: int) -> float:
     return max(PAGE_ASPECT * width, side / 2)
 
 
+def is_too_tall(width: int, height: int, side: int) -> bool:
+    return height / slice_height(width, side) > STRIP_ASPECT / PAGE_ASPECT
+
+
 def is_strip(width: int, height: int, side: int) -> bool:
-    return height > SLACK * slice_height(width, side) or width > max(WIDE_ASPECT * height, side)
+    return is_too_tall(width, height, side) or width > max(WIDE_ASPECT * height, side)
 
 
 def strip_parts(ink: Ink, side: int) -> list[Region]:
@@ -132,7 +134,7 @@ def _close_ups(mask: np.ndarray, part: Region) -> list[Region]:
     if not rows.size:
         return []
     margin = math.ceil(PATCH_MARGIN * max(area.shape))
-    bands = np.split(rows, np.flatnonzero(np.diff(rows) > PATCH_GAP * max(area.shape)) + 1)
+    bands = np.split(rows, np.flatnonzero(np.diff(rows) > 2 * margin) + 1)
     spans = ((max(int(b[0]) - margin, 0), min(int(b[-1]) + 1 + margin, len(area))) for b in bands)
     patches = [_around(mask, part._replace(top=a, bottom=b), margin) for a, b in spans]
     covered = sum((right - left) * (bottom - top) for left, top, right, bottom in patches)

@@ -17,7 +17,6 @@ from ocrserve.ingest.survey import Survey
 from ocrserve.ingest.typed_text import typed_text
 from ocrserve.witness import Line
 
-MAX_SQUEEZE = 2
 TOO_LONG = PageWarning(
     "page_too_long", "The page is too long to be read at full resolution. Send it in parts."
 )
@@ -36,6 +35,7 @@ def survey(
     page = upright.draw(source, number, target, rotation, witness=witness, straighten=True)
     pixels, ink, tilt = page.pixels, page.ink, page.tilt
     parts = [] if page.blank else parts_of(pixels, ink, target)
+    warnings = page.picture.warnings + length_warnings(parts, target)
     zoom = 1.0
     if len(parts) == 1 and (times := magnification(source, number, target, page)) > 1:
         length = max(page.rotation.before)
@@ -57,7 +57,7 @@ def survey(
         *page.rotation.after,
         rotation=int(page.rotation.degrees),
         dpi=page.picture.dpi,
-        warnings=page.picture.warnings + length_warnings(parts, target),
+        warnings=warnings,
         ink=InkMap.from_ink(page.ink),
         lines=lines,
         links=tuple(_placed(link, drawing, lines) for link in page.picture.links),
@@ -76,8 +76,8 @@ def parts_of(pixels: np.ndarray, ink: Ink, target: Target) -> list[Region]:
 
 
 def length_warnings(parts: list[Region], target: Target) -> tuple[PageWarning, ...]:
-    sizes = (part.size for part in parts)
-    squeezed = any(h > MAX_SQUEEZE * slicing.slice_height(w, target.side) for w, h in sizes)
+    """A strip's slices are strips themselves if it would need too many."""
+    squeezed = any(slicing.is_too_tall(*part.size, target.side) for part in parts)
     return (TOO_LONG,) if squeezed else ()
 
 

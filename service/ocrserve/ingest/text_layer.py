@@ -10,8 +10,8 @@ import pypdfium2.raw as pdfium_c
 from ocrserve.ingest import visibility
 from ocrserve.ingest.geometry import moved_boxes
 from ocrserve.ingest.glyphs import DIAGONAL, UNKNOWN, Glyphs, read_glyphs, to_pixels
+from ocrserve.ingest.ink import to_grey
 from ocrserve.ingest.pdf_objects import Objects, bounds, has_only_line_art, page_objects
-from ocrserve.ingest.pixels import to_grey
 
 LAST_LATIN = "\xff"
 SMALLEST_POINTS = 2.5

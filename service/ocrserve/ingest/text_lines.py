@@ -9,9 +9,8 @@ from operator import itemgetter
 import numpy as np
 
 from ocrserve.ingest.glyphs import DESCENT, Glyphs
-from ocrserve.ingest.ink import CLEAR_CONTRAST
+from ocrserve.ingest.ink import CLEAR_CONTRAST, median_shade
 from ocrserve.ingest.line_writer import LineWriter
-from ocrserve.ingest.pixels import median_shade
 from ocrserve.ingest.runs import SAME_LINE, SPACE, WIDE_GAP, WIDEST_SPACE, GlyphRun, find_runs
 from ocrserve.witness import Line
 

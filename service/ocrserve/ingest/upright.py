@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -11,9 +12,10 @@ from ocrserve.ingest.blank import is_blank
 from ocrserve.ingest.drawing import turned, warped
 from ocrserve.ingest.geometry import Turn
 from ocrserve.ingest.glyphs import DIAGONAL
-from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.ink import MAX_THRESHOLD, Ink
 from ocrserve.ingest.orientation import find_rotation
 from ocrserve.ingest.picture import DAMAGED_PAGE, Picture
+from ocrserve.ingest.pixels import BLACK, WHITE
 from ocrserve.ingest.raster import Source, Target
 from ocrserve.ingest.text_layer import TextLayer
 from ocrserve.ingest.tilt import find_tilt
@@ -21,8 +23,6 @@ from ocrserve.ingest.unread import NO_BOXES, has_writing, painted_out
 
 SPARSE_SHARE = 0.002
 """A page with less ink than this is searched for damage."""
-FADED_RANGE = 48
-LEVELS = 256
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,9 @@ def draw(
             rotation = find_rotation(_levelled(scan, degrees)) or 0
     quarters = Turn(picture.size, rotation or 0)
     tilt = Turn(quarters.after, degrees)
-    faded = not blank and not has_text and np.ptp(ink.grey) < FADED_RANGE
+    faded = not blank and not has_text and np.ptp(ink.grey) < MAX_THRESHOLD
     if rotation or degrees or faded:
-        image = _at_full_contrast(picture.image) if faded else picture.image
+        image = _at_full_contrast(pixels) if faded else picture.image
         pixels = np.asarray(turned(image, rotation or 0))
         pixels = warped(pixels, tilt.matrix, tilt.after) if degrees else pixels
         ink = Ink(pixels)
@@ -115,8 +115,7 @@ def _levelled(ink: Ink, degrees: float) -> Ink:
     return Ink(warped(ink.grey, turn.matrix, turn.after), step=1) if degrees else ink
 
 
-def _at_full_contrast(image: Image.Image) -> Image.Image:
+def _at_full_contrast(pixels: np.ndarray) -> Image.Image:
     """One stretch for all channels, so that ink which differs only in hue is kept."""
-    used = np.flatnonzero(np.reshape(image.histogram(), (-1, LEVELS)).any(axis=0))
-    table = np.interp(np.arange(LEVELS), used[[0, -1]], (0, LEVELS - 1)).round().astype(int)
-    return image.point(table.tolist() * len(image.getbands()))
+    stretched = cv2.normalize(pixels, np.empty_like(pixels), BLACK, WHITE, cv2.NORM_MINMAX)
+    return Image.fromarray(stretched)

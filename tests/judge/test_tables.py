@@ -210,3 +210,17 @@ def test_digit_of_a_formula_under_a_table_is_none_of_its_cells(source):
     ]
     verdict = judge(blocks, witness(lines, formula), True)
     assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, [])
+
+
+@pytest.mark.parametrize("lost", [2, 3])
+def test_lost_row_keeps_the_first_line_of_a_tall_cell(source, lost):
+    details = ["Diesel", "Diesel generator", "service of", "northern", "harbour tug"]
+    printed = [*STATEMENT[:2], ["09.03.2026", "Diesel oil", "7.15", ""]]
+    printed.append(["11.03.2026", " ".join(details[1:]), "9.75", ""])
+    lines = grid([*printed[:2], [printed[2][0], "", "7.15"]], source=source)
+    lines += [line("Diesel", 2.55, 14, source), line("oil", 3.45, 14, source)]
+    lines += [line(each, 4.7 + 0.9 * at, 14, source) for at, each in enumerate(details[1:])]
+    lines += grid([["11.03.2026", "", "9.75"]], 6.05, source=source)
+    written = printed[:lost] + printed[lost + 1 :]
+    (block,) = judge([table(written, ())], witness(lines), True).blocks
+    assert rows(block) == printed

@@ -286,3 +286,19 @@ def test_formula_is_known_by_its_place_in_the_reading_wherever_its_box_lies(box,
     blocks = [text(TERM[0], first), *[formula] * wrote_it, text(TERM[1], last)]
     verdict = judge(blocks, witness(first, printed, last), True)
     assert findings(verdict) == ([] if wrote_it else ["unread_text"])
+
+
+def test_lost_paragraph_whose_justified_lines_came_in_pieces_returns_whole():
+    body = paragraph(CLAUSE)
+    pieces = [("Neither party", 6, 0), ("may then assign its rights", 6, 19)]
+    pieces += [("without a", 7, 0), ("prior written permission", 7, 21)]
+    lost = [line(TERM[0], 5), *(line(*piece) for piece in pieces), line("from the other.", 8)]
+    verdict = judge([text(WHOLE, body)], witness(body, lost), True)
+    assert contents(verdict) == [WHOLE, " ".join(own.text for own in lost)]
+
+
+def test_lines_outside_a_box_that_misses_keep_their_place_from_a_lost_line_like_them():
+    printed = [TERM[0], *CLAUSE, "Either party may end it by giving notice", "in good time."]
+    lines = paragraph(printed)
+    verdict = judge([text(" ".join([*printed[:4], printed[5]]), lines[3:])], witness(lines), True)
+    assert contents(verdict) == [" ".join(printed)]

@@ -18,7 +18,7 @@ from ocrserve.boxes import (
 )
 from ocrserve.document import Box
 from ocrserve.judge.columns import printed_columns
-from ocrserve.judge.kinds import is_prose, is_value
+from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage, key_of, part_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows, reaches_into
@@ -78,7 +78,9 @@ class Grid:
             if cell in printed_column:
                 columns[printed_column[cell]].append(box)
             region = regions.of[cell]
-            on_its_row = any(overlap_down(own, box) > 0 for own in region.inside or region.near)
+            on_its_row = any(
+                own[1] <= centre(box)[1] <= own[3] for own in region.inside or region.near
+            )
             if cell.place.row_span == 1 and on_its_row:
                 rows[cell.place.row].append(box)
         self._rows = {row: union(boxes) for row, boxes in sorted(rows.items())}
@@ -123,9 +125,12 @@ class Grid:
     def lines_within(self, lines: Sequence[Line], own: Sequence[Box]) -> list[Line]:
         """Those in the table or its box, and the printed rows that continue it up or down."""
         whole = union([self.box, *own])
-        inside = [line for line in lines if holds(whole, line.box) and not self._is_apart(line)]
-        inside += self._lost_columns([line for line in lines if not holds(whole, line.box)])
         rows = printed_rows(lines)
+        inside = []
+        for row in rows:
+            boxed = [line for line in row if holds(whole, line.box)]
+            inside += () if self._is_apart(boxed) else boxed
+        inside += self._lost_columns([line for line in lines if not holds(whole, line.box)])
         below = [row for row in rows if centre(row[0].box)[1] > whole[3]]
         above = [row for row in reversed(rows) if centre(row[0].box)[1] < whole[1]]
         for side in (below, above):
@@ -133,31 +138,32 @@ class Grid:
             for row in side:
                 under = [line for line in row if self._is_within_reach(line.box, whole)]
                 box = union([line.box for line in under] or [reach])
-                if under and -overlap_down(reach, box) > ROW_GAP * height(box):
+                # A tall cell's lines bridge the gap to its row. A heading or a list does not.
+                tall = (line.box for line in waiting if self.column_at(line.box))
+                if under and -overlap_down(union([reach, *tall]), box) > ROW_GAP * height(box):
                     break
                 if self._is_running_text(under):
                     break
-                # A line by itself belongs only if a row lies so close that it is a wrapped cell.
+                # A line by itself belongs if a row follows, or if it is close, as wrapped ones are.
                 waiting += under
                 if len(self._columns_of(under)) > 1:
-                    reach = union([reach, box])
-                    close = [w for w in waiting if _is_close(w.box, box)]
-                    inside, waiting = inside + close, []
+                    inside, waiting, reach = inside + waiting, [], union([reach, box])
                 elif under and len(waiting) == len(under) and inside and _is_close(box, reach):
                     inside, waiting, reach = inside + under, [], union([reach, box])
         return list(dict.fromkeys(inside))
 
-    def _is_apart(self, line: Line) -> bool:
-        """A table's box can take in the first line of the paragraph under it."""
-        return not holds(self.box, line.box) and is_prose(line) and self._is_running_text([line])
+    def _is_apart(self, row: list[Line]) -> bool:
+        """A table's box can take in a line of text beyond its first or its last row."""
+        ends_found = self._written[0] in self._rows and self._written[-1] in self._rows
+        outside = not any(holds(self.box, line.box) for line in row)
+        return ends_found and outside and self._is_running_text(row)
 
     def _is_running_text(self, row: list[Line]) -> bool:
         """It crosses the columns, and is no label that spans them on the way to its value."""
         lines = [line for line in row if line.trusted]
         return not any(is_value(letters(line.text)) for line in lines) and any(
-            sum(overlap_across(column, part.box) > 0 for column in self._columns.values()) > 1
+            sum(overlap_across(column, line.box) > 0 for column in self._columns.values()) > 1
             for line in lines
-            for part in self._by_column(line)
         )
 
     def _lost_columns(self, lines: list[Line]) -> list[Line]:

@@ -6,6 +6,7 @@ from ocrserve.boxes import area, height, holds, union, width
 from ocrserve.document import Block, BlockType, Box, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.justified import rejoined
 from ocrserve.judge.layout import blocks_from
 from ocrserve.judge.ordering import Order
 from ocrserve.judge.passages import Passage, Printed, printed_words
@@ -47,7 +48,7 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     body = (line for line in readable if not _in_margin(line.box))
     report_unsure((word for line in body for word in printed_words(line)), verdict)
     verdict.lost = [line.box for line in lost]
-    added = blocks_from(readable, witness.aspect)
+    added = blocks_from(rejoined(readable), witness.aspect)
     verdict.errors += sum(len(letters(line.text)) for line in readable)
     if any(
         not letters(block.content).isdigit() or not _in_margin(union(block.boxes))

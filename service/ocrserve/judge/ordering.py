@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -32,7 +31,6 @@ class Order:
             if not token.maths and self._blocks[token.passage.block].type not in _MARGINS
         }
         self._ranks = sorted(self._owners)
-        self._agree = all(self._owners[a] <= self._owners[b] for a, b in pairwise(self._ranks))
         self._printed: dict[int, list[Box]] = defaultdict(list)
         for passage, own in alignment.lines.items():
             self._printed[passage.block] += (line.box for line in own)
@@ -63,7 +61,7 @@ class Order:
     def _by_witness(self, group: Sequence[Block]) -> int | None:
         """The witness can mistake columns, but is believed where both readers go row by row."""
         places = {self._neighbours(own) for b in group for own in self._lost.within(b.boxes[0])}
-        if len(places) != 1 or not self._agree:
+        if len(places) != 1 or not self._goes_row_by_row:
             return None
         before, after = places.pop()
         if after != before + 1 or not (self._printed[before] and self._printed[after]):
@@ -101,6 +99,12 @@ class Order:
             if block.type not in _MARGINS and (own := self._printed[index] or block.boxes)
         }
         return list(boxes), np.array(list(boxes.values())).reshape(-1, 4).T
+
+    @cached_property
+    def _goes_row_by_row(self) -> bool:
+        """The model never goes back up the page, as it would to another column."""
+        _, (_, top, _, bottom) = self._body
+        return bool((bottom[1:] > top[:-1]).all())
 
     @cached_property
     def _runs_leftwards(self) -> bool:

@@ -68,6 +68,7 @@ class Placer:
         self._confirmed: set[Passage] = set()
         self._previous: dict[Printed, Printed] = {}
         self._next: dict[Printed, Printed] = {}
+        self._rank: dict[Printed, int] = {}
 
     def token_at(self, offset: int) -> Token:
         return self.tokens[bisect_right(self._offsets, offset) - 1]
@@ -79,15 +80,17 @@ class Placer:
         words = [word for line in lines for word in line]
         self._previous = {word: before for before, word in pairwise(words)}
         self._next = dict(pairwise(words))
+        self._rank = {word: rank for rank, word in enumerate(words)}
         long = [line for line in lines if is_distinct(key_of(line))]
         short = [line for line in lines if not is_distinct(key_of(line))]
         long.sort(key=self._turn)
-        long = self._nearby(long)
+        long = self._adjoining(self._nearby(long))
         self._confirmed = {self.token_at(offset).passage for offset in self.spots.values()}
         long = self._anywhere(long, lambda passage: not self._is_in_place(passage))
         short = self._whole_first(self._adjoining(short))
-        remainders = self._alike(long)
-        remainders = self._alike(self._nearby(self._adjoining([*short, *remainders])))
+        remainders = self._alike(long, Distance.INSIDE)
+        remainders = self._nearby(self._adjoining([*short, *remainders]))
+        remainders = self._alike(remainders, Distance.NEAR)
         self._anywhere(remainders, lambda passage: True)
 
     def _turn(self, run: Run) -> int:
@@ -114,10 +117,11 @@ class Placer:
 
     def _adjoining(self, runs: list[Run]) -> list[Run]:
         """Places the runs that are next to the same word in both readings. Returns the others."""
-        for run in runs:
+        in_order = sorted(runs, key=lambda run: self._rank[run[0]])
+        for run in in_order:
             if (before := self._previous.get(run[0])) and before in self.spots:
                 self._take_beside(run, self.spots[before] + len(before.key), self.spots[before])
-        for run in reversed(runs):
+        for run in reversed(in_order):
             if (after := self._next.get(run[-1])) and after in self.spots:
                 self._take_beside(run, self.spots[after] - len(key_of(run)), self.spots[after])
         return [run for run in runs if run[0] not in self.spots]
@@ -125,7 +129,8 @@ class Placer:
     def _take_beside(self, run: Run, start: int, neighbour: int) -> None:
         key, passage = key_of(run), self.token_at(neighbour).passage
         region = self._regions.of[passage]
-        if region.inside and region.distance(box_of(run)) is not Distance.INSIDE:
+        outside = region.inside and region.distance(box_of(run)) is not Distance.INSIDE
+        if outside and (region.is_row or not is_distinct(key)):
             return
         first, end = extent(passage.tokens)
         self._take_first(run, self._occurrences(key, max(start, first), min(start + len(key), end)))
@@ -216,30 +221,29 @@ class Placer:
         goes_on = self.token_at(stop - 1).passage is self.token_at(stop + len(key) - 1).passage
         return _laid(run, stop) if goes_on else {}
 
-    def _alike(self, runs: list[Run]) -> list[Run]:
-        """Places runs by the words that were read right, best first. Returns what is left over."""
+    def _alike(self, runs: list[Run], reach: Distance) -> list[Run]:
+        """Places runs by the words that were read right, best first. Returns what is left over.
+
+        A table's rows are often alike, so each is open only to print within `reach` of it.
+        """
         free: dict[str, list[int]] = defaultdict(list)
         for index, token in enumerate(self.tokens if runs else ()):
             if not self._taken[token.offset]:
                 free[token.key].append(index)
         rest: list[Run] = []
-        found = [(run, *self._best(run, free)) for run in runs if run[0] not in self.spots]
+        found = [(run, *self._best(run, free, reach)) for run in runs if run[0] not in self.spots]
         found.sort(key=lambda f: (not f[2], -len(key_of(f[1])) / len(key_of(f[0]))))
         for run, spots, _ in found:
             if run[0] in self.spots:
                 continue
-            if spots and (self._take(spots) or self._take_again(run, free)):
+            if spots and (self._take(spots) or self._take(self._best(run, free, reach)[0])):
                 placed = [index for index, word in enumerate(run) if word in self.spots]
                 rest += filter(None, (run[: placed[0]], run[placed[-1] + 1 :]))
             else:
                 rest.append(run)
         return rest
 
-    def _take_again(self, run: Run, free: dict[str, list[int]]) -> bool:
-        spots, _ = self._best(run, free)
-        return bool(spots) and self._take(spots)
-
-    def _best(self, run: Run, free: dict[str, list[int]]) -> tuple[Spots, bool]:
+    def _best(self, run: Run, free: dict[str, list[int]], reach: Distance) -> tuple[Spots, bool]:
         """The likeliest places, and whether they are where the boxes say."""
         box, length = box_of(run), weight(key_of(run))
         seeds = [index for index, word in enumerate(run) if word.key in free]
@@ -250,7 +254,7 @@ class Placer:
             for index in free[run[seed].key][:PLACES_PER_SEED]:
                 region = self._regions.of[self.tokens[index].passage]
                 distance = region.distance(box)
-                if distance is Distance.FAR and region.is_row:
+                if region.is_row and distance > reach:
                     continue
                 spots = self._common(run, self._window(index, seed, len(run) - seed))
                 common, distinct = weight(key_of(spots)), is_distinct(key_of(spots))

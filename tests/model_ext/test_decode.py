@@ -5,9 +5,9 @@ from types import SimpleNamespace as Space
 import pytest
 import torch
 from torch.nn import functional
-from vllm.config import CUDAGraphMode
+from vllm.config import CompilationMode, CUDAGraphMode
 
-from ocrserve_vllm.decode import attention, check, fused, matvec, step
+from ocrserve_vllm.decode import attention, check, fused, grouped, matvec, step
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # No size is a power of two unless the real one is.
@@ -80,6 +80,9 @@ class Mixture:
         self.renormalise = renormalise
 
     def __call__(self, x):
+        return self.forward(x)
+
+    def forward(self, x):
         shares, chosen = self.gate(x)[0].softmax(-1).topk(TOP_K)
         shares = shares / shares.sum(-1, keepdim=True) if self.renormalise else shares
         every = torch.stack([gated(x, *pair) for pair in zip(self.inner, self.outer, strict=True)])
@@ -188,3 +191,28 @@ def test_a_broken_kernel_is_never_installed(install, monkeypatch, wrong):
     _, entry, _ = install(layer_with(Dense()))
     assert entry["backend"] == "vllm"
     assert entry["fallback_reason"]
+
+
+@pytest.fixture
+def install_grouped(monkeypatch):
+    monkeypatch.setattr(fused, "set_forward_context", lambda *_, **__: torch.no_grad())
+    monkeypatch.setitem(globals(), "ROUTED", 32)
+    monkeypatch.setitem(globals(), "SHARED", 64)
+    config = Space(compilation_config=Space(mode=CompilationMode.NONE))
+    return lambda layer: fused.install_grouped([layer_with(Dense()), layer], config)
+
+
+def test_a_draft_takes_the_grouped_experts_and_a_larger_step_does_not(install_grouped, monkeypatch):
+    layer, x = layer_with(Mixture()), torch.randn(grouped.MAX_TOKENS + 1, WIDTH, device=DEVICE)
+    expected, run, sizes = layer.mlp(x), grouped.run_experts, []
+    assert install_grouped(layer)["backend"] == "cuda-triton"
+    monkeypatch.setattr(grouped, "run_experts", lambda x, e: sizes.append(len(x)) or run(x, e))
+    for tokens in (1, 9, len(x)):
+        torch.testing.assert_close(layer.mlp(x[:tokens]), expected[:tokens])
+    assert sizes == [1, 9]
+
+
+def test_experts_that_are_routed_otherwise_stay_with_vllm(install_grouped):
+    layer = layer_with(Mixture(renormalise=True))
+    assert "differs" in install_grouped(layer)["fallback_reason"]
+    assert "forward" not in vars(layer.mlp)

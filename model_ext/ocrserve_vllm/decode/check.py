@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ocrserve_vllm.decode import step
+from ocrserve_vllm.decode import grouped, step
 
 # One key, part of a page, a page and one more, and several spans.
 LENGTHS = (1, 40, 65, 150)
@@ -74,3 +74,10 @@ def check_layer(layer: Any) -> None:
     step.add_mlp(layer, stream, got)
     # Rounding may swap a token's last chosen expert for an equally likely one.
     _compare("the MLP block", got, layer.mlp(layer.post_attention_layernorm(stream)), spared=2)
+
+
+def check_grouped(layer: Any) -> None:
+    like = layer.input_layernorm.weight
+    rows = _random_rows(len(like), like)
+    got = grouped.run_experts(rows, step.experts_of(layer.mlp))
+    _compare("the grouped experts", got, layer.mlp(rows), spared=2)

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 import torch
-from vllm.config import CUDAGraphMode, VllmConfig
+from vllm.config import CompilationMode, CUDAGraphMode, VllmConfig
 from vllm.forward_context import get_forward_context, set_forward_context
 from vllm.logger import init_logger
 from vllm.model_executor.layers.attention.attention import get_attention_context
 from vllm.platforms import current_platform
 
-from ocrserve_vllm.decode import check, step
+from ocrserve_vllm.decode import check, grouped, matvec, step
 
 logger = init_logger("vllm.ocrserve")
 
@@ -89,4 +89,26 @@ def install(language_model: Any, config: VllmConfig) -> dict[str, str | None]:
         logger.warning("The decode kernels failed their check, so vLLM's run.", exc_info=True)
         return entry | {"fallback_reason": f"{type(error).__name__}: {error}"}
     language_model.forward = partial(_forward, language_model.forward, language_model.model)
+    return entry | {"backend": BACKEND}
+
+
+def _experts(stock: Callable[..., Any], experts: matvec.Experts, x: torch.Tensor) -> Any:
+    return grouped.run_experts(x, experts) if len(x) <= grouped.MAX_TOKENS else stock(x)
+
+
+def install_grouped(layers: Any, config: VllmConfig) -> dict[str, str | None]:
+    """For the steps that are too large for `install`'s kernels, which must have suited."""
+    entry: dict[str, str | None] = {"op": "few_experts", "backend": "vllm", "fallback_reason": None}
+    layers = [layer for layer in layers if grouped.suits(step.experts_of(layer.mlp))]
+    # A compiled decoder would keep one side of the choice by size.
+    if not layers or config.compilation_config.mode != CompilationMode.NONE:
+        return entry
+    try:
+        with torch.no_grad(), set_forward_context(None, config):
+            check.check_grouped(layers[0])
+    except Exception as error:  # Whatever went wrong, vLLM's own kernels still work.
+        logger.warning("The grouped experts failed their check, so vLLM's run.", exc_info=True)
+        return entry | {"fallback_reason": f"{type(error).__name__}: {error}"}
+    for layer in layers:
+        layer.mlp.forward = partial(_experts, layer.mlp.forward, step.experts_of(layer.mlp))
     return entry | {"backend": BACKEND}

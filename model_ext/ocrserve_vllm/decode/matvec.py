@@ -120,7 +120,9 @@ def _route(  # type: ignore[no-untyped-def]
     token, experts = tl.program_id(0), tl.arange(0, EXPERTS)
     x = stream + token * WIDTH
     sums = _products(router + experts * WIDTH, x, gain, WIDTH, EXPERTS, COLUMNS)
-    logits = tl.sum(sums, 1) * _inverse_rms(x, epsilon, WIDTH, COLUMNS)
+    logits = tl.sum(sums, 1)
+    if gain is not None:
+        logits *= _inverse_rms(x, epsilon, WIDTH, COLUMNS)
     # vLLM ranks rounded logits, the lower index first on a tie. NaN would leave ranks unfilled.
     logits = tl.where(logits == logits, logits, 0.0).to(router.dtype.element_ty).to(tl.float32)
     earlier = experts[None, :] < experts[:, None]
@@ -206,19 +208,27 @@ def add_projection(x: torch.Tensor, weight: torch.Tensor, stream: torch.Tensor) 
     )
 
 
+def route(
+    stream: torch.Tensor, norm: Norm | None, experts: Experts
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each token's experts and their shares. Without `norm`, the stream is already normed."""
+    (tokens, width), top_k, tile = stream.shape, experts.top_k, TILES["route"]
+    chosen = stream.new_empty((tokens, top_k), dtype=torch.int32)
+    shares = stream.new_empty((tokens, top_k), dtype=torch.float32)
+    if experts.router is not None:
+        _route[(tokens,)](
+            stream, *(norm or (None, None)), experts.router, chosen, shares, WIDTH=width,
+            EXPERTS=len(experts.router), TOP_K=top_k, COLUMNS=tile.columns, num_warps=tile.warps,
+        )  # fmt: skip
+    return chosen, shares
+
+
 def add_experts(stream: torch.Tensor, norm: Norm, experts: Experts, out: torch.Tensor) -> None:
     """Add the experts' answer to the normed `stream` to `out`, which may be `stream` itself."""
     tokens, width = stream.shape
-    shared, routed, top_k = experts.shared_out.shape[1], 0, experts.top_k
-    chosen = stream.new_empty((tokens, top_k), dtype=torch.int32)
-    shares = stream.new_empty((tokens, top_k), dtype=torch.float32)
-    if experts.routed_out is not None:
-        count, _, routed = experts.routed_out.shape
-        tile = TILES["route"]
-        _route[(tokens,)](
-            stream, *norm, experts.router, chosen, shares,
-            WIDTH=width, EXPERTS=count, TOP_K=top_k, COLUMNS=tile.columns, num_warps=tile.warps,
-        )  # fmt: skip
+    shared, top_k = experts.shared_out.shape[1], experts.top_k
+    routed = 0 if experts.routed_out is None else experts.routed_out.shape[2]
+    chosen, shares = route(stream, norm, experts)
     sizes = {"WIDTH": width, "SHARED": shared, "ROUTED": routed, "TOP_K": top_k}
     hidden = stream.new_empty((tokens, shared + top_k * routed))
     tile = TILES["expand"]

@@ -30,7 +30,9 @@ class OcrModelState(DefaultModelState):
         self._fused = entry["backend"] == fused.BACKEND
         self._in_fused_graph = False
         if self._fused:
-            experts.compile_ahead(model.language_model.model.layers[:2], vllm_config)
+            layers = model.language_model.model.layers
+            model.decode_kernels.append(fused.install_grouped(layers, vllm_config))
+            experts.compile_ahead(layers[:2], vllm_config)
 
     def prepare_attn(
         self, input_batch: Any, cudagraph_mode: CUDAGraphMode, *others: Any, **options: Any

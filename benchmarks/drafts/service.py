@@ -28,7 +28,7 @@ def _accepted() -> float:
 @dataclass
 class Service:
     pipeline: Pipeline
-    client: httpx.Client
+    client: httpx.AsyncClient
 
     def set_drafts(self, on: bool) -> None:
         """On NVIDIA, an engine whose requests have no script runs as with `--no-drafts`."""
@@ -39,17 +39,19 @@ class Service:
     async def post(
         self, files: Sequence[bytes], at_once: int = 1, **options: str
     ) -> dict[str, Any]:
+        client = httpx.Client(base_url=self.client.base_url, timeout=None, trust_env=False)
+
         def read(file: bytes) -> dict[str, Any]:
-            reply = self.client.post("/ocr", files={"file": ("file", file)}, data=options)
+            reply = client.post("/ocr", files={"file": ("file", file)}, data=options)
             return reply.raise_for_status().json()
 
         accepted, loop = _accepted(), asyncio.get_running_loop()
         # In threads, so that the event loop's time is the service's own.
-        with ThreadPoolExecutor(at_once) as clients:
+        with client, ThreadPoolExecutor(at_once) as clients:
             started, busy, cpu = time.perf_counter(), time.thread_time(), time.process_time()
             replies = await asyncio.gather(*(loop.run_in_executor(clients, read, f) for f in files))
-        seconds, busy = time.perf_counter() - started, time.thread_time() - busy
-        cpu = time.process_time() - cpu
+            seconds, busy = time.perf_counter() - started, time.thread_time() - busy
+            cpu = time.process_time() - cpu
         pages = [page for reply in replies for page in reply["pages"]]
         tokens = sum(reply["usage"]["output_tokens"] for reply in replies)
         steps = tokens - int(_accepted() - accepted)
@@ -75,8 +77,8 @@ async def serving(settings: Settings, engine: Engine) -> AsyncIterator[Service]:
         running = asyncio.create_task(server.serve([listener]))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         try:
-            with httpx.Client(base_url=url, timeout=None, trust_env=False) as client:
-                await asyncio.to_thread(client.get, "/healthz")
+            async with httpx.AsyncClient(base_url=url, timeout=None, trust_env=False) as client:
+                await client.get("/healthz")
                 pipeline = app.state.pipeline
                 await pipeline.wait_until_started()
                 gc.freeze()  # As `ocrserve serve` does.

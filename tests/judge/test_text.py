@@ -302,3 +302,21 @@ def test_lines_outside_a_box_that_misses_keep_their_place_from_a_lost_line_like_
     lines = paragraph(printed)
     verdict = judge([text(" ".join([*printed[:4], printed[5]]), lines[3:])], witness(lines), True)
     assert contents(verdict) == [" ".join(printed)]
+
+
+def test_paragraph_that_the_model_called_a_picture_comes_back():
+    body, pictured = paragraph(CLAUSE), paragraph(TERM, 8)
+    blocks = [text(WHOLE, body), text("", pictured, BlockType.FIGURE)]
+    assert " ".join(TERM) in contents(judge(blocks, witness(body, pictured), True))
+
+
+def test_one_greek_symbol_does_not_keep_a_scans_number_from_being_checked():
+    lines = [line("The film must be at most 30 μm thick on delivery", 0, source=READER)]
+    assert judge([text(lines[0].text.replace("30", "80"), lines)], witness(lines), True).flagged
+
+
+def test_sentence_that_ends_in_a_colon_is_no_label_of_the_column_beside_it():
+    left = [line("The supplier shall deliver all of the following goods:", 0)]
+    right = [line("Notes for buyers", 0, 62)]
+    blocks = [text(own[0].text, own) for own in (left, right)]
+    assert contents(judge(blocks, witness(left, right), True)) == [left[0].text, right[0].text]

@@ -126,7 +126,7 @@ class Grid:
         """Those in the table or its box, and the printed rows that continue it up or down."""
         whole = union([self.box, *own])
         rows = printed_rows(lines)
-        inside = []
+        inside: list[Line] = []
         for row in rows:
             boxed = [line for line in row if holds(whole, line.box)]
             inside += () if self._is_apart(boxed) else boxed
@@ -134,7 +134,8 @@ class Grid:
         below = [row for row in rows if centre(row[0].box)[1] > whole[3]]
         above = [row for row in reversed(rows) if centre(row[0].box)[1] < whole[1]]
         for side in (below, above):
-            reach, waiting = union([self.box, *(line.box for line in inside)]), []
+            reach = union([self.box, *(line.box for line in inside)])
+            waiting: list[Line] = []
             for row in side:
                 under = [line for line in row if self._is_within_reach(line.box, whole)]
                 box = union([line.box for line in under] or [reach])

@@ -11,18 +11,15 @@ from rapidfuzz.distance import Indel
 from ocrserve.boxes import area, gap, grown, height, holds, on_one_baseline, overlap_across, union
 from ocrserve.document import Block, BlockType, Box
 from ocrserve.judge.grid import Grid, LostRow, stretches
+from ocrserve.judge.kinds import LEAST_LIKENESS
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.strips import Strips
 from ocrserve.witness import Line
 
-STRAY_LETTERS = 3
-"""So few beside a cell's text are a footnote's mark or a speck, not a lost column."""
 ILLEGIBLE_SHARE = 0.1
 """Of a table's cells: more that cannot be read, and its grid is not known."""
-MISREAD_LIKENESS = 0.7
-"""A passage that is this like a line is a reading of it, though no word of it is right."""
 
 _WORDLESS = (BlockType.FORMULA, BlockType.FIGURE)
 """Their print is matched with no words, and so could pass for rows of a table beside them."""
@@ -125,14 +122,12 @@ class Housing:
 
     def _collide(self, arrivals: list[Arrival], settled: dict[Passage, Box]) -> bool:
         """Whether print that stands apart would have to share a cell, or would have none."""
-        collisions = [
-            word
+        return any(
+            word.line.trusted and not word.line.maths
             for box, words, cell in arrivals
             if cell is None or (cell in settled and on_one_baseline(settled[cell], box))
             for word in words
-            if word.line.trusted and not word.line.maths
-        ]
-        return len(key_of(collisions)) > STRAY_LETTERS or any(w in self.homes for w in collisions)
+        )
 
     def _move(self, misplaced: list[Passage], arrivals: list[Arrival]) -> None:
         for cell in misplaced:
@@ -214,7 +209,7 @@ class Housing:
 
     def _by_likeness(self, line: Line, unfound: dict[Passage, str]) -> Passage | None:
         key, scorer = key_of(self._words[line]), Indel.normalized_similarity
-        best = process.extractOne(key, unfound, scorer=scorer, score_cutoff=MISREAD_LIKENESS)
+        best = process.extractOne(key, unfound, scorer=scorer, score_cutoff=LEAST_LIKENESS)
         if best is None or not key:
             return None
         del unfound[best[2]]

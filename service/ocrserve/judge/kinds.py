@@ -17,6 +17,8 @@ SHORTEST_WORD = 4
 """In letters. Anything shorter may be a symbol."""
 FOREIGN_SHARE = 0.1
 """Below this, foreign letters are symbols in a text that the line reader knows."""
+LEAST_LIKENESS = 0.5
+"""Below this, a passage is not a reading of some lines."""
 
 _PLAIN_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{{SHORTEST_WORD},}}|[{UNSPACED}]{{2}}")
 _FOREIGN = re.compile(rf"[^\W\d\0-\u017f{UNSPACED}]")

@@ -7,7 +7,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 
 from rapidfuzz.distance import Levenshtein
 
@@ -20,8 +20,8 @@ from ocrserve.witness import Line
 
 DISTINCT = 12
 """Letters from which a text is unlikely to occur in another place by chance."""
-SEEDS, PLACES_PER_SEED = 3, 24
-"""These bound the search for a line that was misread."""
+MOST_PLACES = 48
+"""Bounds the search for a line that was misread. The places of its rarest words are tried."""
 
 _WIDE = re.compile(f"[{UNSPACED}]")
 
@@ -250,21 +250,26 @@ class Placer:
         seeds.sort(key=lambda index: (len(free[run[index].key]), -len(run[index].key)))
         best: Spots = {}
         record = (False, 0, 0, False)
-        for seed in seeds[:SEEDS]:
-            for index in free[run[seed].key][:PLACES_PER_SEED]:
-                region = self._regions.of[self.tokens[index].passage]
-                distance = region.distance(box)
-                if region.is_row and distance > reach:
-                    continue
-                spots = self._common(run, self._window(index, seed, len(run) - seed))
-                common, distinct = weight(key_of(spots)), is_distinct(key_of(spots))
-                most = 2 * common >= length
-                # With no box, everything is near, which is evidence only for a short line.
-                told = region.inside or region.is_row or length < DISTINCT
-                near = distance is not Distance.FAR and bool(told)
-                merit = (near, common, -distance, not region.is_row)
-                if most + distinct + near >= 2 and merit > record:  # Any two of the three.
-                    best, record = spots, merit
+        places = ((seed, index) for seed in seeds for index in free[run[seed].key])
+        # Words that would start the line at the same token give the same place.
+        starts: dict[int, tuple[int, int]] = {}
+        for seed, index in islice(places, MOST_PLACES):
+            if not self._taken[self._offsets[index]]:
+                starts.setdefault(index - seed, (seed, index))
+        for seed, index in starts.values():
+            region = self._regions.of[self.tokens[index].passage]
+            distance = region.distance(box)
+            if region.is_row and distance > reach:
+                continue
+            spots = self._common(run, self._window(index, seed, len(run) - seed))
+            common, distinct = weight(key_of(spots)), is_distinct(key_of(spots))
+            most = 2 * common >= length
+            # With no box, everything is near, which is evidence only for a short line.
+            told = region.inside or region.is_row or length < DISTINCT
+            near = distance is not Distance.FAR and bool(told)
+            merit = (near, common, -distance, not region.is_row)
+            if most + distinct + near >= 2 and merit > record:  # Any two of the three.
+                best, record = spots, merit
         return best, record[0]
 
     def _window(self, index: int, before: int, after: int) -> list[Token]:

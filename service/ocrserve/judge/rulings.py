@@ -20,8 +20,6 @@ from ocrserve.similarity import letters
 
 SURE = 0.9
 """The line reader's score from which its word may replace or dispute the model's."""
-LEAST_LIKENESS = 0.5
-"""Below this, a passage is not a reading of the lines under it."""
 LETTERS_PER_SQUARE = 3
 """More than the smallest legible print puts in one square of the ink map."""
 
@@ -111,7 +109,7 @@ class Arbiter:
             return False
         ours = key_of(passage.tokens)
         found = key_of(token for token in passage.tokens if token in self._alignment.matches)
-        if len(found) >= LEAST_LIKENESS * len(ours):
+        if len(found) >= kinds.LEAST_LIKENESS * len(ours):
             return False
         words = [word for line in lines for word in printed_words(line)]
         theirs = key_of(words)
@@ -119,7 +117,7 @@ class Arbiter:
             min(len(ours), len(theirs)) >= DISTINCT
             and all(line.trusted and not line.maths for line in lines)
             and self.vouches(passage, words)
-            and Indel.normalized_similarity(ours, theirs) < LEAST_LIKENESS
+            and Indel.normalized_similarity(ours, theirs) < kinds.LEAST_LIKENESS
         )
 
     def _rule(self, difference: Difference) -> Ruling:

@@ -12,8 +12,6 @@ MAX_SIZE = 0.025
 """Larger type, as a share of the height, means a cutting from a page, which has no margins."""
 MAX_BANDS = 4
 MIN_GAP = 0.9
-SET_APART = 1.5
-"""The gap that parts it from the body, over the body's next gap."""
 
 _PAGE_NUMBER = re.compile(r"[-–— ]*(\d{1,4}|[ivx]{1,5})[-–— ]*|(page )?\d+ ?(of|/) ?\d+", re.I)
 
@@ -46,7 +44,7 @@ def _count(bands: list[list[Piece]], body: float, top: bool) -> int:
             return index + 1 if depth <= SMALL_PRINT_ZONE else count
         usual = gap(index + 1) if index + 2 < len(bands) and not number else 0
         # Inside a margin that is already set apart, type of the body's size is the body.
-        apart = small or (gap(index) >= SET_APART * usual and (number or not count))
+        apart = small or (gap(index) > usual and (number or not count))
         if apart and gap(index) >= MIN_GAP * body:
             count = index + 1
     return count

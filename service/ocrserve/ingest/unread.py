@@ -6,7 +6,6 @@ import numpy as np
 
 from ocrserve.ingest.blank import has_words
 from ocrserve.ingest.geometry import Region
-from ocrserve.ingest.glyphs import ASCENT
 from ocrserve.ingest.ink import (
     CLEAR_CONTRAST,
     FAINT_CONTRAST,
@@ -20,6 +19,8 @@ from ocrserve.ingest.ink import (
 )
 
 NO_BOXES, NO_MARKS = np.zeros((0, 4)), np.zeros((0, 5))
+CAPITAL = 0.7
+"""A capital letter's size, as a share of its line's height."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class Coverage:
         rest = painted_out(ink.full, explained, ignored)
         if known or not self.line_art:
             return rest
-        breadth = ASCENT * float(np.median(typed[:, 3] - typed[:, 1]))
+        breadth = CAPITAL * float(np.median(typed[:, 3] - typed[:, 1]))
         return rest if has_words(Ink(rest), breadth) else None
 
 

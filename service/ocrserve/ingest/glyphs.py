@@ -70,8 +70,9 @@ class Glyphs:
         return Glyphs(*(getattr(self, each.name).take(indices, axis=0) for each in fields(self)))
 
     def by_font(self) -> list[np.ndarray]:
-        """The indices of each font's glyphs."""
-        return [np.flatnonzero(self.font_address == each) for each in np.unique(self.font_address)]
+        """The indices of each font's glyphs, by first use, as addresses vary between runs."""
+        fonts = dict.fromkeys(self.font_address.tolist())
+        return [np.flatnonzero(self.font_address == each) for each in fonts]
 
     def moved(self, matrix: np.ndarray) -> "Glyphs":
         """Under a 2 by 3 matrix that turns, shifts and scales evenly."""

@@ -99,7 +99,7 @@ def _is_typeset(layer: TextLayer, ink: Ink) -> bool:
 
 def _has_most_print(scan: Ink, page: Ink) -> bool:
     """A slide's typed text is not to be tilted for the sake of the picture behind it."""
-    return scan is page or 2 * np.count_nonzero(scan.glyphs[0]) > np.count_nonzero(page.glyphs[0])
+    return scan is page or 2 * cv2.countNonZero(scan.glyphs[0]) > cv2.countNonZero(page.glyphs[0])
 
 
 def _typeset_rotation(layer: TextLayer, ink: Ink) -> int:

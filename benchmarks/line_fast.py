@@ -7,6 +7,9 @@ import argparse
 import time
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
+
+import numpy as np
 
 from ocrserve.boxes import holds
 from ocrserve.ingest import Source, Target, pages, surveying, views
@@ -17,26 +20,41 @@ from ocrserve.settings import Settings
 from ocrserve.witness import Witness
 
 
-def seconds_for(source: Source, number: int) -> float:
-    started = time.process_time()
+class Cost(NamedTuple):
+    seconds: float
+    by_line_reader: bool
+    """The page has writing that is not the PDF's own text."""
+
+
+def cost_of(source: Source, number: int) -> Cost:
+    started, by_line_reader = time.process_time(), False
     survey = surveying.survey(source, number, Target(WITNESS_SIDE), model_input=False)
     for box in survey.parts:
         view = survey.only_view or views.view(survey.drawing, box)
         lines = tuple(line for line in survey.lines if holds(box, line.box))
         if view.unread is not None:
             lines += read_lines(view.unread, view.slice.box)
+            by_line_reader = True
         transcribe(Witness(lines, survey.ink, survey.aspect, box), survey.links)
-    return time.process_time() - started
+    return Cost(time.process_time() - started, by_line_reader)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("files", nargs="+", type=Path)
     pages.prepare_worker(Settings().max_megapixels * 1_000_000)
+    costs: list[Cost] = []
     for source in map(Source, parser.parse_args().files):
         count = pages.inspect(source).page_count
-        each = [seconds_for(source, number + 1) for number in range(count)]
+        own = [cost_of(source, number + 1) for number in range(count)]
+        costs += own
+        each = [cost.seconds for cost in own]
         print(f"{source.path.name}: median {median(each):.2f} s a page, at most {max(each):.2f} s")
+    for name, by_line_reader in (("the text layer alone", False), ("the line reader", True)):
+        if each := [cost.seconds for cost in costs if cost.by_line_reader == by_line_reader]:
+            middle, high, worst = np.percentile(each, (50, 90, 100))
+            print(f"{len(each)} pages by {name}: median {middle:.3f} s, ", end="")
+            print(f"90th percentile {high:.3f} s, at most {worst:.3f} s")
 
 
 if __name__ == "__main__":

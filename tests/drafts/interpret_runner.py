@@ -82,6 +82,7 @@ def start(folder):
             block_size=32,
             stream_interval=16,
             kv_cache_memory_bytes=2**21,
+            num_gpu_blocks_override=19,  # Too few for all the answers, so some are preempted.
             distributed_executor_backend="uni",
             **drafts.with_drafts(Tuning({}, {}, 8, False), "cuda").engine_args,
         )
@@ -117,10 +118,16 @@ def both_proposers():
     )
 
 
+def watched(kind, name):
+    return mock.patch.object(kind, name, autospec=True, side_effect=getattr(kind, name))
+
+
 def main(folder):
     from vllm import SamplingParams
 
     from ocrserve.engine.drafts import counts
+    from ocrserve_vllm.drafts.runner import DraftRunner
+    from ocrserve_vllm.drafts.scheduler import DraftScheduler
     from ocrserve_vllm.drafts.script import DRAFT_KEY, START
     from ocrserve_vllm.repetition import BAN_KEY
 
@@ -171,7 +178,13 @@ def main(folder):
     ended = plain["ended"]["tokens"]
     end_tokens["ended"] = [*dict.fromkeys(ended[: TOKENS // 3])][-1]
     del ended[ended.index(end_tokens["ended"]) + 1 :]
-    report = {"plain": plain, "drafted": read(scripts), "proposers": both_proposers()}
+    with (
+        watched(DraftScheduler, "_preempt_request") as preempt,
+        watched(DraftRunner, "_run_rounds") as run_rounds,
+    ):
+        report = {"plain": plain, "drafted": read(scripts), "proposers": both_proposers()}
+    report["preempted"] = preempt.call_count
+    report["rounds"] = [(call.args[1], call.args[2].tolist()) for call in run_rounds.call_args_list]
     (folder / "report.json").write_text(json.dumps(report))
 
 

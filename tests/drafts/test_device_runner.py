@@ -27,6 +27,12 @@ def test_no_script_changes_a_token_or_its_probability(report):
         assert drafted[name]["logprobs"] == pytest.approx(answer["logprobs"], abs=1e-3)
 
 
+def test_rounds_ran_beside_a_queue_an_unfinished_prompt_and_preemption(report):
+    assert {2, 6} <= {number for number, _ in report["rounds"]}
+    assert any(-1 in slots for _, slots in report["rounds"])
+    assert report["preempted"]
+
+
 def test_a_better_script_has_more_of_its_drafts_accepted(report):
     accepted = {name: answer["accepted"] for name, answer in report["drafted"].items()}
     assert min(accepted["right"], accepted["late"]) > accepted["half"] > accepted["wrong"]

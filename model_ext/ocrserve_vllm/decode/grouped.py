@@ -82,6 +82,17 @@ def _contract(  # type: ignore[no-untyped-def]
     tl.store(parts + own[None, :] * WIDTH + rows[:, None], sums * share[None, :], wanted)
 
 
+@triton.jit
+def _add_up(  # type: ignore[no-untyped-def]
+    parts, out, WIDTH: tl.constexpr, PARTS: tl.constexpr, ROWS: tl.constexpr
+):
+    token, rows = tl.program_id(1), tl.program_id(0) * ROWS + tl.arange(0, ROWS)
+    sums = tl.zeros([ROWS], tl.float32)
+    for part in tl.static_range(PARTS):
+        sums += tl.load(parts + (token * PARTS + part) * WIDTH + rows).to(tl.float32)
+    tl.store(out + token * WIDTH + rows, sums)
+
+
 def suits(experts: matvec.Experts) -> bool:
     if experts.routed_out is None:
         return False
@@ -106,4 +117,6 @@ def run_experts(x: torch.Tensor, experts: matvec.Experts) -> torch.Tensor:
         hidden, experts.shared_out, experts.routed_out, chosen, shares, parts, tokens, *sizes,
         num_warps=WARPS, num_stages=STAGES,
     )  # fmt: skip
-    return parts.sum(1)
+    out = torch.empty_like(x)
+    _add_up[width // rows, tokens](parts, out, width, parts.shape[1], rows, num_warps=1)
+    return out

@@ -17,6 +17,8 @@ NUMBER = tl.constexpr(script.NUMBER)
 OUTSIDE = tl.constexpr(-9)
 """Equal to no code."""
 
+SHORT = tl.constexpr(proposer.PLACES // 2)
+"""Most pages fit so many places, which take half the time."""
 UNKNOWN = tl.constexpr(24)
 """A token's odds are its score, over that score, its best rival's, and this for all the others."""
 
@@ -34,6 +36,29 @@ def _advance(scores, own, code):  # type: ignore[no-untyped-def]
     distance = tl.where((value > 0) & (own == NUMBER), WILDCARD_DISTANCE, distance)
     equal, different = scores - (scores >> FADE_SHIFT) + GAIN, scores >> COLLAPSE_SHIFT
     return (equal * NEAR + (different - equal) * distance) // NEAR
+
+
+@triton.jit
+def _continue(  # type: ignore[no-untyped-def]
+    text, size, drafts, odds, WIDTH: tl.constexpr, SEARCHED: tl.constexpr
+):
+    place = tl.arange(0, SEARCHED)
+    scores = tl.zeros([SEARCHED], tl.int32)
+    for back in range(HISTORY, 0, -1):
+        own = tl.load(text + (place - back), mask=(place >= back) & (place < size), other=OUTSIDE)
+        code = tl.load(text + tl.maximum(size - back, 0))
+        scores = _advance(scores, own, code)
+    so_far = tl.full([], 1.0, tl.float32)
+    for ahead in range(WIDTH - 1):
+        following = tl.load(text + place + ahead, mask=place + ahead < size, other=OUTSIDE)
+        best = tl.max(tl.where(following >= 0, scores * PLACES + place, -1), 0)
+        drafted = tl.where(best < 0, 0, tl.load(text + tl.maximum(best, 0) % PLACES + ahead))
+        rival = tl.max(tl.where((following >= 0) & (following != drafted), scores, 0), 0)
+        score = tl.maximum(best // PLACES, 1)
+        so_far *= score / (score + rival + UNKNOWN)
+        tl.store(drafts + 1 + ahead, drafted & TOKEN_MASK)
+        tl.store(odds + 1 + ahead, so_far)
+        scores = _advance(scores, following, drafted)
 
 
 @triton.jit
@@ -65,22 +90,10 @@ def _propose(  # type: ignore[no-untyped-def]
     tl.store(text + place, tl.load(table + answer, mask=in_answer), mask=in_answer)
     tl.debug_barrier()
 
-    scores = tl.zeros([PLACES], tl.int32)
-    for back in range(HISTORY, 0, -1):
-        own = tl.load(text + (place - back), mask=(place >= back) & (place < size), other=OUTSIDE)
-        code = tl.load(text + tl.maximum(size - back, 0))
-        scores = _advance(scores, own, code)
-    so_far = tl.full([], 1.0, tl.float32)
-    for ahead in range(WIDTH - 1):
-        following = tl.load(text + place + ahead, mask=place + ahead < size, other=OUTSIDE)
-        best = tl.max(tl.where(following >= 0, scores * PLACES + place, -1), 0)
-        drafted = tl.where(best < 0, 0, tl.load(text + tl.maximum(best, 0) % PLACES + ahead))
-        rival = tl.max(tl.where((following >= 0) & (following != drafted), scores, 0), 0)
-        score = tl.maximum(best // PLACES, 1)
-        so_far *= score / (score + rival + UNKNOWN)
-        tl.store(drafts + 1 + ahead, drafted & TOKEN_MASK)
-        tl.store(odds + 1 + ahead, so_far)
-        scores = _advance(scores, following, drafted)
+    if size <= SHORT:
+        _continue(text, size, drafts, odds, WIDTH, SHORT)
+    else:
+        _continue(text, size, drafts, odds, WIDTH, PLACES)
 
 
 def propose(

@@ -17,9 +17,10 @@ from vllm.v1.worker.gpu.sample.output import SamplerOutput
 from vllm.v1.worker.gpu.sample.states import NO_LOGPROBS
 
 from ocrserve_vllm.decode.burst_worker import BurstRunner
+from ocrserve_vllm.drafts.rows import NO_SLOT
 from ocrserve_vllm.drafts.scheduler import ROUNDS_FIELD, DraftScheduler, Rounds
 from ocrserve_vllm.drafts.script import ROUND_TOKENS, Scripts, asked_for
-from ocrserve_vllm.drafts.verifier import NO_SLOT, Verifier
+from ocrserve_vllm.drafts.verifier import Verifier
 
 
 def obstacle(runner: Any) -> str | None:
@@ -137,24 +138,25 @@ class DraftRunner(BurstRunner):
         undrafted = np.flatnonzero((self._keys[slots_on_host] == "") & (slots_on_host != NO_SLOT))
         which = async_tensor_h2d(undrafted, device=self.device) if len(undrafted) else None
         starts = torch.arange(count + 1, dtype=torch.int32, device=self.device) * ROUND_TOKENS
+        ahead = torch.arange(ROUND_TOKENS, device=self.device)
         verifier.set_batch(slots)
         columns = []
         for _ in range(number):
             verifier.run()
-            chosen, is_kept = verifier.chosen[:count].clone(), verifier.is_kept[:count].clone()
+            chosen, counts = verifier.chosen[:count].clone(), verifier.counts[:count]
             if which is not None:
                 sampled = self._sample_first(
-                    verifier.rows[which, 0], slots[which], slots_on_host[undrafted]
+                    verifier.starts[which], slots[which], slots_on_host[undrafted]
                 )
                 chosen[:, 0].index_copy_(0, which, sampled)
-            counts = is_kept.sum(1, dtype=torch.int32)
             rejected = ROUND_TOKENS - counts
             GPUModelRunner.postprocess_sampled(self, slots, chosen, counts, rejected, starts)
             scores = None
             if scored:
-                logits = self.model.compute_logits(verifier.hidden[verifier.rows[:count].view(-1)])
+                rows = (verifier.starts[:count, None] + ahead).clamp(max=len(verifier.hidden) - 1)
+                logits = self.model.compute_logits(verifier.hidden[rows.view(-1)])
                 scores = compute_topk_scores(logits, 0, chosen.view(-1))
-            columns.append(_Columns.of(chosen, is_kept, scores))
+            columns.append(_Columns.of(chosen, ahead < counts[:, None], scores))
         return columns
 
     def _sample_first(

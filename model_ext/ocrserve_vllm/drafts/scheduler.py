@@ -21,6 +21,8 @@ ROUNDS_WHILE_FILLING = 2
 """Every round reads all the weights, so most had better wait for the pages that are queueing."""
 BREAK_EVEN = 1.6
 """Tokens a round below which plain steps are faster."""
+FIRST_EVIDENCE = 8
+"""Steps of single requests before drafts first pause. One alone may hold only a box's numbers."""
 LONGEST_PAUSE = 32
 """Steps without drafts before they are tried again."""
 
@@ -93,9 +95,10 @@ class DraftScheduler(BurstScheduler):
         request.num_output_placeholders += tokens
 
     def update_from_output(self, scheduler_output: SchedulerOutput, output: Any) -> Any:
-        self._ended, self._tokens_a_round = getattr(scheduler_output, ROUNDS_FIELD, None), []
+        self._ended = getattr(scheduler_output, ROUNDS_FIELD, None)
         outputs = super().update_from_output(scheduler_output, output)
-        if yields := self._tokens_a_round:
+        if len(self._tokens_a_round) >= (1 if self._pause else FIRST_EVIDENCE):
+            yields, self._tokens_a_round = self._tokens_a_round, []
             paid = sum(yields) >= BREAK_EVEN * len(yields)
             self._pause = 0 if paid else min(2 * self._pause + 1, LONGEST_PAUSE)
         return outputs

@@ -14,12 +14,11 @@ from vllm.forward_context import set_forward_context
 from vllm.utils.torch_utils import async_tensor_h2d
 from vllm.v1.worker.gpu.attn_utils import build_attn_metadata, build_slot_mappings_by_layer
 
-from ocrserve_vllm.drafts import device_proposer
+from ocrserve_vllm.drafts import device_proposer, rows
 from ocrserve_vllm.drafts.proposer import PLACES
+from ocrserve_vllm.drafts.rows import NO_SLOT
 from ocrserve_vllm.drafts.script import ROUND_TOKENS, Codes
 
-NO_SLOT = -1
-"""Marks a request that pads a batch to its graph's size; in the cache, a token that is not kept."""
 NO_TOKEN = -1
 FREE_ROWS, ROWS_A_REQUEST = 288, 6
 """Up to so many rows the weights set a round's time. Past them an unlikely token does not pay."""
@@ -46,12 +45,12 @@ class Verifier:
         row = device_proposer.HEADER + PLACES
         self._scripts = torch.zeros((slots, row), dtype=torch.int32, device=device)
         self._slots = torch.full((slots,), NO_SLOT, dtype=torch.int64, device=device)
-        self._counting = torch.arange(max(slots + 1, ROUND_TOKENS), device=device)
         self.chosen = torch.zeros((slots, ROUND_TOKENS), dtype=torch.int64, device=device)
         """The model's greedy choice after each token that it was fed."""
-        self.is_kept = torch.zeros_like(self.chosen, dtype=torch.bool)
-        self.rows = torch.zeros_like(self.chosen)
-        """Where each choice has its state in `hidden`."""
+        self.counts = torch.zeros(slots, dtype=torch.int32, device=device)
+        """How many of them to keep."""
+        self.starts = torch.zeros(slots + 1, dtype=torch.int32, device=device)
+        """Where their states begin in `hidden`."""
         shape = rows_for(self.sizes[-1]), runner.model_config.get_hidden_size()
         self.hidden = torch.zeros(shape, dtype=runner.dtype, device=device)
         self._graphs: dict[int, Any] = {}
@@ -89,34 +88,22 @@ class Verifier:
             self._round(self._size)
 
     def _round(self, size: int) -> None:
-        states, model, slots = self._runner.req_states, self._runner.model, self._slots[:size]
+        runner, model, slots = self._runner, self._runner.model, self._slots[:size]
         drafts, odds = self.propose(slots)
-        # Odds fall along a draft, so each request's rows are the start of its own.
-        likeliest = odds.view(-1).argsort(descending=True, stable=True)[: rows_for(size)]
-        taken = likeliest.sort().values
-        requests = taken // ROUND_TOKENS
-        starts = torch.searchsorted(requests, self._counting[: size + 1], out_int32=True)
-        # Spare rows of a request that has ended read block 0, which vLLM gives to no request.
-        live = odds[:, 0] > 0
-        computed = states.num_computed_tokens.gpu[slots] * live
-        positions = computed[requests] + taken % ROUND_TOKENS
-        blocks = self._runner.block_tables.block_tables[0].gpu[slots] * live[:, None]
-        with self._attention(blocks, requests, positions, starts, computed):
-            hidden = model(
+        count, tables = rows_for(size), runner.block_tables
+        self.starts[: size + 1] = starts = rows.share_out(odds, count)
+        cache = tables.block_tables[0].gpu, tables.kernel_block_sizes[0]
+        computed = runner.req_states.num_computed_tokens.gpu
+        fed = rows.lay_out(slots, starts, drafts, odds, count, computed, *cache)
+        with self._attention(fed, starts):
+            self.hidden[:count] = hidden = model(
                 input_ids=None,
-                positions=positions,
-                inputs_embeds=model.embed_input_ids(drafts.view(-1)[taken]),
+                positions=fed.positions,
+                inputs_embeds=model.embed_input_ids(fed.tokens),
                 intermediate_tensors=None,
             )
-        self.hidden[: len(taken)] = hidden
-        choices = self.choose(model.compute_logits(hidden), slots[requests], positions)
-
-        rows = starts[:-1, None] + self._counting[:ROUND_TOKENS]
-        follows = (rows < starts[1:, None]) & (odds > 0)
-        self.rows[:size] = rows.clamp(max=len(taken) - 1)
-        self.chosen[:size] = choices[self.rows[:size]]
-        follows[:, 1:] &= self.chosen[:size, :-1] == drafts[:, 1:]
-        self.is_kept[:size] = follows.cumprod(1)
+        choices = self.choose(model.compute_logits(hidden), fed.slots, fed.positions)
+        rows.accept(starts, drafts, odds, choices, self.chosen, self.counts)
 
     def propose(self, slots: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         states = self._runner.req_states
@@ -128,30 +115,20 @@ class Verifier:
     ) -> torch.Tensor:
         return logits.argmax(-1)
 
-    def _attention(
-        self,
-        blocks: torch.Tensor,
-        requests: torch.Tensor,
-        positions: torch.Tensor,
-        starts: torch.Tensor,
-        computed: torch.Tensor,
-    ) -> Any:
-        """The forward context. `requests` and `positions` are by row, the others by request."""
-        runner, count = self._runner, len(positions)
-        block = runner.block_tables.kernel_block_sizes[0]
-        held_in = blocks[requests, positions // block].long()
-        stored_at = torch.where(held_in > 0, held_in * block + positions % block, NO_SLOT)[None]
+    def _attention(self, fed: rows.Rows, starts: torch.Tensor) -> Any:
+        """The forward context."""
+        runner, count, stored_at = self._runner, len(fed.tokens), fed.stored_at[None]
         metadata = build_attn_metadata(
             attn_groups=runner.attn_groups,
-            num_reqs=len(blocks),
+            num_reqs=len(fed.blocks),
             num_tokens=count,
             query_start_loc_gpu=starts,
             # Only the device knows the true ones, and FlashAttention reads no others.
             query_start_loc_cpu=torch.linspace(0, count, len(starts), device="cpu").int(),
             max_query_len=ROUND_TOKENS,
-            seq_lens=computed + starts.diff(),
+            seq_lens=fed.lengths,
             max_seq_len=runner.max_model_len,
-            block_tables=[blocks],
+            block_tables=[fed.blocks],
             slot_mappings=stored_at,
             kv_cache_config=runner.kv_cache_config,
         )

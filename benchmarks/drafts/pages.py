@@ -3,11 +3,11 @@
 import io
 import random
 import re
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pypdfium2
 from reportlab.lib.utils import simpleSplit
 from reportlab.pdfbase.pdfmetrics import stringWidth
@@ -46,8 +46,8 @@ class Pages:
 
 def page_of(image: Any) -> int:
     """Which of the distinct pages the model's input shows."""
-    view = image.global_view
-    return round((255 - float(np.median(view[16, 400:600]))) / SHADE_STEP) % DISTINCT
+    paper = statistics.median(image.global_view[16, 400:600:8, 0].tolist())
+    return round((255 - paper) / SHADE_STEP) % DISTINCT
 
 
 def _repeated(document: bytes, count: int) -> bytes:

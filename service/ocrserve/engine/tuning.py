@@ -37,7 +37,7 @@ SMALLEST_LIKELY_CARD_BYTES = 24 * GIB
 HOPPER_CAPABILITY = "9.0"
 ASCEND_WINDOW = 256
 # Tokens per message to the event loop, and so how late a loop can be noticed.
-STREAM_INTERVAL, GPU_STREAM_INTERVAL = 16, 128
+STREAM_INTERVAL, GPU_STREAM_INTERVAL = 16, 256
 
 # Up to this many cores, one set aside for vLLM's scheduler is too dear.
 FEW_CPUS = 8

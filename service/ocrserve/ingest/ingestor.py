@@ -27,6 +27,10 @@ BASE_MEMORY_BYTES = 3 << 30
 MEMORY_BYTES_PER_PIXEL = 20
 
 
+def _keep_until_now(view: View | None) -> None:
+    """As a callback, it has the view's memory freed where the page's file is."""
+
+
 class Ingestor:
     """Every method may be cancelled. Documents take turns, however many pages each has queued."""
 
@@ -88,6 +92,7 @@ class Ingestor:
         except BaseException:
             cleanup.close()
             raise
+        cleanup.callback(_keep_until_now, survey.only_view)
         weakref.finalize(survey, self._finished.put, cleanup)
         self._drawn[cleanup] = source
         return survey

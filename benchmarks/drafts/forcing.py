@@ -11,6 +11,7 @@ import torch
 import triton
 import triton.language as tl
 
+from benchmarks.drafts.kernel_times import KernelTimes
 from ocrserve_vllm.drafts.verifier import Verifier
 from ocrserve_vllm.drafts.worker import DraftingWorker, Refusal
 
@@ -86,3 +87,9 @@ class ForcingWorker(DraftingWorker):
     @torch.inference_mode()
     def spoil_drafts(self, spoiled: bool) -> None:
         self._forcing.spoiled.fill_(spoiled)
+
+    def start_timing_kernels(self) -> None:
+        self._kernel_times = KernelTimes()
+
+    def kernel_times(self) -> list[tuple[str, float]]:
+        return self._kernel_times.stop()

@@ -1,6 +1,6 @@
 """Pages per second with drafts and without, on a stand-in that is forced to write given answers.
 
-    python -m benchmarks.drafts.simulated [--pages N] [--stock]
+    python -m benchmarks.drafts.simulated [--pages N] [--stock] [--profile]
 
 It needs an NVIDIA card, of 80 GB for 384 pages.
 """
@@ -33,6 +33,7 @@ from ocrserve_vllm.standin.tokenizer import EOS_ID
 WORKER = "benchmarks.drafts.forcing.ForcingWorker"
 REAL_TOKENS_A_STEP = 3.5
 ALONE_REPEATS = 3
+KERNELS_SHOWN = 40
 # Each ratio: its label, our run, the baseline's run, and its target.
 RATIOS = (
     ("born-digital, against no drafts", "drafted", "plain", 1.7),
@@ -125,6 +126,13 @@ class Benchmark:
         await self.run("wrong", self.pages.born_digital(self.count), drafted=True)
         await self.engine.call("spoil_drafts", False)
 
+    async def profile(self) -> None:
+        await self.engine.call("start_timing_kernels")
+        await self.run("profiled", self.pages.born_digital(self.count), drafted=True)
+        (times,) = await self.engine.call("kernel_times")
+        for name, spent in [("all", sum(spent for _, spent in times)), *times[:KERNELS_SHOWN]]:
+            print(f"{spent / self.count:7.2f} ms a page  {name}", flush=True)
+
     def stock(self) -> None:
         orders = {
             "side": "stock",
@@ -152,7 +160,7 @@ class Benchmark:
                 print(f"{label:54}{rates[baseline]:10.3g}{rates[ours]:8.3g}{ratio:8.2f}{target:8}")
 
 
-async def measure(benchmark: Benchmark, with_stock: bool) -> None:
+async def measure(benchmark: Benchmark, with_stock: bool, with_profile: bool) -> None:
     replayed = await benchmark.replayed()
     print(f"Replayed, the answers give {replayed:.2f} tokens a step.", flush=True)
     if replayed > REAL_TOKENS_A_STEP:
@@ -165,6 +173,8 @@ async def measure(benchmark: Benchmark, with_stock: bool) -> None:
             await benchmark.warm_up()
             for rows in (benchmark.born_digital, benchmark.alone, benchmark.scans, benchmark.wrong):
                 await rows()
+            if with_profile:
+                await benchmark.profile()
         if with_stock:
             benchmark.stock()
     finally:
@@ -175,10 +185,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--pages", type=int, default=384)
     parser.add_argument("--stock", action="store_true", help="also measure stock vLLM")
+    parser.add_argument("--profile", action="store_true", help="also time the device's kernels")
     arguments = parser.parse_args()
     logs.configure("text", "info")
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(measure(Benchmark(Path(scratch), arguments.pages), arguments.stock))
+        benchmark = Benchmark(Path(scratch), arguments.pages)
+        asyncio.run(measure(benchmark, arguments.stock, arguments.profile))
 
 
 if __name__ == "__main__":

@@ -47,7 +47,8 @@ def sound(glyphs: Glyphs, grey: np.ndarray, verdicts: Verdicts) -> np.ndarray:
     flags = np.fromiter(map(_is_character, glyphs.text.tolist()), bool)
     for found in MOJIBAKE.finditer("".join(glyphs.text)):
         flags[found.start() : found.end()] = False
-    for indices in glyphs.by_font():
+    # A font may be loaded twice, and its first verdict holds: the copy with most glyphs knows best.
+    for indices in sorted(glyphs.by_font(), key=len, reverse=True):
         name = glyphs.font[indices[0]].key[0]
         # A font that maps few of its glyphs has no sound mapping for the rest either.
         if 2 * np.count_nonzero(flags[indices]) < len(indices) or not (

@@ -1,6 +1,6 @@
 """Pages per second with drafts and without, on a stand-in that is forced to write given answers.
 
-    python -m benchmarks.drafts.simulated [--pages N] [--stock] [--profile]
+    python -m benchmarks.drafts.simulated [--pages N] [--verify] [--stock] [--profile]
 
 It needs an NVIDIA card, of 80 GB for 384 pages.
 """
@@ -16,10 +16,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from benchmarks.drafts.pages import DISTINCT, make_pages, page_of
 from benchmarks.drafts.replay import Replay, deepseek_tokenizer, tokens_a_step, witnesses
 from benchmarks.drafts.service import Service, serving
+from benchmarks.sides.job import Job
+from benchmarks.sides.ours import run_verify
 from ocrserve import logs
 from ocrserve.dialects import DIALECTS
 from ocrserve.engine import drafts
@@ -41,12 +44,16 @@ RATIOS = (
     ("scans, verified, against no drafts and verify=false", "scans", "plain_scans", 1.0),
     ("one page alone, against no drafts", "alone", "plain_alone", 1.5),
     ("every draft wrong, against no drafts", "wrong", "plain", 0.9),
+    ("dense pages, no drafts, against verify=false", "dense_service", "dense_unverified", 0.95),
+    ("dense scans, no drafts, against verify=false", "dense_scans", "dense_scans_unverified", 0.65),
 )
 
 
 class ForcedEngine(VllmEngine):
     def _sampling(self, generation: Generation) -> Any:
         sampling = super()._sampling(generation)
+        if generation.ignore_eos:  # Only its length is forced.
+            return sampling
         answer = {"forced_answer": page_of(generation.image)}
         sampling.extra_args = (sampling.extra_args or {}) | answer
         return sampling
@@ -62,6 +69,9 @@ class Benchmark:
         self.pages = make_pages(self.tokenizer)
         encoded = self.tokenizer.encode_batch(self.pages.answers, add_special_tokens=False)
         self.answers = [[*answer.ids, EOS_ID] for answer in encoded]
+        self.settings = Settings(
+            model=str(self.model), stand_in=True, drafts=True, data_dir=scratch / "data"
+        )
         self.engine: ForcedEngine
         self.service: Service
 
@@ -81,14 +91,8 @@ class Benchmark:
     @asynccontextmanager
     async def started(self) -> AsyncIterator[None]:
         drafts.WORKER["worker_extension_cls"] = WORKER
-        settings = Settings(
-            model=str(self.model),
-            stand_in=True,
-            drafts=True,
-            data_dir=self.scratch / "data",
-        )
-        self.engine = ForcedEngine(settings, tuple(DIALECTS))
-        async with serving(settings, self.engine) as self.service:
+        self.engine = ForcedEngine(self.settings, tuple(DIALECTS))
+        async with serving(self.settings, self.engine) as self.service:
             await self.engine.call("force_answers", self.answers)
             yield
 
@@ -126,6 +130,16 @@ class Benchmark:
         await self.run("wrong", self.pages.born_digital(self.count), drafted=True)
         await self.engine.call("spoil_drafts", False)
 
+    async def verify(self) -> None:
+        """The rows of `throughput.py --only-verify`, without a second start."""
+        job, pipeline = Job(self.orders("ours")), self.service.pipeline
+        self.service.set_drafts(False)
+        try:
+            with patch.dict(vars(self.settings), benchmark_tokens=job.tokens):
+                await run_verify(job, self.service.client, pipeline.line_reader)
+        finally:
+            self.runs |= {f"dense_{name}": run for name, run in job.found.items()}
+
     async def profile(self) -> None:
         await self.engine.call("start_timing_kernels")
         await self.run("profiled", self.pages.born_digital(self.count), drafted=True)
@@ -133,11 +147,11 @@ class Benchmark:
         for name, spent in [("all", sum(spent for _, spent in times)), *times[:KERNELS_SHOWN]]:
             print(f"{spent / self.count:7.2f} ms a page  {name}", flush=True)
 
-    def stock(self) -> None:
-        orders = {
-            "side": "stock",
+    def orders(self, side: str, **engine_args: Any) -> dict[str, Any]:
+        return {
+            "side": side,
             "model": str(self.model),
-            "engine_args": {"block_size": 64, "max_num_batched_tokens": 10240},
+            "engine_args": engine_args,
             "pages": self.count,
             "stock_pages": self.count,
             "tokens": sum(map(len, self.answers)) // len(self.answers),
@@ -145,8 +159,11 @@ class Benchmark:
             "together": False,
             "render_side": None,
             "device": "cuda",
-            "out": str(self.scratch / "stock"),
+            "out": str(self.scratch / side),
         }
+
+    def stock(self) -> None:
+        orders = self.orders("stock", block_size=64, max_num_batched_tokens=10240)
         command = [sys.executable, "-m", "benchmarks.drafts.stock", json.dumps(orders)]
         subprocess.run(command, stdout=sys.stderr, check=True)
         self.record("stock", json.loads((self.scratch / "stock").read_text())["preprocessed"])
@@ -160,7 +177,7 @@ class Benchmark:
                 print(f"{label:54}{rates[baseline]:10.3g}{rates[ours]:8.3g}{ratio:8.2f}{target:8}")
 
 
-async def measure(benchmark: Benchmark, with_stock: bool, with_profile: bool) -> None:
+async def measure(benchmark: Benchmark, arguments: argparse.Namespace) -> None:
     replayed = await benchmark.replayed()
     print(f"Replayed, the answers give {replayed:.2f} tokens a step.", flush=True)
     if replayed > REAL_TOKENS_A_STEP:
@@ -173,9 +190,11 @@ async def measure(benchmark: Benchmark, with_stock: bool, with_profile: bool) ->
             await benchmark.warm_up()
             for rows in (benchmark.born_digital, benchmark.alone, benchmark.scans, benchmark.wrong):
                 await rows()
-            if with_profile:
+            if arguments.verify:
+                await benchmark.verify()
+            if arguments.profile:
                 await benchmark.profile()
-        if with_stock:
+        if arguments.stock:
             benchmark.stock()
     finally:
         benchmark.report()
@@ -184,13 +203,14 @@ async def measure(benchmark: Benchmark, with_stock: bool, with_profile: bool) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--pages", type=int, default=384)
+    parser.add_argument("--verify", action="store_true", help="also measure what verifying costs")
     parser.add_argument("--stock", action="store_true", help="also measure stock vLLM")
     parser.add_argument("--profile", action="store_true", help="also time the device's kernels")
     arguments = parser.parse_args()
     logs.configure("text", "info")
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(Path(scratch), arguments.pages)
-        asyncio.run(measure(benchmark, arguments.stock, arguments.profile))
+        asyncio.run(measure(benchmark, arguments))
 
 
 if __name__ == "__main__":

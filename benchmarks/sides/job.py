@@ -36,8 +36,9 @@ def render(document: bytes, scale: float) -> list[Image.Image]:
 
 
 class Job:
-    def __init__(self) -> None:
-        orders = json.loads(sys.argv[1])
+    def __init__(self, orders: dict[str, Any] | None = None) -> None:
+        """A side in a process of its own has its orders on the command line."""
+        orders = orders or json.loads(sys.argv[1])
         self.side, self.model, self.engine_args = (
             orders[name] for name in ("side", "model", "engine_args")
         )
@@ -48,7 +49,7 @@ class Job:
         self.on_cpu = orders["device"] == "cpu"
         self._out = Path(orders["out"])
         self.scratch = self._out.parent
-        self._found: dict[str, Any] = {}
+        self.found: dict[str, Any] = {}
         self._made = 0
 
     def wait_for_device(self) -> None:
@@ -118,8 +119,8 @@ class Job:
         self.record(name, {"pages": pages, "seconds": time.perf_counter() - started} | notes)
 
     def record(self, name: str, value: dict[str, Any]) -> None:
-        self._found[name] = value
-        self._out.write_text(json.dumps(self._found))
+        self.found[name] = value
+        self._out.write_text(json.dumps(self.found))
         print(f"measured {name}: {json.dumps(value)}", flush=True)
 
 

@@ -12,6 +12,7 @@ from vllm.v1.metrics.stats import RequestSpecDecodeMetrics
 from vllm.v1.request import Request
 
 from ocrserve_vllm.decode.burst_scheduler import BurstScheduler
+from ocrserve_vllm.drafts.pause import Pause
 from ocrserve_vllm.drafts.script import MOST_DRAFTED, ROUND_TOKENS, asked_for
 
 ROUNDS_FIELD = "ocrserve_rounds"
@@ -19,12 +20,6 @@ ROUNDS = 6
 """More would delay new pages, and waste more rounds on finished ones."""
 ROUNDS_WHILE_FILLING = 2
 """Every round reads all the weights, so most had better wait for the pages that are queueing."""
-BREAK_EVEN = 1.6
-"""Tokens a round below which plain steps are faster."""
-FIRST_EVIDENCE = 8
-"""Steps of single requests before drafts first pause. One alone may hold only a box's numbers."""
-LONGEST_PAUSE = 32
-"""Steps without drafts before they are tried again."""
 
 
 class Rounds(NamedTuple):
@@ -52,16 +47,14 @@ class DraftScheduler(BurstScheduler):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.num_lookahead_tokens = max(self.num_lookahead_tokens, ROUNDS * ROUND_TOKENS)
-        self._pause = self._paused_for = 0
+        self._pause = Pause()
         self._ended: Rounds | None = None
-        self._tokens_a_round: list[float] = []
 
     def _rounds_for(self, plan: SchedulerOutput) -> int:
         scheduled = [(self.requests[name], n) for name, n in plan.num_scheduled_tokens.items()]
-        self._paused_for += 1
         if (
-            len(scheduled) > self.most_drafted_requests
-            or self._paused_for <= self._pause
+            self._pause.holds_this_step()
+            or len(scheduled) > self.most_drafted_requests
             or not any(asked_for(request.sampling_params) for request, _ in scheduled)
             or not all(_allows_rounds(request) for request, _ in scheduled)
         ):
@@ -87,7 +80,7 @@ class DraftScheduler(BurstScheduler):
         for name in names - rounds.unfinished:
             self._reserve(self.requests[name], number * ROUND_TOKENS)
         setattr(scheduler_output, ROUNDS_FIELD, rounds)
-        self._paused_for = 0
+        self._pause.restart()
 
     @staticmethod
     def _reserve(request: Request, tokens: int) -> None:
@@ -97,10 +90,7 @@ class DraftScheduler(BurstScheduler):
     def update_from_output(self, scheduler_output: SchedulerOutput, output: Any) -> Any:
         self._ended = getattr(scheduler_output, ROUNDS_FIELD, None)
         outputs = super().update_from_output(scheduler_output, output)
-        if len(self._tokens_a_round) >= (1 if self._pause else FIRST_EVIDENCE):
-            yields, self._tokens_a_round = self._tokens_a_round, []
-            paid = sum(yields) >= BREAK_EVEN * len(yields)
-            self._pause = 0 if paid else min(2 * self._pause + 1, LONGEST_PAUSE)
+        self._pause.decide()
         return outputs
 
     def _update_request_with_output(
@@ -113,7 +103,7 @@ class DraftScheduler(BurstScheduler):
         if rounds:
             in_rounds = len(kept) - (request.request_id in rounds.prompts)
             if not stopped:
-                self._tokens_a_round.append(in_rounds / rounds.number)
+                self._pause.note(in_rounds / rounds.number)
             if asked_for(request.sampling_params):
                 _count(request, rounds.number, accepted=max(in_rounds - rounds.number, 0))
         return kept, stopped

@@ -164,6 +164,12 @@ def mapped(content, characters):
     return made
 
 
+@pytest.mark.parametrize("claimed", ["𝑥", "𝑥𝑥"], ids=["once", "twice, as by Word"])
+def test_a_formulas_letter_is_read_as_often_as_it_is_printed(read, claimed):
+    survey = read(mapped(text("Let f(x) be the sum of xx and 11"), {"x": claimed}))
+    assert texts(survey) == ["Let f(𝑥) be the sum of 𝑥𝑥 and 11"]
+
+
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 UNSOUND = {
     "private use": {each: chr(0xF000 + ord(each)) for each in LETTERS},

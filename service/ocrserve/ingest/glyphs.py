@@ -23,6 +23,7 @@ DIAGONAL = -1
 UNKNOWN = "\ufffd"
 HYPHENS = {0x02: "-", 0xAD: "-", 0xFFFE: "-"}
 """PDFium's marks for a hyphen that ends a line, and a soft hyphen that was printed."""
+LEADING_SURROGATES = np.arange(0xD800, 0xDC00)
 UNPAINTED = (pdfium_c.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium_c.FPDF_TEXTRENDERMODE_CLIP)
 
 
@@ -145,7 +146,7 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
     fonts = {each: _font(each) for each in set(addresses)}
     outline = moved_boxes(outline, matrix)
     font_address = np.array(addresses, np.int64)[which]
-    return Glyphs(
+    glyphs = Glyphs(
         text=text,
         order=order,
         spaced=spaced,
@@ -160,6 +161,19 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
         font_address=font_address,
         outlined=mode == pdfium_c.FPDF_TEXTRENDERMODE_FILL_STROKE,
     )
+    return _without_echoes(glyphs, codes[order])
+
+
+def _without_echoes(glyphs: Glyphs, codes: np.ndarray) -> Glyphs:
+    """Word gives a formula's italic letter as that letter twice, which are two surrogate pairs."""
+    pairs = np.flatnonzero(np.isin(codes[:-1], LEADING_SURROGATES))
+    first, second = pairs[:-1], pairs[1:]
+    same = (codes[first] == codes[second]) & (codes[first + 1] == codes[second + 1])
+    echoes = second[same & (glyphs.origin[first] == glyphs.origin[second]).all(axis=1)]
+    if not len(echoes):
+        return glyphs
+    is_echo = np.isin(np.arange(len(glyphs)), [echoes, echoes + 1])
+    return replace(glyphs, order=glyphs.order - is_echo.cumsum())[~is_echo]
 
 
 def _character(code: int) -> str:

@@ -1,7 +1,9 @@
 import io
 import unicodedata
 
+import numpy as np
 import pikepdf
+import pypdfium2
 import pytest
 from pikepdf import Dictionary, Name
 from PIL import ImageFont
@@ -10,7 +12,7 @@ from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 
 from ocrserve.document import Bookmark
-from ocrserve.ingest import soundness
+from ocrserve.ingest import glyphs, soundness
 from ocrserve.ingest.spelling import in_logical_order
 from ocrserve.lines import models
 from ocrserve.similarity import split_words
@@ -152,6 +154,44 @@ def test_bold_and_maths_are_known_by_the_font(read):
     fonts.F2 = Dictionary({**HELVETICA, "/BaseFont": Name("/Helvetica-Bold")})
     fonts.F3 = Dictionary({**HELVETICA, "/BaseFont": Name.CMMI10})
     assert [(line.bold, line.maths) for line in read(made).lines] == [(True, False), (False, True)]
+
+
+def test_a_numerator_in_the_texts_font_belongs_to_its_formula(read):
+    formula = text("a + b =", (72, 600)).replace(b"F1", b"F3") + text("n + c", (130, 596))
+    made = document(formula + text("1", (130, 605), size=7) + text("12", (72, 580)))
+    made.pages[0].Resources.Font.F3 = Dictionary({**HELVETICA, "/BaseFont": Name.CMMI10})
+    assert {line.text: line.maths for line in read(made).lines} == {
+        "1": True,
+        "a + b = n + c": True,
+        "12": False,
+    }
+
+
+def ems(made):
+    page = pypdfium2.PdfDocument(saved(made))[0]
+    return glyphs.read_glyphs(page.get_textpage(), np.eye(2, 3)).em.tolist()
+
+
+def test_a_type_3_font_has_the_size_of_its_glyphs():
+    made = document(text("a", size=1))
+    shape = made.make_stream(b"12 0 0 0 10 10 d1 0 0 10 10 re f")
+    made.pages[0].Resources.Font.F1 = Dictionary(
+        Type=Name.Font,
+        Subtype=Name.Type3,
+        FontBBox=[0, 0, 10, 10],
+        FontMatrix=[1, 0, 0, 1, 0, 0],
+        CharProcs=Dictionary(a=shape),
+        Encoding=Dictionary(Differences=[ord("a"), Name.a]),
+        FirstChar=ord("a"),
+        LastChar=ord("a"),
+        Widths=[12],
+    )
+    assert ems(made) == [pytest.approx(10)]
+
+
+def test_glyphs_that_are_several_ems_long_do_not_enlarge_another_font():
+    made = document(text("WW", size=10, before="800 Tz"))
+    assert ems(made) == [pytest.approx(10)] * 2
 
 
 def mapped(content, characters):

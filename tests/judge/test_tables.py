@@ -224,3 +224,23 @@ def test_lost_row_keeps_the_first_line_of_a_tall_cell(source, lost):
     written = printed[:lost] + printed[lost + 1 :]
     (block,) = judge([table(written, ())], witness(lines), True).blocks
     assert rows(block) == printed
+
+
+def test_a_fraction_is_not_rewritten_for_a_value_like_its_numerator(source):
+    written = [["a", "b", "c"], ["12", "24", "40"], ["2,5", "5/2√3", "5"], ["31", "47", "58"]]
+    printed = [*written[:2], ["2,5", "", "5"], written[3]]
+    parts = [("5", 2.6, 14), ("√3", 3, 16), ("2", 3.4, 14)]
+    lines = grid(printed, source=source)
+    lines += [line(*part, source=source, maths=True) for part in parts]
+    lines.sort(key=lambda own: own.box[1])
+    (block,) = judge([table(written, lines)], witness(lines), True).blocks
+    assert rows(block) == written
+
+
+def test_a_symbol_is_not_moved_into_a_cell_that_is_taken(source):
+    body = [["a)", "1000000", "Alder"], ["b)", "2000000", "Birch"], ["c)", "3000000", "Oak"]]
+    lines = [line("x", 0, 14, source=source, maths=True), line("Sum", 0, 18, source=source)]
+    lines += [line("Name", 0, 40, source=source), *grid(body, 1.5, source=source)]
+    written = [["x", "Sum", "Name"], *body]
+    verdict = judge([table(written, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (written, ["disputed"])

@@ -320,3 +320,19 @@ def test_sentence_that_ends_in_a_colon_is_no_label_of_the_column_beside_it():
     right = [line("Notes for buyers", 0, 62)]
     blocks = [text(own[0].text, own) for own in (left, right)]
     assert contents(judge(blocks, witness(left, right), True)) == [left[0].text, right[0].text]
+
+
+def test_a_sign_at_the_end_of_a_line_stays_with_its_number():
+    lines = paragraph(["The plane goes through the point P = (-", "4;1;1) and through the origin."])
+    written = "The plane goes through the point P = (-4;1;1) and through the origin."
+    verdict = judge([text(written, lines)], witness(lines), True)
+    assert (contents(verdict), findings(verdict)) == ([written], [])
+
+
+def test_a_limit_that_is_printed_under_its_line_is_not_removed():
+    lines = [
+        line("For every solution we have lim x(t) = 0.", 0, maths=True),
+        line("t→∞", 0.6, 45, maths=True),
+    ]
+    written = "For every solution we have lim t→∞ x(t) = 0."
+    assert contents(judge([text(written, lines)], witness(lines), True)) == [written]

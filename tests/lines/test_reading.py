@@ -161,6 +161,8 @@ def test_a_radio_button_is_no_sure_letter():
         ("サ一ビスの统ーと纳品", "サービスの统一と纳品", "统纳"),
         ("ユーザ一覧を検查する", "ユーザ一覧を検查する", "查"),
         ("统一检查", "统一检查", ""),
+        ("十", "+", ""),
+        ("十一", "十一", ""),
     ],
 )
 def test_japanese_look_alikes_are_mended_or_lose_their_score(read, mended, unsure):

@@ -153,7 +153,7 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
         outline=outline,
         cell=moved_boxes(cell.astype(float), matrix),
         origin=moved_boxes(origin, matrix),
-        em=_true_ems(np.hypot(*up.T)[which], outline, font_address),
+        em=_true_ems(np.hypot(*up.T)[which], outline, font_address, fonts),
         turn=np.where(abs(angle - turn) <= MAX_SLANT, turn % 360, DIAGONAL).astype(int)[which],
         colour=_outputs("FPDFText_GetFillColor", np.uint32, 4, handle, firsts).astype(int)[which],
         owner=owner,
@@ -183,12 +183,15 @@ def _character(code: int) -> str:
     return text
 
 
-def _true_ems(stated: np.ndarray, outline: np.ndarray, font: np.ndarray) -> np.ndarray:
+def _true_ems(
+    stated: np.ndarray, outline: np.ndarray, font: np.ndarray, fonts: dict[int, Font]
+) -> np.ndarray:
     """A Type 3 font chooses its own units, so its stated size may be far from its glyphs'."""
     extents = (outline[:, 2:] - outline[:, :2]).max(axis=1) / np.maximum(stated, 1e-9)
     for each in np.unique(font[extents > 2]):
-        # In any other font the largest glyphs are about an em long.
-        if (largest := np.percentile(extents[font == each], 90)) > 2:
+        # It has no program. TeX's font of large brackets has one, and keeps its size.
+        has_program = fonts[each].key[1] > 0
+        if not has_program and (largest := np.percentile(extents[font == each], 90)) > 2:
             stated[font == each] *= largest
     return stated
 

@@ -2,12 +2,14 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise
 from math import inf
 from operator import itemgetter
 
 import numpy as np
 
+from ocrserve.boxes import centre
 from ocrserve.ingest.glyphs import DESCENT, Glyphs
 from ocrserve.ingest.ink import CLEAR_CONTRAST, median_shade
 from ocrserve.ingest.line_writer import LineWriter
@@ -31,7 +33,20 @@ def text_lines(
         members = [index for run in runs for index in run.members]
         if sound[members].all() and (line := writer.line(runs, members)):
             lines.append(line)
-    return tuple(sorted(lines, key=lambda line: (line.box[1], line.box[0])))
+    return tuple(sorted(_with_formulas_whole(lines), key=lambda line: (line.box[1], line.box[0])))
+
+
+def _with_formulas_whole(lines: list[Line]) -> list[Line]:
+    """A numerator or a limit is a line of its own, and its digits are in the text's font."""
+    formulas = np.array([line.box for line in lines if line.maths])
+    if not len(formulas):
+        return lines
+    centres = np.array([centre(line.box) for line in lines])[:, None]
+    within = ((formulas[:, :2] <= centres) & (centres <= formulas[:, 2:])).all(axis=2).any(axis=1)
+    return [
+        replace(line, maths=True) if is_within and len(line.words) == 1 else line
+        for line, is_within in zip(lines, within.tolist(), strict=True)
+    ]
 
 
 def _rows(runs: list[GlyphRun], writer: LineWriter) -> list[list[GlyphRun]]:

@@ -105,12 +105,15 @@ class Housing:
         # Where cells cannot be read, those that can may have been paired with the wrong print.
         legible = sum(not line.trusted for line in own) <= ILLEGIBLE_SHARE * len(grid.found)
         misplaced = [cell for cell in grid.misplaced if legible]
-        for cell in misplaced:
-            box = grid.found[cell]
-            arrivals.append((box, self._matched_words(cell), grid.cell_at(grid.row_at(box), box)))
+        moves = [
+            (box, self._matched_words(cell), grid.cell_at(grid.row_at(box), box))
+            for cell in misplaced
+            for box in [grid.found[cell]]
+        ]
+        arrivals += moves
         unsettled = differing.union(misplaced)
         settled = {cell: box for cell, box in grid.found.items() if cell not in unsettled}
-        if legible and self._collide(arrivals, settled):
+        if legible and (self._collide(arrivals, settled) or _crowd(moves, settled)):
             self.broken_tables.add(grid.block)
             self.lines[cells[0]] += own
         else:
@@ -223,6 +226,12 @@ class Housing:
             return False
         end = passage.tokens[0 if _precedes(line.box, self.lines[passage][0].box) else -1]
         return holds(box, line.box) or end not in self._matches
+
+
+def _crowd(moves: list[Arrival], settled: dict[Passage, Box]) -> bool:
+    """Whether a value that is moved would share its new cell, or would have none."""
+    homes = [cell for _, _, cell in moves]
+    return len(set(homes)) < len(homes) or any(cell is None or cell in settled for cell in homes)
 
 
 def _precedes(one: Box, other: Box) -> bool:

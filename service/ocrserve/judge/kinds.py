@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from ocrserve.boxes import on_one_baseline
+from ocrserve.boxes import centre, on_one_baseline
 from ocrserve.judge.passages import Printed, Token, key_of
 from ocrserve.judge.strips import Strips
 from ocrserve.similarity import UNSPACED, letters
@@ -86,12 +86,17 @@ def plain(text: str) -> str:
 
 
 def numbers_differ(
-    tokens: Sequence[Token], words: Sequence[Printed], exact: bool, signs: Strips[Line]
+    tokens: Sequence[Token],
+    words: Sequence[Printed],
+    exact: bool,
+    signs: Strips[Line],
+    own_lines: Sequence[Line],
 ) -> bool:
     """The same digits can be another number: 1.250 and 12.50, or 45 and -45.
 
     Unless `exact`, commas count as points and units are not compared: in a scan both are specks.
     `signs` are the lines that have no letters, as a column of dollar signs has not.
+    `own_lines` are the passage's, of which the one above may end with the number's sign.
     """
     passage, line = tokens[0].passage, words[0].line
     ours = plain(passage.text[tokens[0].start : tokens[-1].end])
@@ -112,6 +117,10 @@ def numbers_differ(
     )
     apart = (own for own in signs.level_with(line.box) if on_one_baseline(own.box, line.box))
     around_theirs += plain("".join(own.text for own in apart))
+    if words[0].index == 0:
+        above = (own for own in own_lines if own.words and centre(own.box)[1] < line.box[1])
+        if previous := max(above, key=lambda own: own.box[1], default=None):
+            around_theirs += "" if letters(end := previous.words[-1].text) else plain(end)
     return any(
         sign not in around
         for text, around in ((ours, around_theirs), (theirs, around_ours))

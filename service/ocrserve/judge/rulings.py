@@ -48,6 +48,7 @@ class _Print:
     """What is known of all the lines in a passage's place."""
 
     keys: set[str]
+    formulas: set[str]
     trusted: bool
     exact: bool
 
@@ -97,7 +98,8 @@ class Arbiter:
                 continue
             passage = tokens[0].passage
             plain = passage is tokens[-1].passage and not any(token.maths for token in tokens)
-            if plain and kinds.numbers_differ(tokens, words, is_exact(words), signs):
+            lines = self._alignment.lines.get(passage, ())
+            if plain and kinds.numbers_differ(tokens, words, is_exact(words), signs, lines):
                 difference = Difference(passage, tokens, words, None, None)
                 if self.vouches(passage, words) and not kinds.is_shaped(words[0].line.text):
                     yield Case(difference, self._rule_changed(difference))
@@ -127,6 +129,8 @@ class Arbiter:
         if moved.issuperset([*tokens, *words]):
             return Ruling.MEND
         if not moved.isdisjoint(words):
+            if any(word.line.maths for word in words):
+                return Ruling.DISPUTE  # The value may only look like a part of that formula.
             return Ruling.MEND if is_exact(words) else Ruling.OVERRULE
         if not self.vouches(difference.passage, words):
             return Ruling.KEEP
@@ -200,6 +204,8 @@ class Arbiter:
         printed = self._print_of(passage)
         if not printed.trusted or (lines and not printed.exact and passage in self._foreign):
             return Ruling.KEEP
+        if key in printed.formulas and not is_distinct(key):
+            return Ruling.KEEP  # A limit or an index, which is printed on a line of its own.
         if lines and kinds.is_shaped(key) and not is_distinct(key):
             return Ruling.DOUBT
         if printed.exact and self._between_neighbours(difference):
@@ -222,6 +228,7 @@ class Arbiter:
             lines = self._alignment.lines.get(passage, [])
             self._prints[passage] = _Print(
                 {letters(line.text) for line in lines},
+                {letters(line.text) for line in lines if line.maths},
                 all(line.trusted for line in lines),
                 bool(lines) and all(line.source is Origin.TEXT_LAYER for line in lines),
             )

@@ -238,9 +238,9 @@ def test_a_fraction_is_not_rewritten_for_a_value_like_its_numerator(source):
 
 
 def test_a_symbol_is_not_moved_into_a_cell_that_is_taken(source):
-    body = [["a)", "1000000", "Alder"], ["b)", "2000000", "Birch"], ["c)", "3000000", "Oak"]]
-    lines = [line("x", 0, 14, source=source, maths=True), line("Sum", 0, 18, source=source)]
-    lines += [line("Name", 0, 40, source=source), *grid(body, 1.5, source=source)]
-    written = [["x", "Sum", "Name"], *body]
+    body = [["a)", "10", "□", "■"], ["b)", "20", "■", "□"], ["c)", "30", "□", "□"]]
+    lines = [line("x", 0, 14, source=source, maths=True), line("N", 0, 40, source=source)]
+    lines += [line("2026", 0, 54, source=source), *grid(body, 1.5, source=source)]
+    written = [["x", "N", "2026", ""], *body]
     verdict = judge([table(written, lines)], witness(lines), True)
     assert (rows(verdict.blocks[0]), findings(verdict)) == (written, ["disputed"])

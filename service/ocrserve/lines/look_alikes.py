@@ -12,16 +12,17 @@ RINGS = ("O", "o")
 
 _KANA = re.compile("[ぁ-ゖァ-ヺ]{2}")
 _KANJI = re.compile("[一-鿿]")
+_CHINESE_WORD = re.compile("[一-鿿]{2}")
 _LONG_VOWEL = re.compile("(?<=[ァ-ヺ])一(?![一-鿿つ])")
 _SIGNS = {"十": "+", "一": "-"}
-"""Alone in a cell, on a page that has no other such character."""
+"""Alone in a cell, on a page that has no Chinese word."""
 _ONE = re.compile("(?<=[一-鿿、。])ー")
 
 
 def with_look_alikes_marked(phrases: Sequence[Phrase]) -> list[Phrase]:
     """For one page. What its neighbours settle is put right, and the rest loses its score."""
     japanese = any(_KANA.search(phrase.text) for phrase in phrases)
-    if not any(_KANJI.search(phrase.text) for phrase in phrases if phrase.text not in _SIGNS):
+    if not any(_CHINESE_WORD.search(phrase.text) for phrase in phrases):
         phrases = [replace(each, text=_SIGNS.get(each.text, each.text)) for each in phrases]
     return [_marked(phrase, japanese) for phrase in phrases]
 

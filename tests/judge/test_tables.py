@@ -244,3 +244,22 @@ def test_a_symbol_is_not_moved_into_a_cell_that_is_taken(source):
     written = [["x", "N", "2026", ""], *body]
     verdict = judge([table(written, lines)], witness(lines), True)
     assert (rows(verdict.blocks[0]), findings(verdict)) == (written, ["disputed"])
+
+
+def test_dollar_signs_that_stand_apart_may_be_read_as_letters(source):
+    printed = [["Item", "2025"], ["Cost", "178"], ["Research", "3,423"], ["Total", "3,601"]]
+    sign = "$" if source is LAYER else "S"
+    lines = grid(printed, source=source, columns=(0, 20))
+    lines += [line(sign, row, 17, source=source) for row in (1.5, 4.5)]
+    written = [printed[0], ["Cost", "$ 178"], printed[2], ["Total", "$ 3,601"]]
+    verdict = judge([table(written, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (written, [])
+
+
+def test_lost_row_under_a_heading_that_reaches_over_the_next_column(source):
+    body = [["Wiki", "Prose", "3.7B"], ["Code", "Source", "83.0B"], ["Web", "Pages", "3.71T"]]
+    lines = [line("Name", 0, source=source), line("Type of the mixture of data", 0, 14, source)]
+    lines += grid(body, 1.5, columns=(0, 14, 30), source=source)
+    printed = [["Name", "Type of the mixture of data", ""], *body]
+    (block,) = judge([table([*printed[:2], printed[3]], lines)], witness(lines), True).blocks
+    assert rows(block) == printed

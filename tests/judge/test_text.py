@@ -336,3 +336,16 @@ def test_a_limit_that_is_printed_under_its_line_is_not_removed():
     ]
     written = "For every solution we have lim t→∞ x(t) = 0."
     assert contents(judge([text(written, lines)], witness(lines), True)) == [written]
+
+
+def test_a_drop_cap_that_the_line_reader_misses_is_kept():
+    written = "Over the past three decades the pressure has grown"
+    lines = [line(written[1:], 0, source=READER)]
+    assert contents(judge([text(written, lines)], witness(lines), False)) == [written]
+
+
+def test_a_number_before_an_arabic_comma_is_corrected():
+    printed = "رسوم الرسو سترتفع في عام 2031، وطلب تعليق إعلان"
+    lines = [line(printed, 0)]
+    written = printed.replace("2031", "2037")
+    assert contents(judge([text(written, lines)], witness(lines), True)) == [printed]

@@ -15,6 +15,7 @@ from ocrserve.boxes import (
     overlap_across,
     overlap_down,
     union,
+    width,
 )
 from ocrserve.document import Box
 from ocrserve.judge.columns import printed_columns
@@ -108,7 +109,9 @@ class Grid:
     def column_at(self, box: Box) -> int:
         if not self._columns:
             return 0
-        column = max(self._columns, key=lambda column: overlap_across(self._columns[column], box))
+        # A wide heading can stretch its column over the next, so the narrower one wins a tie.
+        fits = {n: (overlap_across(own, box), -width(own)) for n, own in self._columns.items()}
+        column = max(fits, key=fits.__getitem__)
         if overlap_across(self._columns[column], box) > 0:
             return column
         beside = column + (1 if box[0] > self._columns[column][0] else -1)

@@ -11,7 +11,7 @@ from rapidfuzz.distance import Indel
 from ocrserve.boxes import area, gap, grown, height, holds, on_one_baseline, overlap_across, union
 from ocrserve.document import Block, BlockType, Box
 from ocrserve.judge.grid import Grid, LostRow, stretches
-from ocrserve.judge.kinds import LEAST_LIKENESS
+from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.regions import Regions
@@ -101,7 +101,11 @@ class Housing:
         own = grid.lines_within(free, boxes)
         differing = set(filter(self._differs, cells))
         homes, lost = grid.share_out(own, differing)
-        arrivals = [(line.box, self._words[line], cell) for line, cell in homes]
+        arrivals = [
+            (line.box, self._words[line], cell)
+            for line, cell in homes
+            if not (cell and is_misread_sign(line, cell.text))
+        ]
         # Where cells cannot be read, those that can may have been paired with the wrong print.
         legible = sum(not line.trusted for line in own) <= ILLEGIBLE_SHARE * len(grid.found)
         misplaced = [cell for cell in grid.misplaced if legible]

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ocrserve.boxes import centre, on_one_baseline
+from ocrserve.document import Origin
 from ocrserve.judge.passages import Printed, Token, key_of
 from ocrserve.judge.strips import Strips
 from ocrserve.similarity import UNSPACED, letters
@@ -68,6 +69,12 @@ def is_code(text: str) -> bool:
 def is_value(key: str) -> bool:
     """Mostly digits."""
     return 2 * sum(map(str.isdigit, key)) >= len(key) > 0
+
+
+def is_misread_sign(line: Line, cell: str) -> bool:
+    """The line reader takes a sign that stands alone for a letter, such as `$` for `S`."""
+    is_a_letter = line.source is Origin.LINE_READER and len(line.text) == 1 and line.text.isalpha()
+    return is_a_letter and bool(cell) and not cell[0].isalnum()
 
 
 def look_alike(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:

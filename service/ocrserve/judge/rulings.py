@@ -179,7 +179,7 @@ class Arbiter:
         theirs = " ".join(word.text for word in words)
         lost_line = len(key_of(words)) > 2 * len(key_of(tokens)) + DISTINCT
         if is_exact(words):
-            if kinds.is_shaped(ours + theirs):
+            if kinds.is_shaped(key_of([*tokens, *words])):
                 return Ruling.DISPUTE if lost_line else Ruling.DOUBT
             return Ruling.MEND
         same_letters = key_of(tokens) == key_of(words)
@@ -189,7 +189,9 @@ class Arbiter:
             return Ruling.DOUBT if kinds.is_code(ours) else Ruling.KEEP
         if lost_line:
             return Ruling.OVERRULE
-        if not all(map(is_sure, words)):
+        # The line reader does not see a drop cap.
+        lacks_initial = not difference.before and key_of(tokens)[1:] == key_of(words)
+        if (lacks_initial and not kinds.is_code(ours)) or not all(map(is_sure, words)):
             return Ruling.DOUBT
         grave = kinds.is_code(ours) or kinds.is_code(theirs)
         # In Japanese, the line reader writes the Chinese forms of some characters.

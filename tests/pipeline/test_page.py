@@ -78,6 +78,16 @@ async def test_retry_that_loses_text_is_no_cure(read):
     assert contents(page)[:2] == [TOP, BOTTOM]
 
 
+async def test_retry_that_calls_one_line_a_picture_is_no_cure(read):
+    body = [f"Berth {n}1 holds {n}2 barges, {n}3 tugs and {n}4 ferries" for n in range(1, 9)]
+    document = pdf([text_page(["Indonesia"], top=800) + text_page(body, top=600)])
+    everything = f"Indonesia {' '.join(body)} "
+    first = chain(block(everything, box=(0, 0, 999, 999)).rstrip("\n"), cycle("and so on "))
+    again = block("", "image", box=(0, 0, 999, 150)) + block(" ".join(body), box=(0, 200, 999, 999))
+    page, asked = await read(document, first, again)
+    assert len(asked) > 1 and "Indonesia" in " ".join(contents(page))
+
+
 async def test_only_the_region_that_failed_is_read_again(read):
     first = block(TOP, box=UPPER) + block(UNRELATED, box=LOWER)
     page, asked = await read(SCAN, first, block(BOTTOM))

@@ -169,7 +169,7 @@ async def _retry(task: PageTask, first: Outcome, witness: Witness) -> Outcome:
             again = Outcome(reading, await _judge(task, reading, witness))
         except PageError:
             continue  # What we have is still worth returning, with its own warning.
-        if remedies.is_better(again, best):
+        if remedies.is_better(again, best) and not remedies.drops_a_line(again, best, witness):
             best = replace(again, retried=remedy.warning(first.cause))
         elapsed = asyncio.get_running_loop().time() - task.started
         if best.cause is None or elapsed > PATIENCE * settings.page_timeout:

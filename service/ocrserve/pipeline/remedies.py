@@ -151,9 +151,22 @@ def is_better(again: Outcome, best: Outcome) -> bool:
     return keeps and len(had & has) >= LEAST_KEPT * len(had) and _rank(again) < _rank(best)
 
 
+def drops_a_line(again: Outcome, best: Outcome, witness: Witness) -> bool:
+    """The judge does not put back what a retry calls a picture, such as a table's first row."""
+    blocks = again.verdict.blocks
+    doubted = " ".join(doubt.other for block in blocks for doubt in block.doubts)
+    had, has = _words(best.verdict.blocks), _words(blocks) | _keys(doubted)
+    printed = (_keys(line.text) for line in witness.lines if line.trusted)
+    return any(words and words <= had and words.isdisjoint(has) for words in printed)
+
+
 def _rank(outcome: Outcome) -> tuple[bool, bool, int]:
     return outcome.reading.fault is not None, outcome.verdict.flagged, outcome.verdict.errors
 
 
 def _words(blocks: Sequence[Block]) -> set[str]:
-    return set(filter(None, map(letters, split_words(visible_text(blocks)))))
+    return _keys(visible_text(blocks))
+
+
+def _keys(text: str) -> set[str]:
+    return set(filter(None, map(letters, split_words(text))))

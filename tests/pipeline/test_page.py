@@ -80,7 +80,7 @@ async def test_retry_that_loses_text_is_no_cure(read):
 
 async def test_retry_that_calls_one_line_a_picture_is_no_cure(read):
     body = [f"Berth {n}1 holds {n}2 barges, {n}3 tugs and {n}4 ferries" for n in range(1, 9)]
-    document = pdf([text_page(["Indonesia"], top=800) + text_page(body, top=600)])
+    document = pdf([text_page(["Indonesia"], top=720) + "\n" + text_page(body, top=600)])
     everything = f"Indonesia {' '.join(body)} "
     first = chain(block(everything, box=(0, 0, 999, 999)).rstrip("\n"), cycle("and so on "))
     again = block("", "image", box=(0, 0, 999, 150)) + block(" ".join(body), box=(0, 200, 999, 999))

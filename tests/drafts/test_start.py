@@ -33,6 +33,7 @@ def drafter(tmp_path, monkeypatch):
 
 def test_drafts_are_the_default_only_where_they_were_measured(drafter):
     assert drafter("cuda", OCR2).active and drafter("cuda", GRANITE).active
+    assert drafter("cpu", GRANITE).active
     for off in (
         drafter("ascend", OCR2),
         drafter("cpu", OCR2),

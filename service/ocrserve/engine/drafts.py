@@ -16,7 +16,10 @@ from ocrserve.witness import Line
 from ocrserve_vllm import releases
 from ocrserve_vllm.drafts.script import DRAFT_KEY, MOST_DRAFTED, ScriptEncoder
 
-FASTER_FOR: Mapping[Device, Collection[str]] = {"cuda": {OCR2, *SMALL_ARCHITECTURES}}
+FASTER_FOR: Mapping[Device, Collection[str]] = {
+    "cuda": {OCR2, *SMALL_ARCHITECTURES},
+    "cpu": SMALL_ARCHITECTURES,
+}
 """The models for which drafts were measured to be faster, and so are on by default."""
 
 WORKER = {"worker_extension_cls": "ocrserve_vllm.drafts.worker.DraftingWorker"}

@@ -15,6 +15,7 @@ from ocrserve import metrics
 from ocrserve.dialects import DIALECTS, Dialect
 from ocrserve.dialects.draft_scripts import notation_of, write_script
 from ocrserve.document import Box
+from ocrserve.engine import progress
 from ocrserve.engine.base import Chunk, Draft, EngineInfo, Generation
 from ocrserve.errors import PageError
 from ocrserve.options import Mode
@@ -85,6 +86,7 @@ def _distance(plain: _Answer, drafted: _Answer) -> float:
 
 
 async def _disagreement(engine: Supervisor, info: EngineInfo) -> str | None:
+    progress.enter(progress.Stage.KNOWN_IMAGE)
     dialect, image = DIALECTS[info.architecture], known_image.draw()
     generation = Generation(
         prompt=dialect.prompt(Mode.LAYOUT),

@@ -42,7 +42,8 @@ def _with_formulas_whole(lines: list[Line]) -> list[Line]:
     if not len(formulas):
         return lines
     centres = np.array([centre(line.box) for line in lines])[:, None]
-    within = ((formulas[:, :2] <= centres) & (centres <= formulas[:, 2:])).all(axis=2).any(axis=1)
+    between = (formulas[:, :2] <= centres) & (centres <= formulas[:, 2:])
+    within = np.count_nonzero(between.all(axis=2), axis=1)
     return [
         replace(line, maths=True) if is_within and len(line.words) == 1 else line
         for line, is_within in zip(lines, within.tolist(), strict=True)

@@ -77,6 +77,34 @@ def test_each_dialect_has_its_own_notation(architecture, plain, row):
     assert row in script(LINES, WHOLE, architecture, plain)
 
 
+@pytest.mark.parametrize(
+    ("architecture", "row"),
+    [
+        (OCR2, "<tr><td>Rope, by the metre</td><td></td><td>12.50</td></tr>"),
+        (OCR2, "<tr><td>Rope, by the metre</td><td>12.50</td></tr>"),
+        ("Idefics3ForConditionalGeneration", "<fcel>Rope, by the metre<ecel><fcel>12.50<nl>"),
+    ],
+)
+def test_a_table_is_drafted_with_its_wrapped_and_empty_cells(architecture, row):
+    lines = [
+        *LINES[2:4],
+        line("Count", (0.4, 0.8, 0.5, 0.82)),
+        line("Rope, by", (0.1, 0.83, 0.2, 0.85)),
+        LINES[5],
+        line("the metre", (0.1, 0.852, 0.2, 0.872)),
+    ]
+    assert row in script(lines, WHOLE, architecture)
+
+
+def test_a_staircase_of_labels_gives_no_giant_grid():
+    lines = [
+        line("x", (left, step / 200, left + 0.001, step / 200 + 0.004))
+        for step in range(200)
+        for left in (step / 400, 0.5 + step / 400)
+    ]
+    assert script(lines).count("<td></td>") == script(()).count("<td></td>")
+
+
 def test_a_part_has_its_own_lines_on_its_own_grid():
     lower_half = script(LINES, (0, 0.5, 1, 1))
     assert "Upper" not in lower_half

@@ -36,6 +36,7 @@ class Notation:
     table: str
     row: str
     cell: str
+    empty_cell: str
     phrases: tuple[str, ...]
     first_cell: str | None = None
     """For the cells of a table's first row, where they differ."""
@@ -67,6 +68,7 @@ def _deepseek(end: str) -> Notation:
         table=_region("table", "\n<table>{text}</table>\n\n<|ref|>"),
         row="<tr>{}</tr>",
         cell="<td>{}</td>",
+        empty_cell="<td></td>",
         phrases=(
             *_LATEX,
             '<td colspan="2">',
@@ -97,6 +99,7 @@ _DOCTAGS = Notation(
     table=_element("otsl"),
     row="{}<nl>",
     cell="<fcel>{}",
+    empty_cell="<ecel>",
     first_cell="<ched>{}",
     phrases=(
         *(_element(tag, "") for tag in ("picture", "formula", "caption", "footnote", "code")),
@@ -106,7 +109,7 @@ _DOCTAGS = Notation(
     ),
 )
 _PLAIN = Notation(
-    0, (0, 0, 0, 0), "", "", "{text}\n\n", "## {text}\n\n", "{text}", "|{}\n", " {} |", ()
+    0, (0, 0, 0, 0), "", "", "{text}\n\n", "## {text}\n\n", "{text}", "|{}\n", " {} |", " |", ()
 )
 _NOTATIONS = {
     "DeepseekOCR2ForCausalLM": _deepseek("\n\n"),
@@ -147,20 +150,26 @@ def _joined(paragraph: Sequence[Line]) -> str:
     return _LINE_BREAK.sub("", "\n".join(line.text for line in paragraph)).replace("\n", " ")
 
 
-def _table(notation: Notation, rows: list[list[Line]]) -> str:
-    cells = [notation.first_cell or notation.cell, *[notation.cell] * (len(rows) - 1)]
+def _table(notation: Notation, rows: list[list[draft_layout.CellLines]]) -> str:
+    templates = [notation.first_cell or notation.cell, *[notation.cell] * (len(rows) - 1)]
     text = "".join(
-        notation.row.format("".join(cell.format(line.text) for line in row))
-        for cell, row in zip(cells, rows, strict=True)
+        notation.row.format(
+            "".join(template.format(_joined(cell)) if cell else notation.empty_cell for cell in row)
+        )
+        for template, row in zip(templates, rows, strict=True)
     )
-    corners = _corners(notation, [line for row in rows for line in row])
+    corners = _corners(notation, [line for row in rows for cell in row for line in cell])
     return _fill(notation, notation.table, corners, text)
 
 
 def _passages(notation: Notation, lines: list[Line]) -> Iterator[str]:
     """The most useful first, since a script that is too long loses its end."""
     yield from (_fill(notation, phrase, _UNKNOWN) for phrase in notation.phrases)
-    yield from (_table(notation, rows) for rows in draft_layout.tables(lines))
+    for rows in draft_layout.tables(lines):
+        yield _table(notation, rows)
+        # A gap may be an empty cell or part of a wide one, so both are guessed.
+        if (filled := draft_layout.with_empty_cells(rows)) != rows:
+            yield _table(notation, filled)
     blocks = [
         (_corners(notation, paragraph), _joined(paragraph), paragraph)
         for paragraph in draft_layout.paragraphs(lines)

@@ -144,6 +144,11 @@ class Options(BaseModel):
             reason = problem["msg"].removeprefix("Value error, ")
             raise InvalidOption(f"Invalid option {problem['loc'][0]!r}: {reason}.") from None
 
+    @property
+    def needs_words(self) -> bool:
+        """Whether the reply shows where each word is."""
+        return self.words or self.format in (Format.PDF, Format.HOCR)
+
     def select_pages(self, page_count: int) -> list[int]:
         """The page numbers asked for, in order, each once."""
         chosen: list[int] = []

@@ -19,7 +19,8 @@ def split_words(text: str) -> list[str]:
 
 def letters(text: str) -> str:
     """Only the letters and digits, without case, ligatures or width variants."""
-    return _NOT_LETTERS.sub("", unicodedata.normalize("NFKC", text).casefold())
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return folded if folded.isalnum() else _NOT_LETTERS.sub("", folded)
 
 
 def likeness(one: str, other: str) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -71,22 +72,22 @@ async def ocr(
     """
     options = options_of(upload)
     source, request_id = Source(upload.path, options.password), logs.request_id.get() or ""
+    opened = partial(pipeline.open, source, options, owner, options.needs_words)
     if options.stream:
         if options.format is not Format.JSON:
             raise InvalidOption(
                 "Invalid option 'stream': a stream is JSON lines, each with its page's Markdown. "
                 "Leave out 'format' or 'stream'."
             )
-        reading = await until_replied.enter_async_context(pipeline.open(source, options, owner))
+        reading = await until_replied.enter_async_context(opened())
         lines = stream.reading_lines(
             reading, request_id, upload.filename, stream.page_lines(options)
         )
         return stream.NdjsonResponse(lines, len(reading.numbers))
 
     async def read() -> Response:
-        async with pipeline.open(source, options, owner) as reading:
-            words = options.words or options.format in (Format.PDF, Format.HOCR)
-            document = await reading.document(request_id, upload.filename, spill, words=words)
+        async with opened() as reading:
+            document = await reading.document(request_id, upload.filename, spill)
             return await document_response(pipeline, source, document, options.format, options)
 
     return await while_connected(request.receive, read())

@@ -101,9 +101,9 @@ async def process(
         raise InvalidOption("The form has fields, and this route takes no options. Use POST /ocr.")
 
     async def read() -> Document:
-        async with pipeline.open(Source(upload.path), Options(), owner) as reading:
+        async with pipeline.open(Source(upload.path), Options(), owner, words=False) as reading:
             request_id = logs.request_id.get() or ""
-            return await reading.document(request_id, upload.filename, spill, words=False)
+            return await reading.document(request_id, upload.filename, spill)
 
     document = await while_connected(request.receive, read())
     headers = {STATUS_HEADER: document.status.value}

@@ -19,21 +19,23 @@ _HEADINGS = (BlockType.TITLE, BlockType.HEADING)
 Boxed = TypeVar("Boxed", Cell, Doubt, Link)
 
 
-def annotate(alignment: Alignment, links: Sequence[Link]) -> list[Block]:
+def annotate(alignment: Alignment, links: Sequence[Link], words: bool) -> list[Block]:
+    """Without `words`, they stay only where they tell which occurrence of a text is a link."""
     places = _places(alignment)
     blocks = list(alignment.blocks)
     for index, group in groupby(alignment.passages, key=lambda passage: passage.block):
         block, passages = blocks[index], list(group)
         if block.type is BlockType.FORMULA:
             continue
-        skipped = len(block.marker) if block.marker else 0
-        pieces = [piece for each in passages for piece in each.pieces if piece.start >= skipped]
+        linked = tuple(link for each in passages for link in _links(each, places, links))
+        skipped, worded = len(block.marker or ""), passages if words or linked else ()
+        pieces = [piece for each in worded for piece in each.pieces if piece.start >= skipped]
         heading = alignment.lines.get(passages[0], []) if block.type in _HEADINGS else []
         blocks[index] = replace(
             block,
             words=tuple(Word(piece.text, places.get(piece)) for piece in pieces),
             cells=tuple(replace(p.cell, box=_around(p, places)) for p in passages if p.cell),
-            links=tuple(link for each in passages for link in _links(each, places, links)),
+            links=linked,
             type_size=type_size(heading, alignment.witness.aspect) if heading else None,
         )
     return with_boxes(blocks)

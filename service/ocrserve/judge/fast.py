@@ -15,7 +15,7 @@ from ocrserve.similarity import letters
 from ocrserve.witness import Witness
 
 
-def transcribe(witness: Witness, links: Sequence[Link] = ()) -> Verdict:
+def transcribe(witness: Witness, links: Sequence[Link] = (), words: bool = True) -> Verdict:
     unread = [line for line in witness.lines if not line.trusted]
     lines = [line for line in witness.lines if line.trusted]
     verdict = Verdict()
@@ -30,7 +30,8 @@ def transcribe(witness: Witness, links: Sequence[Link] = ()) -> Verdict:
     # No model has read these either, so even one word counts. A formula comes out flattened.
     if any(len(letters(line.text)) > 1 for line in (*unread, *formulas)):
         verdict.findings.add(Finding.UNREAD)
-    verdict.blocks = with_boxes(_with_links(b, links) for b in blocks_from(lines, witness.aspect))
+    blocks = (_with_links(block, links) for block in blocks_from(lines, witness.aspect))
+    verdict.blocks = with_boxes(b if words or b.links else replace(b, words=()) for b in blocks)
     sources: Counter[Origin] = Counter()
     for line in lines:
         sources[line.source] += len(line.text)

@@ -39,7 +39,7 @@ def is_prose(line: Line) -> bool:
 
 def is_foreign(text: str) -> bool:
     """In a script that the line reader lacks. It would read look-alikes, or leave letters out."""
-    key = letters(text)
+    key = "" if text.isascii() else letters(text)
     return len(_FOREIGN.findall(key)) > FOREIGN_SHARE * len(key)
 
 

@@ -45,7 +45,7 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
         report_unread(unread, witness, verdict)
         if not (maths or foreign) and any(map(_is_an_amount, unread)):
             verdict.findings.add(Finding.UNREAD)
-    body = (line for line in readable if not _in_margin(line.box))
+    body = (line for line in readable if line.scores and not _in_margin(line.box))
     report_unsure((word for line in body for word in printed_words(line)), verdict)
     verdict.lost = [line.box for line in lost]
     added = blocks_from(rejoined(readable), witness.aspect)

@@ -35,7 +35,7 @@ def weight(key: str) -> int:
 
 
 def is_distinct(key: str) -> bool:
-    return weight(key) >= DISTINCT
+    return len(key) >= DISTINCT or weight(key) >= DISTINCT
 
 
 def _laid(run: Run, offset: int) -> Spots:
@@ -106,7 +106,9 @@ class Placer:
 
     def _near(self, run: Run, distance: Distance) -> Iterator[int]:
         """Of several copies, the likeliest is that which follows the line before."""
-        key, regions = key_of(run), self._regions.around(box_of(run), distance)
+        if not self._finder.places(key := key_of(run)):
+            return
+        regions = self._regions.around(box_of(run), distance)
         before = self._previous.get(run[0])
         if before and before in self.spots:
             start = self.spots[before] + len(before.key)
@@ -164,12 +166,12 @@ class Placer:
         """Boxes can be wrong. A short text must then be a passage by itself to be believed."""
 
         def believable(run: Run) -> Iterator[int]:
-            key, box = key_of(run), box_of(run)
+            key = key_of(run)
             for offset in self._occurrences(key, 0, len(self._keys)):
                 passage = self.token_at(offset).passage
                 start, stop = extent(passage.tokens)
                 whole = stop - start <= len(key) and key_of(passage.tokens) in key
-                within = holds(self._regions.of[passage].bounds, box)
+                within = holds(self._regions.of[passage].bounds, box_of(run))
                 if (is_distinct(key) or (whole and within)) and is_open(passage):
                     yield offset
 
@@ -227,8 +229,9 @@ class Placer:
         A table's rows are often alike, so each is open only to print within `reach` of it.
         """
         free: dict[str, list[int]] = defaultdict(list)
+        wanted = {word.key for run in runs for word in run}
         for index, token in enumerate(self.tokens if runs else ()):
-            if not self._taken[token.offset]:
+            if token.key in wanted and not self._taken[token.offset]:
                 free[token.key].append(index)
         rest: list[Run] = []
         found = [(run, *self._best(run, free, reach)) for run in runs if run[0] not in self.spots]
@@ -245,8 +248,10 @@ class Placer:
 
     def _best(self, run: Run, free: dict[str, list[int]], reach: Distance) -> tuple[Spots, bool]:
         """The likeliest places, and whether they are where the boxes say."""
-        box, length = box_of(run), weight(key_of(run))
         seeds = [index for index, word in enumerate(run) if word.key in free]
+        if not seeds:
+            return {}, False
+        box, length = box_of(run), weight(key_of(run))
         seeds.sort(key=lambda index: (len(free[run[index].key]), -len(run[index].key)))
         best: Spots = {}
         record = (False, 0, 0, False)

@@ -18,7 +18,11 @@ from ocrserve.witness import Witness
 
 
 def judge(
-    blocks: Sequence[Block], witness: Witness, model_is_stronger: bool, links: Sequence[Link] = ()
+    blocks: Sequence[Block],
+    witness: Witness,
+    model_is_stronger: bool,
+    links: Sequence[Link] = (),
+    words: bool = True,
 ) -> Verdict:
     """`model_is_stronger` than the line reader, which then never replaces its words."""
     verdict = Verdict()
@@ -27,7 +31,7 @@ def judge(
     mender = Mender(alignment, Arbiter(alignment, model_is_stronger), verdict)
     alignment = _realigned(alignment, recover(mender.mend(), alignment, verdict))
     alignment = _realigned(alignment, join_labels(alignment))
-    verdict.blocks = annotate(alignment, links)
+    verdict.blocks = annotate(alignment, links, words)
     verdict.verified_by = _verifier(alignment)
     if verdict.verified_by is None and any(passage.tokens for passage in alignment.passages):
         verdict.findings.add(Finding.UNVERIFIED)
@@ -38,9 +42,11 @@ def judge(
     return verdict
 
 
-def locate(blocks: Sequence[Block], witness: Witness, links: Sequence[Link] = ()) -> Verdict:
+def locate(
+    blocks: Sequence[Block], witness: Witness, links: Sequence[Link] = (), words: bool = True
+) -> Verdict:
     """The blocks as they were read, with only their words' places from the witness."""
-    return Verdict(annotate(_align(blocks, witness), links))
+    return Verdict(annotate(_align(blocks, witness), links, words))
 
 
 def _align(blocks: Sequence[Block], witness: Witness) -> Alignment:

@@ -30,9 +30,10 @@ TEXT_LAYER_SLACK = 1.25
 # periods nested in it, such as the cells of a row.
 _TAILS = (32, 256, 2048)
 _FEWEST_REPEATS = 3
-_BOX = re.compile(r"(?:<loc_\d{1,4}>){4}|<\|det\|>[^<]{0,400}<\|/det\|>")
+# Each starts with a plain character, so that `re` can skip the text in between.
+_BOX = re.compile(r"<(?:loc_\d{1,4}>(?:<loc_\d{1,4}>){3}|\|det\|>[^<]{0,400}<\|/det\|>)")
+_NUMBER = re.compile("[0-9][0-9]{0,8}")
 _LONGEST_BOX = 420
-_NUMBER = re.compile("[0-9]{1,9}")
 _BOX_OR_NUMBER = re.compile(f"({_BOX.pattern})|({_NUMBER.pattern})")
 _MARKUP = re.compile(r"<\|ref\|>[^<]{0,40}|<[^<>]{1,40}>")
 _WIDE = re.compile("[\u2e80-\ud7af]")

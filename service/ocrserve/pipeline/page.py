@@ -29,13 +29,16 @@ INTERNAL_ERROR = PageWarning(
 log = logging.getLogger(__name__)
 
 
-async def read_page(readers: Readers, source: Source, options: Options, number: int) -> Page:
+async def read_page(
+    readers: Readers, source: Source, options: Options, number: int, words: bool = True
+) -> Page:
     """A fault of the page is in the result; only OcrErrors are raised."""
     page, started = Page(number, PageStatus.FAILED), asyncio.get_running_loop().time()
     try:
         survey = await _survey(readers, source, options, number)
         page = _surveyed(page, survey)
-        task, turns = PageTask(readers, options, survey, started), asyncio.Semaphore(PARTS_AT_ONCE)
+        task = PageTask(readers, options, survey, started, words)
+        turns = asyncio.Semaphore(PARTS_AT_ONCE)
 
         async def read(box: Box) -> Outcome:
             async with turns:

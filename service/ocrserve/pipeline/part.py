@@ -16,7 +16,7 @@ from ocrserve.errors import PageError
 from ocrserve.ingest import Ingestor, Slice, Survey, Target, View
 from ocrserve.judge import Finding, Verdict, judge, locate, transcribe
 from ocrserve.lines import LineReader
-from ocrserve.options import Format, Mode, Options
+from ocrserve.options import Mode, Options
 from ocrserve.pipeline import remedies
 from ocrserve.pipeline.attempt import Attempt, attempt
 from ocrserve.pipeline.faults import Fault
@@ -59,6 +59,8 @@ class PageTask:
     survey: Survey
     started: float
     """By the event loop's clock."""
+    words: bool = True
+    """Whether anyone wants the blocks' word boxes."""
     attempts: list[Attempt] = field(default_factory=list)
     """Every pass of the model so far, for its tokens."""
 
@@ -70,8 +72,8 @@ class PageTask:
 
 def wants_witness(options: Options) -> bool:
     """The answer to a user's own prompt need not resemble the page."""
-    needs_places = options.words or options.format in (Format.PDF, Format.HOCR)
-    return options.mode is Mode.FAST or (not options.prompt and (options.verify or needs_places))
+    is_wanted = options.verify or options.needs_words
+    return options.mode is Mode.FAST or (not options.prompt and is_wanted)
 
 
 async def read_part(task: PageTask, box: Box) -> Outcome:
@@ -129,7 +131,9 @@ async def _in_worker(task: PageTask, function: Callable[..., Verdict], *args: An
     survey = task.survey
     with metrics.STAGE_SECONDS.labels("judge").time():
         return await task.readers.ingestor.run(
-            partial(function, links=survey.links), *args, owner=survey.drawing.source.path
+            partial(function, links=survey.links, words=task.words),
+            *args,
+            owner=survey.drawing.source.path,
         )
 
 

@@ -12,7 +12,6 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import aclosing
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -26,12 +25,6 @@ def require_readable(pages: Sequence[Page]) -> None:
     if all(page.status is PageStatus.FAILED for page in pages):
         reason = pages[0].warnings[-1].message
         raise NoPageReadable(f"No page could be read. Page {pages[0].number}: {reason}")
-
-
-def _without_words(page: Page) -> Page:
-    """Words stay where they tell which occurrence of a text a link lies on."""
-    blocks = (block if block.links else replace(block, words=()) for block in page.blocks)
-    return replace(page, blocks=tuple(blocks))
 
 
 class Reading:
@@ -97,17 +90,13 @@ class Reading:
         filename: str | None,
         spill: Path | None = None,
         on_page: Callable[[Page], object] = lambda _: None,
-        words: bool = True,
     ) -> Document:
-        """Reads every page. With `spill`, from `spool.file()`, a long document is kept there.
-
-        Without `words` it has no word boxes, which take most of the time of loading a kept page.
-        """
+        """Reads every page. With `spill`, from `spool.file()`, a long document is kept there."""
 
         async def announced(pages: AsyncIterable[Page]) -> AsyncIterator[Page]:
             async for page in pages:
                 on_page(page)
-                yield page if words else _without_words(page)
+                yield page
 
         async with aclosing(self.pages()) as pages:
             return await self.document_of(announced(pages), id, filename, spill)

@@ -143,9 +143,12 @@ class Pipeline:
 
     @asynccontextmanager
     async def open(
-        self, source: Source, options: Options, owner: str = ANONYMOUS
+        self, source: Source, options: Options, owner: str = ANONYMOUS, words: bool = True
     ) -> AsyncIterator[Reading]:
-        """Admit a document for a client that is waiting. Raises the error that refuses it."""
+        """Admit a document for a client that is waiting. Raises the error that refuses it.
+
+        Without `words`, its pages have no word boxes, which take most of the time of moving them.
+        """
         self.require_started()
         if self._model is None and options.mode is not Mode.FAST:
             raise InvalidOption("No model is loaded. Ask for mode=fast.")
@@ -153,7 +156,7 @@ class Pipeline:
             try:
                 page_count, numbers = await self.select(source, options)
                 yield Reading(
-                    partial(self.read_page, source, options, Lane(owner=owner)),
+                    partial(self.read_page, source, options, Lane(owner=owner), words=words),
                     model=self.info.model if self.info else WITNESS_ONLY,
                     page_count=page_count,
                     numbers=numbers,
@@ -171,6 +174,7 @@ class Pipeline:
         number: int,
         on_start: Callable[[], None] = lambda: None,
         prepare: Callable[[], Awaitable[None]] | None = None,
+        words: bool = True,
     ) -> Page:
         """Wait for a slot and read. Raises EngineFailed; a fault of the page is in the result.
 
@@ -188,7 +192,7 @@ class Pipeline:
             readers = Readers(
                 self._model, self._target, self.ingestor, self.line_reader, self.settings
             )
-            page = await read_page(readers, source, options, number)
+            page = await read_page(readers, source, options, number, words)
         metrics.PAGES.labels(page.status.value).inc()
         metrics.KEY_PAGES.labels(self.keys.name(lane.owner)).inc()
         if page.rotation:

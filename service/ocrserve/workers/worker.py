@@ -17,6 +17,8 @@ from ocrserve.workers import channel
 
 PR_SET_PDEATHSIG = 1
 FIRST_TO_BE_KILLED = "1000"
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""More than judging a page makes. Python's own 700 would walk its live words again and again."""
 
 
 def main() -> None:
@@ -28,11 +30,13 @@ def main() -> None:
         if prepare := channel.decode(channel.receive(connection)):
             prepare()
         gc.freeze()  # Or each full collection would walk all that was imported.
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         channel.send(connection, [])  # Ready.
         while True:
             call = channel.receive(connection)
             channel.send(connection, [])  # Taken: from here on, a death is this call's doing.
             channel.send(connection, _answer(call))
+            gc.collect(generation=1)  # A cycle may hold a page's pixels.
 
 
 def _confine(memory_bytes: int) -> None:

@@ -79,8 +79,8 @@ async def _read(
     pipeline: Pipeline, path: Path, body: OcrRequest, owner: str, spill: Path
 ) -> Document:
     try:
-        async with pipeline.open(Source(path), body.options, owner) as reading:
-            return await reading.document(logs.request_id.get() or "", None, spill, words=False)
+        async with pipeline.open(Source(path), body.options, owner, words=False) as reading:
+            return await reading.document(logs.request_id.get() or "", None, spill)
     except InvalidOption:  # Its own words count pages from 1.
         raise InvalidOption(
             "Invalid option 'pages': it goes past the document's last page. Pages count from 0; "

@@ -263,3 +263,12 @@ def test_lost_row_under_a_heading_that_reaches_over_the_next_column(source):
     printed = [["Name", "Type of the mixture of data", ""], *body]
     (block,) = judge([table([*printed[:2], printed[3]], lines)], witness(lines), True).blocks
     assert rows(block) == printed
+
+
+def test_label_of_a_lost_row_goes_to_the_first_column_that_it_spans(source):
+    printed = [["No.", "Vessel class", "Dues"], ["1", "Harbour tugs", "7.15"]]
+    printed += [["2", "River barges", "9.75"], ["3", "Pilot cutter", "8.40"]]
+    lines = grid(printed, columns=(0, 6, 30), source=source)
+    lines += grid([["Average of them", "8.43"]], 6, columns=(0, 30), source=source)
+    (block,) = judge([table(printed, lines)], witness(lines), True).blocks
+    assert rows(block) == [*printed, ["Average of them", "", "8.43"]]

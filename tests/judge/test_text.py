@@ -202,6 +202,15 @@ def test_slip_in_text_that_repeats_itself_spoils_nothing_else(width, slip):
     assert contents(verdict) == [printed]
 
 
+@pytest.mark.parametrize(("lost", "boxes"), [(0, 1), (3, 1), (1, 0), (4, 0)])
+def test_lost_line_of_a_refrain_goes_back_in_its_place(lost, boxes):
+    refrain = ["should we haul the anchor up", "show the harbour master round", "and sail at dawn"]
+    printed = [*refrain, *refrain, *refrain[:2]]
+    lines, written = paragraph(printed), printed[:lost] + printed[lost + 1 :]
+    verdict = judge([text(" ".join(written), lines * boxes)], witness(lines), True)
+    assert contents(verdict) == [" ".join(printed)]
+
+
 def test_lost_line_is_not_found_in_a_misread_passage_that_has_its_own():
     caption = paragraph(
         ["Figure 2 shows the spikes in the gradient norm", "for both runs of the model."]

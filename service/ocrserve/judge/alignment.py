@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from rapidfuzz.distance import Indel
+from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from ocrserve.document import Block
 from ocrserve.judge.housing import Housing
@@ -190,13 +190,18 @@ def _segments(
     tokens: list[Token], words: list[Printed]
 ) -> Iterator[tuple[list[Token], list[Printed]]]:
     """Both sides, cut wherever both end a word within or beside letters that they share."""
-    ours, theirs = _edges(tokens), _edges(words)
-    cuts = [(0, 0)]
-    for block in Indel.opcodes(key_of(tokens), key_of(words)).as_matching_blocks():
+    # Equal words at either end go first, or the letters of one could be paired with a lost word's.
+    keys, other_keys = [token.key for token in tokens], [word.key for word in words]
+    head = Prefix.similarity(keys, other_keys)
+    tail = Postfix.similarity(keys[head:], other_keys[head:])
+    some, others = tokens[head : len(tokens) - tail], words[head : len(words) - tail]
+    ours, theirs = _edges(some), _edges(others)
+    cuts = [(count, count) for count in range(head + 1)]
+    for block in Indel.opcodes(key_of(some), key_of(others)).as_matching_blocks():
         for step in range(block.size + 1 if block.size else 0):
             if block.a + step in ours and block.b + step in theirs:
-                cuts.append((ours[block.a + step], theirs[block.b + step]))
-    cuts.append((len(tokens), len(words)))
+                cuts.append((head + ours[block.a + step], head + theirs[block.b + step]))
+    cuts += ((len(tokens) - count, len(words) - count) for count in range(tail, -1, -1))
     for (start, other_start), (stop, other_stop) in pairwise(cuts):
         if (start, other_start) != (stop, other_stop):
             yield tokens[start:stop], words[other_start:other_stop]

@@ -223,8 +223,13 @@ class Grid:
         for lost_row in lost.values():
             ordered = (line for printed in printed_rows(lost_row.lines) for line in printed)
             lost_row.lines = [part for line in ordered for part in self._by_column(line)]
-            lost_row.columns = [self.column_at(line.box) for line in lost_row.lines]
+            lost_row.columns = [self._first_column(line.box) for line in lost_row.lines]
         return cells, list(lost.values())
+
+    def _first_column(self, box: Box) -> int:
+        """A label that spans several columns belongs to the first."""
+        spanned = (n for n, o in self._columns.items() if 2 * overlap_across(o, box) > width(o))
+        return min([self.column_at(box), *spanned])
 
     def _share_wrapped(
         self, lines: list[Line], lost: dict[Box, LostRow]

@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, pairwise
 
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
@@ -229,7 +230,14 @@ class Housing:
         if gap(box, line.box) > height(line.box) or overlap_across(box, line.box) <= 0:
             return False
         end = passage.tokens[0 if _precedes(line.box, self.lines[passage][0].box) else -1]
-        return holds(box, line.box) or end not in self._matches
+        return holds(box, line.box) or end not in self._matches or passage in self._shuffled
+
+    @cached_property
+    def _shuffled(self) -> set[Passage]:
+        """Where lines repeat, a lost one takes the place of its copy, and another is left over."""
+        firsts = (words[0] for words in self._words.values() if words and words[0] in self._spots)
+        homes = pairwise(self.homes[word] for word in firsts)
+        return {one for (one, at), (other, then) in homes if one is other and then < at}
 
 
 def _crowd(moves: list[Arrival], settled: dict[Passage, Box]) -> bool:

@@ -272,3 +272,25 @@ def test_label_of_a_lost_row_goes_to_the_first_column_that_it_spans(source):
     lines += grid([["Average of them", "8.43"]], 6, columns=(0, 30), source=source)
     (block,) = judge([table(printed, lines)], witness(lines), True).blocks
     assert rows(block) == [*printed, ["Average of them", "", "8.43"]]
+
+
+DOSES = [
+    ["Group", "Test", "Result", "Unit", "Method", "Note"],
+    ["Blood", "Platelets", "212.5", "per nl", "Counted", "Fasting"],
+    ["", "Neutrophils", "59.6", "%", "", ""],
+    ["", "Haemoglobin", "13.9", "g per dl", "", ""],
+]
+DOSE_COLUMNS = (0, 10, 26, 36, 48, 60)
+
+
+def test_lost_row_without_a_first_cell_is_a_row_and_keeps_its_lone_sign(source):
+    lines = grid(DOSES, columns=DOSE_COLUMNS, source=source)
+    (block,) = judge([table([*DOSES[:2], DOSES[3]], lines)], witness(lines), True).blocks
+    assert rows(block) == DOSES
+
+
+def test_text_that_slipped_into_the_row_below_goes_back(source):
+    lines, written = grid(DOSES, columns=DOSE_COLUMNS, source=source), [*map(list, DOSES)]
+    written[1][5], written[2][5] = "", "Fasting"
+    (block,) = judge([table(written, lines)], witness(lines), True).blocks
+    assert rows(block) == DOSES

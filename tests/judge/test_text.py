@@ -347,10 +347,21 @@ def test_a_limit_that_is_printed_under_its_line_is_not_removed():
     assert contents(judge([text(written, lines)], witness(lines), True)) == [written]
 
 
-def test_a_drop_cap_that_the_line_reader_misses_is_kept():
-    written = "Over the past three decades the pressure has grown"
-    lines = [line(written[1:], 0, source=READER)]
-    assert contents(judge([text(written, lines)], witness(lines), False)) == [written]
+@pytest.mark.parametrize(
+    ("word", "seen", "found"),
+    [
+        ("Over", "ver", []),
+        ("AIRFARE", "ARFARE", []),
+        ("market.6", "market.", []),
+        ("http://a.example", "htp://a.example", ["disputed"]),
+    ],
+)
+def test_a_letter_or_footnote_mark_that_the_line_reader_misses_is_kept(word, seen, found):
+    written = "Over the market.6 an AIRFARE has grown, says http://a.example"
+    lines = [line(written.replace(word, seen), 0, source=READER)]
+    verdict = judge([text(written, lines)], witness(lines), False)
+    assert (contents(verdict), findings(verdict)) == ([written], found)
+    assert [doubt.other for doubt in verdict.blocks[0].doubts] == [seen]
 
 
 def test_a_number_before_an_arabic_comma_is_corrected():

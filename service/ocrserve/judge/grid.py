@@ -1,9 +1,10 @@
 """A table's rows and columns as they are printed, learnt from the cells that were found."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 from ocrserve.boxes import (
@@ -95,13 +96,13 @@ class Grid:
         ]
 
     def _is_in_another_row(self, passage: Passage) -> bool:
-        """A label is often centred on the rows that it heads, so only values are held to theirs."""
+        """A label is often centred on the rows that it heads, so it may lie below its own."""
         box, cell = self.found[passage], passage.place
         own = self._rows.get(cell.row)
-        if not is_value(key_of(passage.tokens)) or (own and on_one_baseline(own, box)):
+        if (own and on_one_baseline(own, box)) or (row := self.row_at(box)) is None:
             return False
-        row = self.row_at(box)
-        return row is not None and not cell.row <= row < cell.row + cell.row_span
+        is_below = row >= cell.row + cell.row_span
+        return row < cell.row or (is_below and is_value(key_of(passage.tokens)))
 
     def lies_in(self, box: Box) -> bool:
         return 2 * sum(holds(box, own) for own in self.found.values()) > len(self.found)
@@ -181,11 +182,12 @@ class Grid:
         return overlap_across(table, box) > 0 or self.column_at(box) not in self._columns
 
     def share_out(
-        self, lines: Sequence[Line], differing: set[Passage]
+        self, lines: Sequence[Line], differing: set[Passage], signs: Strips[Line]
     ) -> tuple[list[tuple[Line, Passage | None]], list[LostRow]]:
         """The cell of each of these lines that the reading lacks, and the rows that it lacks.
 
-        `differing` are the cells with text that was not found on the page.
+        `differing` are the cells with text that was not found on the page. `signs` are the lines
+        without letters, such as a tick or a unit, which are never aligned but belong to their row.
         """
         cells: list[tuple[Line, Passage | None]] = []
         lost: dict[Box, LostRow] = {}
@@ -210,7 +212,8 @@ class Grid:
             )
             row = next((row for row in candidates if row is not None), None)
             columns = self._columns_of(printed)
-            starts_a_row = 0 in columns or 2 * len(columns) > self._width
+            has_amount = len(columns) > 1 and any(map(self._is_an_amount, printed))
+            starts_a_row = has_amount or 0 in columns or 2 * len(columns) > self._width
             if row is not None:
                 if row in between:
                     del unfound[bisect_left(unfound, row)]
@@ -220,11 +223,25 @@ class Grid:
             else:
                 wrapped.append(printed)
         cells += self._share_wrapped([line for printed in wrapped for line in printed], lost)
-        for lost_row in lost.values():
+        for (_, top, _, bottom), lost_row in lost.items():
+            left, _, right, _ = union([self.box, *(line.box for line in lost_row.lines)])
+            lost_row.lines += signs.within(grown((left, top, right, bottom), bottom - top, 0))
             ordered = (line for printed in printed_rows(lost_row.lines) for line in printed)
             lost_row.lines = [part for line in ordered for part in self._by_column(line)]
             lost_row.columns = [self._first_column(line.box) for line in lost_row.lines]
         return cells, list(lost.values())
+
+    def _is_an_amount(self, line: Line) -> bool:
+        """A number in a column of numbers, which do not wrap."""
+        return letters(line.text).isdigit() and self._numbers_lead[self.column_at(line.box)] > 0
+
+    @cached_property
+    def _numbers_lead(self) -> Counter[int]:
+        """By how many cells each column's numbers outnumber its other texts."""
+        lead: Counter[int] = Counter()
+        for cell in self.found:
+            lead[cell.place.column] += 1 if key_of(cell.tokens).isdigit() else -1
+        return lead
 
     def _first_column(self, box: Box) -> int:
         """A label that spans several columns belongs to the first."""

@@ -101,7 +101,7 @@ class Housing:
         free = [o for o in lines if holds(grid.box, o.box) or not self._wordless.holding(o.box)]
         own = grid.lines_within(free, boxes)
         differing = set(filter(self._differs, cells))
-        homes, lost = grid.share_out(own, differing)
+        homes, lost = grid.share_out(own, differing, self._signs)
         arrivals = [
             (line.box, self._words[line], cell)
             for line, cell in homes
@@ -231,6 +231,11 @@ class Housing:
             return False
         end = passage.tokens[0 if _precedes(line.box, self.lines[passage][0].box) else -1]
         return holds(box, line.box) or end not in self._matches or passage in self._shuffled
+
+    @cached_property
+    def _signs(self) -> Strips[Line]:
+        lines = (line for line, words in self._words.items() if not words)
+        return Strips((line.box, line) for line in lines if line.trusted and not line.maths)
 
     @cached_property
     def _shuffled(self) -> set[Passage]:

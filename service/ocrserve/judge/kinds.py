@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from rapidfuzz.distance import Indel
+
 from ocrserve.boxes import centre, on_one_baseline
 from ocrserve.document import Origin
 from ocrserve.judge.passages import Printed, Token, key_of
@@ -30,6 +32,7 @@ _NUMBER = re.compile(r"\d+(?:[.,:/]\d+)*")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 _MINUS = re.compile(r"(?<![\w-])-(?=[$€£¥]?\d)")
 _UNITS = re.compile(r"[%$€£¥]")
+_FOOTNOTE_MARK = re.compile(rf"(?<=[a-z]{{{SHORTEST_WORD}}}[.,;])\d\d?$")
 _LOOK_ALIKES = str.maketrans("01iı", "olll")
 
 
@@ -75,6 +78,17 @@ def is_misread_sign(line: Line, cell: str) -> bool:
     """The line reader takes a sign that stands alone for a letter, such as `$` for `S`."""
     is_a_letter = line.source is Origin.LINE_READER and len(line.text) == 1 and line.text.isalpha()
     return is_a_letter and bool(cell) and not cell[0].isalnum()
+
+
+def lacks_a_letter(ours: str, theirs: str) -> bool:
+    """The line reader skips a drop cap, or a thin or doubled letter, and is sure of the rest."""
+    steps = Indel.editops(key := letters(ours), letters(theirs))
+    return len(steps) == 1 and steps[0].tag == "delete" and key[steps[0].src_pos].isalpha()
+
+
+def lacks_a_footnote_mark(ours: str, theirs: str) -> bool:
+    marked = _FOOTNOTE_MARK.search(ours)
+    return marked is not None and letters(ours[: marked.start()]) == letters(theirs)
 
 
 def look_alike(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:

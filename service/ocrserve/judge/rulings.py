@@ -189,13 +189,11 @@ class Arbiter:
             return Ruling.DOUBT if kinds.is_code(ours) else Ruling.KEEP
         if lost_line:
             return Ruling.OVERRULE
-        # The line reader does not see a drop cap.
-        lacks_initial = not difference.before and key_of(tokens)[1:] == key_of(words)
-        if (lacks_initial and not kinds.is_code(ours)) or not all(map(is_sure, words)):
+        if kinds.lacks_a_footnote_mark(ours, theirs) or not all(map(is_sure, words)):
             return Ruling.DOUBT
         grave = kinds.is_code(ours) or kinds.is_code(theirs)
         # In Japanese, the line reader writes the Chinese forms of some characters.
-        if self._model_is_stronger or self._is_japanese:
+        if self._model_is_stronger or self._is_japanese or kinds.lacks_a_letter(ours, theirs):
             return Ruling.DISPUTE if grave else Ruling.DOUBT
         return Ruling.OVERRULE if grave else Ruling.MEND
 

@@ -3,7 +3,7 @@
 import html
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ocrserve.dialects import DIALECTS
@@ -41,6 +41,7 @@ def blocks_of(raw):
 
 @pytest.mark.parametrize("answer", ANSWERS)
 @settings(max_examples=250, derandomize=True, deadline=None)
+@example([("**p<0.01;", " "), ("0.42**", " ")])
 @given(st.lists(st.tuples(st.sampled_from([*PRINTED, MATHS]), st.sampled_from("  \n")), max_size=6))
 def test_every_character_comes_out_of_every_format(answer, pieces):
     dialect, form = ANSWERS[answer]

@@ -294,3 +294,10 @@ def test_text_that_slipped_into_the_row_below_goes_back(source):
     written[1][5], written[2][5] = "", "Fasting"
     (block,) = judge([table(written, lines)], witness(lines), True).blocks
     assert rows(block) == DOSES
+
+
+def test_formula_in_the_wrong_cell_is_disputed_and_kept(source):
+    lines, written = grid(DOSES, columns=DOSE_COLUMNS, source=source), [*map(list, DOSES)]
+    written[3][2], written[3][4] = "", r"\(13.9\)"
+    verdict = judge([table(written, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (written, ["disputed"])

@@ -118,7 +118,9 @@ class Housing:
         arrivals += moves
         unsettled = differing.union(misplaced)
         settled = {cell: box for cell, box in grid.found.items() if cell not in unsettled}
-        if legible and (self._collide(arrivals, settled) or _crowd(moves, settled)):
+        # The witness cannot write a formula into another cell.
+        stuck = any(token.maths for cell in misplaced for token in cell.tokens)
+        if legible and (stuck or self._collide(arrivals, settled) or _crowd(moves, settled)):
             self.broken_tables.add(grid.block)
             self.lines[cells[0]] += own
         else:

@@ -3,7 +3,8 @@
 vLLM decodes each token by itself on the event loop, which takes several milliseconds a page.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 UNFINISHED = "\ufffd"
@@ -15,15 +16,23 @@ def is_context_free(tokenizer: Any) -> bool:
     return type(decoder).__name__ == "ByteLevel"
 
 
+@lru_cache(maxsize=1)
+def _token_texts(backend: Any) -> Callable[[int], str]:
+    return cache(lambda token: backend.decode([token], skip_special_tokens=False))
+
+
 class Detokenizer:
     def __init__(self, tokenizer: Any) -> None:
         self._decode = tokenizer.backend_tokenizer.decode
+        self._text_of = _token_texts(tokenizer.backend_tokenizer)
         self._held: list[int] = []
 
     def feed(self, tokens: Sequence[int], finish: str | None) -> str:
         """The new text. A chunk that ends inside a character waits for the next."""
         self._held += tokens[:-1] if finish == "stop" else tokens
-        text: str = self._decode(self._held, skip_special_tokens=False)
+        text = "".join(map(self._text_of, self._held))
+        if UNFINISHED in text:  # Some tokens hold only a part of a character.
+            text = self._decode(self._held, skip_special_tokens=False)
         if text.endswith(UNFINISHED) and not finish:
             return ""
         self._held = []

@@ -119,10 +119,12 @@ def configure(settings: Settings, plan: Plan, tuning: Tuning, known: Collection[
 def launch(settings: Settings, plan: Plan, tuning: Tuning, known: Collection[str]) -> Any:
     """A started AsyncLLMEngine. Raises StartupError."""
     config = configure(settings, plan, tuning, known)
-    from vllm import AsyncLLMEngine
+    from vllm import AsyncLLMEngine, envs
 
     progress.enter(Stage.LOAD)
     child.log_early(settings.log_format, settings.log_level)
-    return AsyncLLMEngine.from_vllm_config(
+    engine = AsyncLLMEngine.from_vllm_config(
         config, disable_log_stats=settings.engine_args.get("disable_log_stats", False)
     )
+    envs.enable_envs_cache()  # Or the event loop reads the environment for each page in each step.
+    return engine

@@ -169,6 +169,9 @@ class VllmEngine:
             if self._llm.output_handler is not None:
                 self._llm.output_handler.cancel()
             await _in_daemon_thread(self._llm.shutdown)
+            from vllm import envs
+
+            envs.disable_envs_cache()  # The next engine may have other settings.
 
     def _encode(self, prompt: str, chat: bool) -> list[int]:
         return prompt_tokens(self._llm.renderer.tokenizer, Generation(prompt, None, chat))

@@ -11,7 +11,7 @@ from ocrserve import metrics
 from ocrserve.document import BlockType, Box, Origin, Page, PageStatus, PageWarning
 from ocrserve.errors import OcrError, PageError
 from ocrserve.ingest import Source, Survey
-from ocrserve.judge import Finding, visible_text, with_boxes
+from ocrserve.judge import Finding, Verdict, visible_text, with_boxes
 from ocrserve.options import Images, Mode, Options
 from ocrserve.pipeline.attempt import confidence
 from ocrserve.pipeline.faults import Fault
@@ -86,10 +86,7 @@ def _assembled(page: Page, task: PageTask, parts: Sequence[Outcome]) -> Page:
     blocks = tuple(block for part in parts for block in part.verdict.blocks)
     faults = [part.fault for part in parts if part.fault]
     found = {finding for part in parts for finding in part.verdict.findings}
-    lengths: Counter[Origin | None] = Counter()
-    for part in parts:
-        lengths[part.verdict.verified_by] += len(visible_text(part.verdict.blocks))
-    verified_by = max(lengths, key=lengths.__getitem__, default=None)
+    verified_by = _verifier([part.verdict for part in parts])
     findings = [f for f in Finding if f in found and not (f is Finding.UNVERIFIED and verified_by)]
     if not blocks and Fault.TIMEOUT in faults:
         status = PageStatus.FAILED
@@ -111,6 +108,16 @@ def _assembled(page: Page, task: PageTask, parts: Sequence[Outcome]) -> Page:
         prompt_tokens=sum(made.prompt_tokens for made in task.attempts),
         output_tokens=sum(made.output_tokens for made in task.attempts),
     )
+
+
+def _verifier(verdicts: Sequence[Verdict]) -> Origin | None:
+    """That of most of the text."""
+    if len(verdicts) == 1:
+        return verdicts[0].verified_by
+    lengths: Counter[Origin | None] = Counter()
+    for verdict in verdicts:
+        lengths[verdict.verified_by] += len(visible_text(verdict.blocks))
+    return max(lengths, key=lengths.__getitem__, default=None)
 
 
 async def _with_figures(page: Page, task: PageTask) -> Page:

@@ -301,3 +301,15 @@ def test_formula_in_the_wrong_cell_is_disputed_and_kept(source):
     written[3][2], written[3][4] = "", r"\(13.9\)"
     verdict = judge([table(written, lines)], witness(lines), True)
     assert (rows(verdict.blocks[0]), findings(verdict)) == (written, ["disputed"])
+
+
+def test_repeated_headings_do_not_swap_their_columns(source):
+    printed = [["Measure", "TOTAL", "RURAL", "TOTAL", "RURAL"]]
+    printed += [
+        ["Fed", "76.9", "80.0", "12.5", "14.5"],
+        ["Weighed", "78.6", "75.0", "85.9", "89.3"],
+    ]
+    columns = (0, 20, 30, 40, 46)
+    lines = grid([[*printed[0][:3], "TOTAL RURAL"], *printed[1:]], columns=columns, source=source)
+    verdict = judge([table(printed, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, [])

@@ -1,12 +1,26 @@
 """The column in which each of a table's cells is printed, whichever one the model wrote it in."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from ocrserve.boxes import overlap_across, width
 from ocrserve.document import Box
 from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage, key_of
+
+
+def with_twins_in_order(found: Mapping[Passage, Box]) -> dict[Passage, Box]:
+    """Equal cells of one row, such as repeated headings, may each have found the other's print."""
+    twins: dict[tuple[int, str], list[Passage]] = defaultdict(list)
+    for cell in found:
+        twins[cell.place.row, key_of(cell.tokens)].append(cell)
+    first, last = (end(found, key=lambda cell: found[cell][0]) for end in (min, max))
+    leftwards, ordered = first.place.column > last.place.column, dict(found)
+    for cells in twins.values():
+        ordered.update(
+            zip(cells, sorted(map(found.__getitem__, cells), reverse=leftwards), strict=True)
+        )
+    return ordered
 
 
 def printed_columns(found: Mapping[Passage, Box], column_count: int) -> dict[Passage, int]:

@@ -19,7 +19,7 @@ from ocrserve.boxes import (
     width,
 )
 from ocrserve.document import Box
-from ocrserve.judge.columns import printed_columns
+from ocrserve.judge.columns import printed_columns, with_twins_in_order
 from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage, key_of, part_of, printed_words
 from ocrserve.judge.regions import Regions
@@ -64,7 +64,7 @@ class Grid:
     ) -> None:
         """`found` has the printed place of each cell that has one; at least one has."""
         self.block = cells[0].block
-        self.found = {cell: found[cell] for cell in cells if cell in found}
+        self.found = with_twins_in_order({cell: found[cell] for cell in cells if cell in found})
         self.box = union(self.found.values())
         self._at = {
             (row, column): passage

@@ -1,4 +1,5 @@
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -39,3 +40,10 @@ def test_only_byte_level_tokens_are_decoded_by_the_chunk(tokenizer):
     other = SimpleNamespace(backend_tokenizer=SimpleNamespace(decoder=decoders.Metaspace()))
     assert is_context_free(tokenizer)
     assert not is_context_free(other)
+
+
+def test_a_token_that_recurs_is_decoded_once(tokenizer):
+    counted = SimpleNamespace(backend_tokenizer=Mock(wraps=tokenizer.backend_tokenizer))
+    tokens = encoded(tokenizer, " word")
+    assert [Detokenizer(counted).feed(tokens, None) for _ in range(3)] == [" word"] * 3
+    assert counted.backend_tokenizer.decode.call_count == len(set(tokens))

@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
-from ocrserve.document import Block, BlockType, DoubtKind
-from ocrserve.judge import judge, locate
+from ocrserve.document import Block, BlockType, DoubtKind, Link
+from ocrserve.judge import judge, locate, transcribe
 from tests.judge.printed import (
     LAYER,
     READER,
@@ -369,3 +369,13 @@ def test_a_number_before_an_arabic_comma_is_corrected():
     lines = [line(printed, 0)]
     written = printed.replace("2031", "2037")
     assert contents(judge([text(written, lines)], witness(lines), True)) == [printed]
+
+
+def test_words_that_nobody_wants_are_kept_only_beside_a_link():
+    lines = [line("See the tide table", 0), line("Boats leave at dawn", 4)]
+    blocks, link = [text(own.text, [own]) for own in lines], Link("https://a.example", lines[0].box)
+    for verdict in (
+        judge(blocks, witness(lines), True, [link], words=False),
+        transcribe(witness(lines), [link], words=False),
+    ):
+        assert [len(block.words) for block in verdict.blocks] == [4, 0]

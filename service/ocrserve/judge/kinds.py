@@ -82,7 +82,7 @@ def is_misread_sign(line: Line, cell: str) -> bool:
 
 def lacks_a_letter(ours: str, theirs: str) -> bool:
     """The line reader skips a drop cap, or a thin or doubled letter, and is sure of the rest."""
-    steps = Indel.editops(key := letters(ours), letters(theirs))
+    steps = list(Indel.editops(key := letters(ours), letters(theirs)))
     return len(steps) == 1 and steps[0].tag == "delete" and key[steps[0].src_pos].isalpha()
 
 

@@ -171,8 +171,8 @@ class Placer:
                 passage = self.token_at(offset).passage
                 start, stop = extent(passage.tokens)
                 whole = stop - start <= len(key) and key_of(passage.tokens) in key
-                within = holds(self._regions.of[passage].bounds, box_of(run))
-                if (is_distinct(key) or (whole and within)) and is_open(passage):
+                fits = whole and holds(self._regions.of[passage].bounds, box_of(run))
+                if (is_distinct(key) or fits) and is_open(passage):
                     yield offset
 
         return [run for run in runs if not self._take_first(run, believable(run))]

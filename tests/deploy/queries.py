@@ -8,7 +8,8 @@ import httpx
 import yaml
 
 from tests.deploy.chart import CHART
-from tests.deploy.tools import PATIENCE_SECONDS, ROOT, daemon, free_ports
+from tests.deploy.tools import PATIENCE_SECONDS, ROOT, daemon
+from tests.support.ports import reserve_port
 
 ALERTS = CHART / "files/alerts.yml"
 DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
@@ -66,7 +67,7 @@ def scraping(address, folder):
     config["rule_files"] = [str(ALERTS)]
     config["scrape_configs"][0]["static_configs"] = [{"targets": [address]}]
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
-    [port] = free_ports(1)
+    port = reserve_port()
     flags = [
         f"--config.file={folder}/prometheus.yml",
         f"--storage.tsdb.path={folder}/tsdb",

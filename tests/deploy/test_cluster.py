@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 from tests.deploy.chart import CHART, CLAIM, EVERY_OPTION, HOST_PATH, render, set_flags
-from tests.deploy.tools import DEVICES, PATIENCE_SECONDS, daemon, free_ports, run
+from tests.deploy.tools import DEVICES, PATIENCE_SECONDS, daemon, run
+from tests.support.ports import reserve_port
 
 ENFORCE = "pod-security.kubernetes.io/enforce"
 OPERATOR_GROUP = "monitoring.coreos.com"
@@ -62,7 +63,7 @@ def declare_operator_kind(cluster, kind, wait):
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
-    etcd_port, peer_port, port = free_ports(3)
+    etcd_port, peer_port, port = reserve_port(), reserve_port(), reserve_port()
     etcd, peer = f"http://127.0.0.1:{etcd_port}", f"http://127.0.0.1:{peer_port}"
     url, token = f"https://127.0.0.1:{port}", secrets.token_hex()
     key, certificate = folder / "key.pem", folder / "certificate.pem"

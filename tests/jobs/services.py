@@ -6,11 +6,10 @@ import os
 import pwd
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -20,7 +19,8 @@ import psycopg
 import pytest
 from standardwebhooks import Webhook
 
-from tests.support.servers import ROOT, free_port, wait_until
+from tests.support.ports import reserve_port
+from tests.support.servers import ROOT, wait_until
 
 BUCKET = "documents"
 WEBHOOK_SECRET = "whsec_" + base64.b64encode(b"a key that is only for the tests").decode()
@@ -38,7 +38,7 @@ def _tool(name, *folders):
 class Postgres:
     def __init__(self):
         self._bin = _tool("initdb", *Path("/usr/lib/postgresql").glob("*/bin")).resolve().parent
-        self._port = free_port()
+        self._port = reserve_port()
         self._process = None
         # Not pytest's folder, which only we may enter: PostgreSQL refuses to run as root.
         self._folder = Path(tempfile.mkdtemp(prefix="ocrserve-postgres-"))
@@ -135,12 +135,6 @@ class WebhookReceiver(ThreadingHTTPServer):
         return [verify(body, headers) for body, headers, status in self.calls if status == 204]
 
 
-def _free_ports(count):
-    with ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [probe.getsockname()[1] for probe in probes]
-
-
 @contextmanager
 def s3_server(folder):
     """Gives the AWS_* variables that reach it. It checks signatures, and has the bucket BUCKET."""
@@ -150,7 +144,7 @@ def s3_server(folder):
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     parts = ("master", "volume", "filer", "s3")
     names = [f"{part}.port{kind}" for part in parts for kind in ("", ".grpc")]
-    ports = dict(zip(names, _free_ports(len(names)), strict=True))
+    ports = {name: reserve_port() for name in names}
     flags = ports | {
         "ip": "127.0.0.1",
         "ip.bind": "127.0.0.1",

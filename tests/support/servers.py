@@ -1,7 +1,6 @@
 """The service on a real loopback socket: in a process of its own, or in a thread of this one."""
 
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -15,6 +14,7 @@ import uvicorn
 
 from ocrserve.app import create_app
 from ocrserve.settings import ENV_PREFIX, Settings
+from tests.support.ports import reserve_port
 
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 120
@@ -33,11 +33,6 @@ def wait_until(condition, timeout=PATIENCE):
     return result
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def _is_ready(client):
     with suppress(httpx.TransportError):
         return client.get("/readyz").status_code == 200
@@ -53,8 +48,9 @@ class ServerProcess:
     """Settings are keywords. `folder` gets the log and, unless they say otherwise, all data."""
 
     def __init__(self, folder, command=FAKE_COMMAND, env=None, **settings):
-        defaults = {"port": free_port(), "data_dir": folder / "data", "spool_dir": folder / "spool"}
+        defaults = {"data_dir": folder / "data", "spool_dir": folder / "spool"}
         settings = defaults | (SMALL_PAGES if command == FAKE_COMMAND else {}) | settings
+        settings.setdefault("port", reserve_port())
         flags = [
             f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
             for name, value in settings.items()
@@ -102,7 +98,7 @@ def server_thread(folder, engine, **settings):
     """Gives a client of a ready service whose engine the test can reach. One at a time."""
     defaults = {"data_dir": folder / "data", "spool_dir": folder / "spool", **SMALL_PAGES}
     app = create_app(Settings(**defaults | settings), engine)
-    port = free_port()
+    port = reserve_port()
     config = uvicorn.Config(
         app, port=port, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5
     )

@@ -11,7 +11,8 @@ from tests.clients import book
 from tests.clients.book import numbered_pdf
 from tests.support.documents import number_on, numbered_png
 from tests.support.fake_engine import FakeEngine
-from tests.support.servers import ServerProcess, free_port, wait_until
+from tests.support.ports import reserve_port
+from tests.support.servers import ServerProcess, wait_until
 from tests.web.steps import (
     PASSWORD,
     SETTINGS,
@@ -85,7 +86,7 @@ def test_a_result_is_not_left_without_a_question_or_a_way_back(page):
 
 
 def test_pages_outlive_the_service(tab, tmp_path):
-    settings, journal = SETTINGS | {"port": free_port(), "page_window": 1}, tmp_path / "journal"
+    settings, journal = SETTINGS | {"port": reserve_port(), "page_window": 1}, tmp_path / "journal"
     with ServerProcess(tmp_path, fatal_page=3, **settings) as server:
         tab.goto(server.wait_ready().url)
         choose(tab, numbered_pdf([1, 2, 3, 4]), key=None)

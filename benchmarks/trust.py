@@ -1,11 +1,12 @@
 """Misses and false alarms of the judge, with no engine.
 
-    python -m benchmarks.trust [--pages 48] [--pdfs FOLDER] [--answers FOLDER] [--sweep]
+    python -m benchmarks.trust [--pages 48] [--pdfs FOLDER] [--tables FOLDER] [--answers FOLDER]
 
 Pages with known text are judged as they are and as degraded scans: with their right answer, and
 with each fault planted in it. Generated pages need Chromium. A page of `--pdfs` takes its right
-answer from its own text, so only its scan is a test of the witness too. `--answers` holds a model's
-recorded answers, as NAME.PAGE.txt beside NAME.pdf.
+answer from its own text, so only its scan is a test of the witness too. A page of `--tables` takes
+its tables from their labels instead. `--answers` holds a model's recorded answers,
+as NAME.PAGE.txt beside NAME.pdf.
 """
 
 import argparse
@@ -27,24 +28,22 @@ import cv2
 import ocrserve.judge
 from benchmarks.trust_data.faults import FAULTS
 from benchmarks.trust_data.pages import KnownPage, generate, scan
+from benchmarks.trust_data.public import from_table_labels, from_text_layers
 from benchmarks.trust_data.texts import UNKNOWN_TO_THE_LINE_READER
-from ocrserve.boxes import holds
 from ocrserve.dialects import DIALECTS
 from ocrserve.document import Block, BlockType, Box
-from ocrserve.errors import OcrError
-from ocrserve.ingest import Source, Target, pages, surveying, views
-from ocrserve.judge import Finding, Verdict, judge, transcribe, visible_text, with_boxes
+from ocrserve.ingest import Source, Target, surveying, views
+from ocrserve.judge import Finding, Verdict, judge, visible_text, with_boxes
 from ocrserve.lines import read_lines
 from ocrserve.options import Mode
 from ocrserve.similarity import letters
 from ocrserve.table import cells_of
-from ocrserve.witness import Line, Witness
+from ocrserve.witness import Witness
 
 DIALECT = DIALECTS["DeepseekOCR2ForCausalLM"]
 BOX_ERROR = 0.004
 """How far a right answer's boxes are moved at random, as a model's are."""
 RIGHT = "right answer"
-PAGES_PER_PDF = 2
 
 
 @dataclass(frozen=True)
@@ -84,38 +83,11 @@ def samples_of(page: KnownPage) -> list[Sample]:
 
     on_scan = replace(page, blocks=tuple(with_boxes(page.blocks, straightened)))
     script = "scan, other script" if page.language in UNKNOWN_TO_THE_LINE_READER else "scan"
-    origin = "" if page.language else " (--pdfs)"
+    origin = f" ({page.origin})" if page.origin else ""
     return [
         Sample(f"born-digital{origin}", page, witness_of(page.path, page.number)[0]),
         Sample(f"{script}{origin}", on_scan, scanned),
     ]
-
-
-def from_text_layers(folder: Path) -> Iterator[KnownPage]:
-    """Pages whose own text explains all their writing, and which have no formulas."""
-    for path in sorted(folder.rglob("*.pdf")):
-        try:
-            count = pages.inspect(Source(path)).page_count
-        except OcrError:
-            continue
-        for number in range(1, min(count, PAGES_PER_PDF) + 1):
-            survey = surveying.survey(Source(path), number, Target(2048), 0, None, False, True)
-            plain = survey.only_view and survey.only_view.unread is None
-            if not (plain and survey.lines) or any(line.maths for line in survey.lines):
-                continue
-            blocks = transcribe(Witness(survey.lines, survey.ink, survey.aspect)).blocks
-            blocks = [replace(block, words=(), source=Block.source) for block in blocks]
-            lines = tuple(_printed_lines(block, survey.lines) for block in blocks)
-            yield KnownPage(path, number, "", tuple(blocks), lines)
-
-
-def _printed_lines(block: Block, lines: Sequence[Line]) -> tuple[str, ...]:
-    starts = [0]
-    for line in lines:
-        if holds(block.boxes[0], line.box):
-            start = block.content.find(line.text.rstrip("-"), starts[-1] + 1)
-            starts += [start] if start > 0 else []
-    return tuple(block.content[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True))
 
 
 def text_of(blocks: Iterable[Block]) -> tuple[str, list[str], list[tuple[int, int, str]]]:
@@ -234,6 +206,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=4, help="of each fault on each page")
     parser.add_argument("--pdfs", type=Path, help="a folder of born-digital PDFs")
+    parser.add_argument("--tables", type=Path, help="a folder of PDFs with ICDAR 2013's labels")
     parser.add_argument("--answers", type=Path, help="a folder of recorded DeepSeek answers")
     parser.add_argument("--sweep", action="store_true", help="vary each threshold")
     parser.add_argument("--workers", type=int)
@@ -241,6 +214,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         known = list(generate(arguments.pages, Path(folder), arguments.seed))
         known += from_text_layers(arguments.pdfs) if arguments.pdfs else ()
+        known += from_table_labels(arguments.tables) if arguments.tables else ()
         with ProcessPoolExecutor(arguments.workers) as pool:
             samples = [sample for pair in pool.map(samples_of, known) for sample in pair]
             report(tally(samples, arguments.repeats))

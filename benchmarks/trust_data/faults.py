@@ -24,9 +24,12 @@ def _is_text(block: Block) -> bool:
     return block.type is BlockType.TEXT and len(block.content) >= SHORTEST_LINE
 
 
-def _has_rows(block: Block) -> bool:
+def _plain_rows(block: Block) -> list[int]:
+    """Of a table of three or more, those after the first that have text and cut through no cell."""
     cells = cells_of(block)
-    return row_count(cells) > 2 and all(cell.row_span == 1 for cell in cells)
+    spanned = {c.row + step for c in cells if c.row_span > 1 for step in range(c.row_span)}
+    rows = {cell.row for cell in cells if cell.row and cell.text} - spanned
+    return sorted(rows) if row_count(cells) > 2 else []
 
 
 def _with(page: KnownPage, index: int, *blocks: Block) -> list[Block]:
@@ -76,12 +79,12 @@ def invented_text(page: KnownPage, rng: random.Random) -> Planted:
 
 
 def _change_row(page: KnownPage, rng: random.Random, copies: int) -> Planted:
-    if (index := _pick(page, rng, _has_rows)) is None:
+    if (index := _pick(page, rng, _plain_rows)) is None:
         return None
     block = page.blocks[index]
     cells = cells_of(block)
-    rows = row_count(cells)
-    row = rng.choice([rng.randrange(1, rows), rows - 1])
+    rows, plain = row_count(cells), _plain_rows(block)
+    row = rng.choice([rng.choice(plain), plain[-1]])
     if row == rows - 1 and not copies and rng.random() < 0.5:
         block = _without_last(block, rows)
     kept = [
@@ -101,7 +104,7 @@ def doubled_row(page: KnownPage, rng: random.Random) -> Planted:
 
 
 def wrong_cell(page: KnownPage, rng: random.Random) -> Planted:
-    if (index := _pick(page, rng, _has_rows)) is None:
+    if (index := _pick(page, rng, _plain_rows)) is None:
         return None
     cells = {(cell.row, cell.column): cell for cell in cells_of(page.blocks[index])}
     moves = [

@@ -45,6 +45,8 @@ class KnownPage:
     """The right answer."""
     lines: tuple[tuple[str, ...], ...]
     """For each block, its text as the printed lines part it."""
+    origin: str = ""
+    """The option that gave a page which was not generated."""
 
 
 def generate(count: int, folder: Path, seed: int) -> Iterator[KnownPage]:

@@ -4,11 +4,12 @@ Boxes are fractions of the upright, straightened page, which is what the model s
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from ocrserve.boxes import WHOLE_PAGE
+from ocrserve.boxes import WHOLE_PAGE, union
 from ocrserve.document import Box, Origin, Word
+from ocrserve.similarity import WORD
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,15 @@ class Line:
     def __hash__(self) -> int:
         """Its place tells a line from the others, and is quick to hash."""
         return hash(self.box)
+
+
+def part_of(line: Line, span: range) -> Line:
+    """The line of only the words with these indices."""
+    found, words = list(WORD.finditer(line.text)), line.words[span.start : span.stop]
+    text = line.text[found[span[0]].start() : found[span[-1]].end()]
+    box = union(word.box or line.box for word in words)
+    scores = line.scores[span.start : span.stop]
+    return replace(line, text=text, words=words, box=box, scores=scores)
 
 
 class InkCounter(Protocol):

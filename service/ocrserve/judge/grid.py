@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from statistics import median
 
 from ocrserve.boxes import (
     centre,
@@ -21,12 +22,12 @@ from ocrserve.boxes import (
 from ocrserve.document import Box
 from ocrserve.judge.columns import printed_columns, with_twins_in_order
 from ocrserve.judge.kinds import is_value
-from ocrserve.judge.passages import Passage, key_of, part_of, printed_words
+from ocrserve.judge.passages import Passage, key_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows, reaches_into
 from ocrserve.judge.strips import Strips
 from ocrserve.similarity import letters
-from ocrserve.witness import Line
+from ocrserve.witness import Line, part_of
 
 ROW_GAP = 2.5
 """In line heights: the widest gap after which a printed row still continues a table."""
@@ -151,7 +152,8 @@ class Grid:
                     break
                 # A line by itself belongs if a row follows, or if it is close, as wrapped ones are.
                 waiting += under
-                if len(self._columns_of(under)) > 1:
+                # A note that ends in a number, as "Source: Eurostat, 2006" does, seems to be two.
+                if len(self._columns_of(under)) > (1 if under[1:] else 2):
                     inside, waiting, reach = inside + waiting, [], union([reach, box])
                 elif under and len(waiting) == len(under) and inside and _is_close(box, reach):
                     inside, waiting, reach = inside + under, [], union([reach, box])
@@ -212,8 +214,9 @@ class Grid:
             )
             row = next((row for row in candidates if row is not None), None)
             columns = self._columns_of(printed)
-            has_amount = len(columns) > 1 and any(map(self._is_an_amount, printed))
-            starts_a_row = has_amount or 0 in columns or 2 * len(columns) > self._width
+            is_wide = 0 in columns or 2 * len(columns) > self._width
+            goes_on = bool(lost) and -2 * overlap_down(last, box) < self._row_gap
+            starts_a_row = any(map(self._is_an_amount, printed)) or (is_wide and not goes_on)
             if row is not None:
                 if row in between:
                     del unfound[bisect_left(unfound, row)]
@@ -222,6 +225,7 @@ class Grid:
                 lost[box], last = LostRow(above + 1, list(printed)), box
             else:
                 wrapped.append(printed)
+                last = union([last, box]) if goes_on else last
         cells += self._share_wrapped([line for printed in wrapped for line in printed], lost)
         for (_, top, _, bottom), lost_row in lost.items():
             left, _, right, _ = union([self.box, *(line.box for line in lost_row.lines)])
@@ -234,6 +238,11 @@ class Grid:
     def _is_an_amount(self, line: Line) -> bool:
         """A number in a column of numbers, which do not wrap."""
         return letters(line.text).isdigit() and self._numbers_lead[self.column_at(line.box)] > 0
+
+    @cached_property
+    def _row_gap(self) -> float:
+        """The usual one. The lines of a cell lie much closer, unless the table is set solid."""
+        return median([-overlap_down(*pair) for pair in pairwise(self._rows.values())] or [0])
 
     @cached_property
     def _numbers_lead(self) -> Counter[int]:
@@ -251,7 +260,7 @@ class Grid:
     def _share_wrapped(
         self, lines: list[Line], lost: dict[Box, LostRow]
     ) -> list[tuple[Line, Passage | None]]:
-        """Each line joins the row of the print that is nearest above or below it."""
+        """Each line joins the row above or below it: one that was lost too, or else the nearer."""
         cells = []
         taken: list[tuple[Box, int | LostRow]] = [
             *((box, row) for row, box in self._rows.items()),
@@ -265,7 +274,7 @@ class Grid:
             at = bisect_left(taken, centre(line.box)[1], key=middle)
             beside = taken[max(at - 1, 0) : at + 1]
             gaps = ((-overlap_down(box, line.box), row) for box, row in beside)
-            return min(gaps, key=lambda each: each[0], default=(0, 0))
+            return min(gaps, key=lambda g: (isinstance(g[1], int), g[0]), default=(0, 0))
 
         taken.sort(key=middle)
         for line in sorted(lines, key=lambda line: nearest(line)[0]):

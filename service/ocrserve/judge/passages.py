@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from ocrserve.boxes import union
@@ -12,7 +12,7 @@ from ocrserve.document import Block, BlockType, Box, Cell
 from ocrserve.judge.layout import join_lines
 from ocrserve.similarity import WORD, letters
 from ocrserve.table import cells_of
-from ocrserve.witness import Line
+from ocrserve.witness import Line, part_of
 
 _MATHS = re.compile(r"(?<!\\)\\\((?:[^\\]|\\[^()])*+\\\)")
 _COMMAND = re.compile(r"\\(?:begin|end)\{[a-z*]+\}|\\([a-zA-Z]+)")
@@ -154,15 +154,6 @@ def with_signs(words: Sequence[Printed]) -> range:
     while stop < len(texts) and not letters(texts[stop]):
         stop += 1
     return range(first if any(map(letters, texts[:first])) else 0, stop)
-
-
-def part_of(line: Line, span: range) -> Line:
-    """The line of only the words with these indices."""
-    found, words = list(WORD.finditer(line.text)), line.words[span.start : span.stop]
-    text = line.text[found[span[0]].start() : found[span[-1]].end()]
-    box = union(word.box or line.box for word in words)
-    scores = line.scores[span.start : span.stop]
-    return replace(line, text=text, words=words, box=box, scores=scores)
 
 
 def printed_text(words: Sequence[Printed]) -> str:

@@ -64,6 +64,7 @@ class Placer:
         for passage in passages:
             if passage.tokens and not passage.cell:
                 self._texts[key_of(passage.tokens)].append(passage)
+        self._cell_keys = sorted(key_of(p.tokens) for p in passages if p.cell and p.tokens[1:])
         self._taken = bytearray(len(self._keys))
         self._confirmed: set[Passage] = set()
         self._previous: dict[Printed, Printed] = {}
@@ -81,6 +82,7 @@ class Placer:
         self._previous = {word: before for before, word in pairwise(words)}
         self._next = dict(pairwise(words))
         self._rank = {word: rank for rank, word in enumerate(words)}
+        lines = self._wrapped_cells(lines)
         long = [line for line in lines if is_distinct(key_of(line))]
         short = [line for line in lines if not is_distinct(key_of(line))]
         long.sort(key=self._turn)
@@ -92,6 +94,31 @@ class Placer:
         remainders = self._nearby(self._adjoining([*short, *remainders]))
         remainders = self._alike(remainders, Distance.NEAR)
         self._anywhere(remainders, lambda passage: True)
+
+    def _wrapped_cells(self, runs: Sequence[Run]) -> list[Run]:
+        """Places the lines that together are one whole cell. Returns the others.
+
+        A table's headings share words, so any one of their lines would also fit its neighbour.
+        """
+        stacks = [stack for run in runs if self._cell_keys for stack in self._stacks(run)]
+        for stack in sorted(stacks, key=len, reverse=True):
+            if self.spots.keys().isdisjoint(stack):
+                self._take_first(stack, self._whole(stack))
+        return [run for run in runs if run[0] not in self.spots]
+
+    def _stacks(self, run: Run) -> Iterator[Run]:
+        """The run with one line under it, with two and so on, where that is some cell's text."""
+        keys = self._cell_keys
+        while under := self._run_under(run[-1]):
+            key = key_of(run := run + under)
+            if (at := bisect_left(keys, key)) == len(keys) or not keys[at].startswith(key):
+                return
+            if keys[at] == key:
+                yield run
+
+    def _run_under(self, word: Printed) -> Run | None:
+        line = self._under.get(word.line)
+        return self._runs.get(line) if line else None
 
     def _turn(self, run: Run) -> int:
         """Longest first. Text that repeats goes last, so that its copies are taken in order."""
@@ -214,8 +241,8 @@ class Placer:
         return taken
 
     def _continuation(self, last: Printed, stop: int) -> Spots:
-        run = self._runs.get(self._under.get(last.line, last.line))
-        if not run or run[0].line is last.line or any(word in self.spots for word in run):
+        run = self._run_under(last)
+        if not run or any(word in self.spots for word in run):
             return {}
         key = key_of(run)
         if stop not in self._occurrences(key, stop, stop + len(key)):

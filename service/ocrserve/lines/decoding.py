@@ -27,6 +27,8 @@ REACH, WIDE_REACH = 0.4 * HEIGHT, 0.6 * HEIGHT
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _REPEATED_SIGNS = ".·…_-—–=*"
 """The recogniser shortens a run of these, as in a table of contents."""
+_ALIKE_SIGNS = frozenset("-‐–—−'‘’\"“”")
+"""Its odds are split between the kinds of dash or of quote, which casts no doubt on a word."""
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,11 @@ def own_ink(image: np.ndarray) -> np.ndarray:
     """Without rules, and without what reaches in from the lines above and below."""
     level, _ = cv2.threshold(image[CORE], 0, 1, cv2.THRESH_OTSU)
     dark: np.ndarray = (image <= level).view(np.uint8)
+    # A strip has paper round its letters, so what runs right through it is a cell's border.
+    borders = (dark.all(axis=0) | dark.all(axis=1, keepdims=True)).view(np.uint8)
     if image.shape[1] > RULE:
         dark = dark - cv2.morphologyEx(dark, cv2.MORPH_OPEN, np.ones((1, RULE + 1), np.uint8))
+    dark[cv2.dilate(borders, np.ones((3, 3), np.uint8)) > 0] = 0
     _, labels, stats, _ = cv2.connectedComponentsWithStats(dark, ltype=cv2.CV_16U)
     _, top, width, height, area = stats.T
     bottom = top + height
@@ -168,7 +173,7 @@ def _phrase(
     bounds = np.searchsorted(columns, edges).tolist()
     owners = [index for index, character in enumerate(characters) for _ in character]
     spans, scores, at = [], [], 0
-    each = odds.tolist()
+    each = [1.0 if c in _ALIKE_SIGNS else p for c, p in zip(characters, odds.tolist(), strict=True)]
     for word in WORD.findall(text):
         first, last = owners[at], owners[at + len(word) - 1] + 1
         at += len(word)

@@ -136,15 +136,18 @@ def _ways(grey: np.ndarray, line: _Rectangle, columns: bool) -> Iterator[Levelle
 
 def _rectangles(odds: np.ndarray) -> list[_Rectangle]:
     cores = cv2.dilate((odds > CORE_ODDS * 255).view(np.uint8), np.ones((2, 2), np.uint8))
-    found = []
+    found, faint = [], []
     for outline in cv2.findContours(cores, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, across, down = cv2.boundingRect(outline)
-        is_hole = cv2.contourArea(outline, oriented=True) > 0
-        if is_hole or min(across, down) <= MIN_CORE:
-            continue
+        if cv2.contourArea(outline, oriented=True) > 0:
+            continue  # A hole in a core.
         inside = np.zeros((down, across), np.uint8)
         cv2.fillPoly(inside, [outline - (x, y)], (1,))
-        if cv2.mean(odds[y : y + down, x : x + across], inside)[0] < LINE_ODDS * 255:
+        mean = cv2.mean(odds[y : y + down, x : x + across], inside)[0]
+        if mean < LINE_ODDS * 255 or min(across, down) <= MIN_CORE:
+            faint.append(
+                _Rectangle(np.array([x + across / 2, y + down / 2]) - 0.5, across, down, 0)
+            )
             continue
         centre, (width, height), angle = cv2.minAreaRect(outline)
         quarters = round(angle / 90)
@@ -158,7 +161,20 @@ def _rectangles(odds: np.ndarray) -> list[_Rectangle]:
         if min(width, height) >= MIN_CORE:
             # The dilation moved each core half a pixel down and to the right.
             found.append(_Rectangle(np.array(centre) - 0.5, width + grown, height + grown, angle))
-    return found
+    return found + list(_lone_marks(faint, found))
+
+
+def _lone_marks(faint: list[_Rectangle], lines: list[_Rectangle]) -> Iterator[_Rectangle]:
+    """A digit or a dash that is alone in its cell leaves a faint core, level with its row.
+
+    That core says nothing of the type's size, so the mark is cut out as high as its neighbour.
+    """
+    x, y, width, height = np.reshape([(*o.centre, o.width, o.height) for o in lines], (-1, 4)).T
+    for mark in faint[:MAX_STRIPS]:
+        level = np.flatnonzero(2 * abs(y - mark.centre[1]) < height)
+        gaps = abs(x[level] - mark.centre[0]) - (width[level] + mark.width) / 2
+        if len(level) and 2 * gaps.min() > (side := height[level[gaps.argmin()]]) > mark.width:
+            yield _Rectangle(mark.centre, mark.width + side / 2, side, 0)
 
 
 def _level(grey: np.ndarray, line: _Rectangle) -> Levelled:

@@ -1,0 +1,56 @@
+"""Short numbers in tables, which the detector sees faintly or cuts out with their neighbours."""
+
+import numpy as np
+import pytest
+
+from ocrserve.lines import detection, stages
+from ocrserve.lines.decoding import decode, own_ink
+from ocrserve.lines.echoes import without_echoes
+from ocrserve.lines.models import HEIGHT, STEP, Steps, alphabet
+from tests.judge.printed import READER, line
+from tests.lines.pictures import picture
+
+
+@pytest.mark.parametrize("core_top, found", [(90, ["Diabetes", "7"]), (290, ["Diabetes"])])
+def test_a_faint_core_is_read_if_it_is_level_with_a_line(core_top, found):
+    pixels = picture([(60, 80, "Diabetes"), (600, core_top - 10, "7")], size=(700, 400))
+    odds = np.zeros_like(pixels)
+    odds[88:105, 66:180], odds[core_top : core_top + 12, 606:612] = 255, 100
+    page = stages.cut(pixels, detection.DetectorInput(odds, np.arange(400), np.arange(700), 1))
+    lines = stages.assemble(page, stages.recognise(page.strips), pixels.shape, (0, 0, 1, 1))
+    assert [own.text for own in lines if own.trusted] == found
+
+
+def test_the_borders_of_a_narrow_cell_are_not_its_ink():
+    strip = np.full((HEIGHT, 56), 255, np.uint8)
+    strip[14:34, 20:36] = 0
+    letter = strip == 0
+    strip[5:8], strip[41:44], strip[:, 46:49] = 0, 0, 0
+    assert (own_ink(strip) == letter).all()
+
+
+@pytest.mark.parametrize("sign, score", [("-", 0.99), (".", 0.55)])
+def test_the_kind_of_a_dash_casts_no_doubt_on_a_number(sign, score):
+    strip, best, odds = np.full((HEIGHT, 96), 255, np.uint8), np.zeros(12, int), np.full(12, 0.99)
+    for character, left in zip(f"5{sign}6", (16, 40, 64), strict=True):
+        strip[12:36, left : left + 20] = 0
+        best[left // STEP + 1] = alphabet().index(character)
+    odds[40 // STEP + 1] = 0.55
+    (phrase,) = decode(strip, Steps(best, odds))
+    assert (phrase.text, phrase.scores) == (f"5{sign}6", (score,))
+
+
+@pytest.mark.parametrize(
+    "left, right, column, kept",
+    [
+        ("21.05.2026", "6 quarterly", 9, ["21.05.2026", "quarterly"]),
+        ("21.05.2026", "6", 9, ["21.05.2026"]),
+        ("shows the nu", "number of", 10, ["shows the", "number of"]),
+        ("21.05.2026", "6 quarterly", 11, ["21.05.2026", "6 quarterly"]),
+        ("21.05.2026", "7 quarterly", 9, ["21.05.2026", "7 quarterly"]),
+    ],
+)
+def test_letters_that_two_lines_both_read_are_kept_once(left, right, column, kept):
+    lines = without_echoes([line(left, 0, source=READER), line(right, 0, column, READER)])
+    assert [own.text for own in lines] == kept
+    assert [len(own.scores) for own in lines] == [len(text.split()) for text in kept]

@@ -32,7 +32,7 @@ _NUMBER = re.compile(r"\d+(?:[.,:/]\d+)*")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 _MINUS = re.compile(r"(?<![\w-])-(?=[$€£¥]?\d)")
 _UNITS = re.compile(r"[%$€£¥]")
-_FOOTNOTE_MARK = re.compile(rf"(?<=[a-z]{{{SHORTEST_WORD}}}[.,;])\d\d?$")
+_FOOTNOTE_MARK = re.compile(rf"(^|.*[a-z]{{{SHORTEST_WORD}}}[.,;]?)\(?\d\d?\W*")
 _LOOK_ALIKES = str.maketrans("01iı", "olll")
 
 
@@ -87,8 +87,9 @@ def lacks_a_letter(ours: str, theirs: str) -> bool:
 
 
 def lacks_a_footnote_mark(ours: str, theirs: str) -> bool:
-    marked = _FOOTNOTE_MARK.search(ours)
-    return marked is not None and letters(ours[: marked.start()]) == letters(theirs)
+    """The line reader skips small raised digits."""
+    marked = _FOOTNOTE_MARK.fullmatch(ours)
+    return marked is not None and letters(marked[1]) == letters(theirs)
 
 
 def look_alike(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:

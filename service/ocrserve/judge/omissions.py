@@ -28,6 +28,7 @@ MARGIN = 0.08
 def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -> list[Block]:
     """`mended` has what stands for each of the model's blocks."""
     witness = alignment.witness
+    report_unread(_skipped(alignment), witness, verdict)
     lost = _outside_figures(alignment)
     if not lost:
         return [block for blocks in mended for block in blocks]
@@ -70,6 +71,19 @@ def report_unsure(added: Iterable[Printed], verdict: Verdict) -> None:
     """No second reader vouches for text that was added, so the first must be sure of it."""
     if not all(map(is_sure, added)):
         verdict.findings.add(Finding.UNREAD)
+
+
+def _skipped(alignment: Alignment) -> list[Line]:
+    """Illegible lines in a text whose every word is printed elsewhere, so that it lacks them."""
+    found = {word.line for match in alignment.matches.values() for word in match.words}
+    return [
+        line
+        for passage, lines in alignment.lines.items()
+        if (unread := [o for o in lines if not (o.trusted or o.maths or o in found)])
+        and passage.cell is None
+        and all(token in alignment.matches and not token.maths for token in passage.tokens)
+        for line in unread
+    ]
 
 
 def _length(box: Box, aspect: float) -> float:

@@ -220,6 +220,9 @@ class Arbiter:
                 return Ruling.MEND
         if not lines and not self._would_have_seen(passage):
             return Ruling.KEEP
+        opens_a_note = not passage.cell and tokens == passage.tokens[:1] and not printed.exact
+        if opens_a_note and kinds.lacks_a_footnote_mark(tokens[0].text, ""):
+            return Ruling.DOUBT
         grave = is_distinct(key) or any(kinds.is_code(token.text) for token in tokens)
         return Ruling.DISPUTE if grave and not self._repeats_a_span(passage) else Ruling.DOUBT
 

@@ -1,0 +1,42 @@
+"""Print that the line reader skips, or sees but cannot vouch for."""
+
+import pytest
+
+from ocrserve.judge import judge
+from tests.judge.printed import READER, contents, findings, line, text, witness
+
+BEFORE, AFTER = "Assisting in the marketing of services, with", "and other help to the community."
+SKIPPED = "advertising and promotions, publications, workshops"
+
+
+@pytest.mark.parametrize(
+    "seen, written, found",
+    [
+        (SKIPPED, "", ["unread_text"]),
+        (SKIPPED, SKIPPED, []),
+        ("advrtsng ad prmtins, pblcatons, wrkshps", SKIPPED, []),
+        ("J. Smith", "", []),
+    ],
+    ids=["lost", "read alike", "read otherwise", "a signature"],
+)
+def test_illegible_line_within_a_paragraph(seen, written, found):
+    lines = [line(own, row, source=READER) for row, own in ((0, BEFORE), (2, AFTER))]
+    lines.append(line(seen, 1, source=READER, trusted=False))
+    verdict = judge([text(f"{BEFORE} {written} {AFTER}", lines)], witness(lines), True)
+    assert (findings(verdict), bool(verdict.failed)) == (found, bool(found))
+
+
+@pytest.mark.parametrize(
+    "written, seen, found",
+    [
+        ("Samples of fresh meat1 at retail", "Samples of fresh meat at retail", []),
+        ("3 The rates are adjusted for age", "The rates are adjusted for age", []),
+        ("300 rates are adjusted for age", "rates are adjusted for age", ["disputed"]),
+        ("The rates for 30 days are adjusted", "The rates for days are adjusted", ["disputed"]),
+    ],
+)
+def test_only_a_footnotes_number_may_go_unseen(written, seen, found):
+    lines = [line(seen, 0, source=READER)]
+    verdict = judge([text(written, lines)], witness(lines), False)
+    assert (contents(verdict), findings(verdict)) == ([written], found)
+    assert verdict.blocks[0].doubts

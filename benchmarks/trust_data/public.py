@@ -49,15 +49,16 @@ def _known(path: Path, number: int, tables: list[Block], origin: str) -> Iterato
     blocks = transcribe(Witness(tuple(text), survey.ink, survey.aspect)).blocks
     blocks = [replace(block, words=(), source=Block.source) for block in blocks]
     for table in tables:
-        later = (at for at, block in enumerate(blocks) if _follows(block, table.boxes[0]))
-        blocks.insert(next(later, len(blocks)), table)
+        blocks.insert(_place_of(table.boxes[0], blocks), table)
     lines = tuple(_printed_lines(block, survey.lines) for block in blocks)
     yield KnownPage(path, number, "", tuple(blocks), lines, origin)
 
 
-def _follows(block: Block, table: Box) -> bool:
-    box = block.boxes[0]
-    return block.type is BlockType.FOOTER or (box[1] > table[1] and overlap_across(box, table) > 0)
+def _place_of(table: Box, blocks: Sequence[Block]) -> int:
+    """After what is above it in its column, and before the next block that starts lower."""
+    boxes = list(enumerate(block.boxes[0] for block in blocks))
+    above = (at for at, box in boxes if box[1] < table[1] and overlap_across(box, table) > 0)
+    return next((at for at, box in boxes[max(above, default=0) :] if box[1] > table[1]), len(boxes))
 
 
 def _printed_lines(block: Block, lines: Sequence[Line]) -> tuple[str, ...]:

@@ -33,6 +33,8 @@ _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 _MINUS = re.compile(r"(?<![\w-])-(?=[$€£¥]?\d)")
 _UNITS = re.compile(r"[%$€£¥]")
 _FOOTNOTE_MARK = re.compile(rf"(^|.*[a-z]{{{SHORTEST_WORD}}}[.,;]?)\(?\d\d?\W*")
+_LIGATURE_START = re.compile(r"f+(?=[fil])|\bT(?=h)")
+_TWO_ALPHABETS = re.compile("[a-z][\u0400-\u04ff]|[\u0400-\u04ff][a-z]")
 _LOOK_ALIKES = str.maketrans("01iı", "olll")
 
 
@@ -90,6 +92,21 @@ def lacks_a_footnote_mark(ours: str, theirs: str) -> bool:
     """The line reader skips small raised digits."""
     marked = _FOOTNOTE_MARK.fullmatch(ours)
     return marked is not None and letters(marked[1]) == letters(theirs)
+
+
+def prints_as(ours: str, theirs: str) -> bool:
+    """A PDF's text can be wrong and still print as the model's word.
+
+    It may have only a ligature's last letter, `I` for `l`, or Cyrillic for Latin of the same shape.
+    """
+    if is_code(ours) or is_code(theirs):
+        return False
+    if len(theirs) < len(ours):
+        return letters(_LIGATURE_START.sub("", ours)) == letters(_LIGATURE_START.sub("", theirs))
+    if len(theirs) > len(ours) or not _PLAIN_WORD.search(ours):
+        return False
+    differing = {pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]}
+    return differing == {("l", "I")} or bool(_TWO_ALPHABETS.search(theirs))
 
 
 def look_alike(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:

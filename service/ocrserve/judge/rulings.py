@@ -181,7 +181,7 @@ class Arbiter:
         if is_exact(words):
             if kinds.is_shaped(key_of([*tokens, *words])):
                 return Ruling.DISPUTE if lost_line else Ruling.DOUBT
-            return Ruling.MEND
+            return Ruling.DOUBT if kinds.prints_as(ours, theirs) else Ruling.MEND
         same_letters = key_of(tokens) == key_of(words)
         if kinds.is_foreign(ours):
             return Ruling.KEEP

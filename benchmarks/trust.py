@@ -1,12 +1,13 @@
 """Misses and false alarms of the judge, with no engine.
 
     python -m benchmarks.trust [--pages 48] [--pdfs FOLDER] [--tables FOLDER] [--answers FOLDER]
+                               [--sweep]
 
 Pages with known text are judged as they are and as degraded scans: with their right answer, and
 with each fault planted in it. Generated pages need Chromium. A page of `--pdfs` takes its right
 answer from its own text, so only its scan is a test of the witness too. A page of `--tables` takes
-its tables from their labels instead. `--answers` holds a model's recorded answers,
-as NAME.PAGE.txt beside NAME.pdf.
+its tables from their labels instead. `--answers` holds a model's recorded answers, as
+NAME.PAGE.txt beside NAME.pdf.
 """
 
 import argparse

@@ -87,7 +87,7 @@ def own_ink(image: np.ndarray) -> np.ndarray:
     level, _ = cv2.threshold(image[CORE], 0, 1, cv2.THRESH_OTSU)
     dark: np.ndarray = (image <= level).view(np.uint8)
     # A strip has paper round its letters, so what runs right through it is a cell's border.
-    borders = (dark.all(axis=0) | dark.all(axis=1, keepdims=True)).view(np.uint8)
+    borders = np.asarray(dark.all(axis=0) | dark.all(axis=1, keepdims=True), np.uint8)
     if image.shape[1] > RULE:
         dark = dark - cv2.morphologyEx(dark, cv2.MORPH_OPEN, np.ones((1, RULE + 1), np.uint8))
     dark[cv2.dilate(borders, np.ones((3, 3), np.uint8)) > 0] = 0

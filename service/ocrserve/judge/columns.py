@@ -1,7 +1,7 @@
 """The column in which each of a table's cells is printed, whichever one the model wrote it in."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from ocrserve.boxes import overlap_across, width
 from ocrserve.document import Box
@@ -11,9 +11,19 @@ from ocrserve.judge.passages import Passage, key_of
 
 def with_twins_in_order(found: Mapping[Passage, Box]) -> dict[Passage, Box]:
     """Equal cells of one row, such as repeated headings, may each have found the other's print."""
-    twins: dict[tuple[int, str], list[Passage]] = defaultdict(list)
-    for cell in found:
-        twins[cell.place.row, key_of(cell.tokens)].append(cell)
+    return _in_order(found, {cell: (cell.place.row, key_of(cell.tokens)) for cell in found})
+
+
+def have_swapped(found: Mapping[Passage, Box], differing: Container[Passage]) -> bool:
+    """Cells that were found only by some of their words lie in each other's places."""
+    return _in_order(found, {cell: cell.place.row for cell in found if cell in differing}) != found
+
+
+def _in_order(found: Mapping[Passage, Box], groups: Mapping[Passage, object]) -> dict[Passage, Box]:
+    """The cells of each group take its boxes in the direction in which the table runs."""
+    twins: dict[object, list[Passage]] = defaultdict(list)
+    for cell, group in groups.items():
+        twins[group].append(cell)
     first, last = (end(found, key=lambda cell: found[cell][0]) for end in (min, max))
     leftwards, ordered = first.place.column > last.place.column, dict(found)
     for cells in twins.values():

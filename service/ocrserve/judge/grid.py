@@ -59,6 +59,11 @@ def _is_close(box: Box, other: Box) -> bool:
     return -2 * overlap_down(box, other) < height(box)
 
 
+def _typical(boxes: Sequence[Box]) -> Box:
+    left, top, right, bottom = map(median, zip(*boxes, strict=True))
+    return left, top, right, bottom
+
+
 class Grid:
     def __init__(
         self, cells: Sequence[Passage], found: Mapping[Passage, Box], regions: Regions
@@ -89,6 +94,7 @@ class Grid:
         self._rows = {row: union(boxes) for row, boxes in sorted(rows.items())}
         self._level = Strips((box, row) for row, box in self._rows.items())
         self._columns = {column: union(boxes) for column, boxes in columns.items()}
+        self._cores = {column: _typical(boxes) for column, boxes in columns.items()}
         self.misplaced = [
             cell
             for cell in self.found
@@ -111,8 +117,11 @@ class Grid:
     def column_at(self, box: Box) -> int:
         if not self._columns:
             return 0
-        # A wide heading can stretch its column over the next, so the narrower one wins a tie.
-        fits = {n: (overlap_across(own, box), -width(own)) for n, own in self._columns.items()}
+        # One heading can stretch its column over others, so the typical cell counts first.
+        fits = {
+            n: (overlap_across(self._cores[n], box) > 0, overlap_across(own, box), -width(own))
+            for n, own in self._columns.items()
+        }
         column = max(fits, key=fits.__getitem__)
         if overlap_across(self._columns[column], box) > 0:
             return column
@@ -216,7 +225,10 @@ class Grid:
             columns = self._columns_of(printed)
             is_wide = 0 in columns or 2 * len(columns) > self._width
             goes_on = bool(lost) and -2 * overlap_down(last, box) < self._row_gap
-            starts_a_row = any(map(self._is_an_amount, printed)) or (is_wide and not goes_on)
+            cannot_wrap = any(
+                self._is_an_amount(o) or self._parts_amounts(o, above, below) for o in printed
+            )
+            starts_a_row = cannot_wrap or (is_wide and not goes_on)
             if row is not None:
                 if row in between:
                     del unfound[bisect_left(unfound, row)]
@@ -238,6 +250,11 @@ class Grid:
     def _is_an_amount(self, line: Line) -> bool:
         """A number in a column of numbers, which do not wrap."""
         return letters(line.text).isdigit() and self._numbers_lead[self.column_at(line.box)] > 0
+
+    def _parts_amounts(self, line: Line, above: int, below: int) -> bool:
+        """As a subheading does. It has only numbers or signs to join, above and below."""
+        beside = (self.cell_at(row, line.box) for row in (above, below))
+        return all(cell and cell.text and not any(map(str.isalpha, cell.text)) for cell in beside)
 
     @cached_property
     def _row_gap(self) -> float:

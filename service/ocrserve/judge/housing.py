@@ -11,11 +11,13 @@ from rapidfuzz.distance import Indel
 
 from ocrserve.boxes import area, gap, grown, height, holds, on_one_baseline, overlap_across, union
 from ocrserve.document import Block, BlockType, Box
+from ocrserve.judge.columns import have_swapped
 from ocrserve.judge.grid import Grid, LostRow, stretches
 from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.regions import Regions
+from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.strips import Strips
 from ocrserve.witness import Line
 
@@ -120,6 +122,11 @@ class Housing:
         settled = {cell: box for cell, box in grid.found.items() if cell not in unsettled}
         # The witness cannot write a formula into another cell.
         stuck = any(token.maths for cell in misplaced for token in cell.tokens)
+        # Nothing is moved on the word of cells that may have found the wrong print.
+        stuck |= bool(moves) and (
+            have_swapped(grid.found, differing)
+            or any(_scattered(self._matched_words(cell)) for cell in grid.found)
+        )
         if legible and (stuck or self._collide(arrivals, settled) or _crowd(moves, settled)):
             self.broken_tables.add(grid.block)
             self.lines[cells[0]] += own
@@ -245,6 +252,13 @@ class Housing:
         firsts = (words[0] for words in self._words.values() if words and words[0] in self._spots)
         homes = pairwise(self.homes[word] for word in firsts)
         return {one for (one, at), (other, then) in homes if one is other and then < at}
+
+
+def _scattered(words: Sequence[Printed]) -> bool:
+    """A cell has taken a line from another column."""
+    rows = printed_rows(dict.fromkeys(word.line for word in words))
+    boxes = [union(line.box for line in row) for row in rows]
+    return any(overlap_across(one, other) <= 0 for one, other in pairwise(boxes))
 
 
 def _crowd(moves: list[Arrival], settled: dict[Passage, Box]) -> bool:

@@ -83,7 +83,7 @@ class Mender:
         self.replaced += len(key_of(passage.tokens)) if exact else 0
         kind = DoubtKind.CORRECTED if exact else DoubtKind.DISPUTED
         self._note(Doubt(join_lines(lines), passage.text, box, kind))
-        blocks = blocks_from(lines, self._alignment.witness.aspect)
+        blocks = blocks_from(lines, self._alignment.witness.aspect, margins={})
         if len(blocks) == 1 and blocks[0].type is BlockType.TEXT:
             return [replace(blocks[0], type=block.type, level=block.level)]
         return blocks
@@ -184,7 +184,7 @@ class Mender:
         self._verdict.failed.append(box)
         self._verdict.errors += sum(len(cell.text) for cell in cells)
         ours, theirs = " ".join(cell.text for cell in cells if cell.text), join_lines(lines)
-        rebuilt = blocks_from(lines, self._alignment.witness.aspect)
+        rebuilt = blocks_from(lines, self._alignment.witness.aspect, margins={})
         better = (
             all(line.trusted and not line.maths for line in lines)
             and len(rebuilt) == 1

@@ -7,11 +7,12 @@ from ocrserve.document import Block, BlockType, Box, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.justified import rejoined
-from ocrserve.judge.layout import blocks_from
+from ocrserve.judge.layout import blocks_from, margins_of
 from ocrserve.judge.ordering import Order
 from ocrserve.judge.passages import Passage, Printed, printed_words
 from ocrserve.judge.placing import is_distinct
 from ocrserve.judge.regions import with_margin
+from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.rulings import is_sure
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.similarity import letters
@@ -49,7 +50,7 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     body = (line for line in readable if line.scores and not _in_margin(line.box))
     report_unsure((word for line in body for word in printed_words(line)), verdict)
     verdict.lost = [line.box for line in lost]
-    added = blocks_from(rejoined(readable), witness.aspect)
+    added = blocks_from(rejoined(readable), witness.aspect, _margins(readable, witness))
     verdict.errors += sum(len(letters(line.text)) for line in readable)
     if any(
         not letters(block.content).isdigit() or not _in_margin(union(block.boxes))
@@ -99,6 +100,15 @@ def _is_an_amount(line: Line) -> bool:
 
 def _is_found(passage: Passage, alignment: Alignment) -> bool:
     return all(token in alignment.matches for token in passage.tokens)
+
+
+def _margins(lost: Sequence[Line], witness: Witness) -> dict[Line, BlockType]:
+    """A page's number is in the margin however close the body comes."""
+    numbers = [
+        row[0] for row in printed_rows(lost) if len(row) == 1 and letters(row[0].text).isdigit()
+    ]
+    page = witness.lines if len(numbers) < len(lost) else ()
+    return margins_of(page, witness.aspect) | margins_of(numbers, witness.aspect)
 
 
 def _in_margin(box: Box) -> bool:

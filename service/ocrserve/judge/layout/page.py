@@ -1,6 +1,6 @@
 """Puts a page's lines in order, and makes blocks of them."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from ocrserve.judge.layout.margins import SMALL_PRINT_ZONE, split_margins
 from ocrserve.judge.layout.paragraphs import Body, paragraphs_of, size_of, type_of
 from ocrserve.judge.layout.pieces import (
     Direction,
+    Piece,
     Row,
     body_size,
     by_direction,
@@ -39,11 +40,26 @@ def reading_order(lines: Iterable[Line], aspect: float) -> list[Line]:
     return [piece.line for region in regions for row in region.rows for piece in row]
 
 
-def blocks_from(lines: Iterable[Line], aspect: float) -> list[Block]:
-    """The text of the trusted lines, each once. Only bullets and line-end hyphens are dropped."""
-    kept = [line for line in lines if line.trusted and line.text.strip()]
-    compounds = compounds_in(kept)
-    return [block for region in _regions(kept, aspect) for block in _blocks(region, compounds)]
+def blocks_from(
+    lines: Iterable[Line], aspect: float, margins: Mapping[Line, BlockType] | None = None
+) -> list[Block]:
+    """The text of the trusted lines, each once. Only bullets and line-end hyphens are dropped.
+
+    A few lines do not show where their page's body starts, so they need its `margins`.
+    """
+    kept = _legible(lines)
+    compounds, regions = compounds_in(kept), _regions(kept, aspect, margins)
+    return [block for region in regions for block in _blocks(region, compounds)]
+
+
+def margins_of(page: Iterable[Line], aspect: float) -> dict[Line, BlockType]:
+    """The lines of the header and of the footer."""
+    return {
+        piece.line: kind
+        for _, _, (head, _, foot) in _parted(_legible(page), aspect)
+        for kind, pieces in ((BlockType.HEADER, head), (BlockType.FOOTER, foot))
+        for piece in pieces
+    }
 
 
 def type_size(lines: Iterable[Line], aspect: float) -> float | None:
@@ -53,8 +69,32 @@ def type_size(lines: Iterable[Line], aspect: float) -> float | None:
     return body_size(pieces) if pieces else None
 
 
-def _regions(lines: list[Line], aspect: float) -> list[_Section]:
+def _legible(lines: Iterable[Line]) -> list[Line]:
+    return [line for line in lines if line.trusted and line.text.strip()]
+
+
+def _regions(
+    lines: list[Line], aspect: float, margins: Mapping[Line, BlockType] | None = None
+) -> list[_Section]:
     headers, bodies, footers = [], [], []
+    for direction, body, (head, pieces, foot) in _parted(lines, aspect):
+        if margins is not None:
+            every = (*head, *pieces, *foot)
+            head, pieces, foot = (
+                [piece for piece in every if margins.get(piece.line) is kind]
+                for kind in (BlockType.HEADER, None, BlockType.FOOTER)
+            )
+        headers.append(_Section(rows_of(head), body, BlockType.HEADER))
+        tables = direction is not Direction.DOWN
+        bodies += [_Section(rows, body) for rows in regions_of(pieces, tables)]
+        footers.append(_Section(rows_of(foot), body, BlockType.FOOTER))
+    return headers + bodies + footers
+
+
+def _parted(
+    lines: list[Line], aspect: float
+) -> Iterator[tuple[Direction, Body, tuple[list[Piece], list[Piece], list[Piece]]]]:
+    """The header, the body and the footer of the writing in each direction."""
     for rank, (direction, group) in enumerate(by_direction(lines, aspect).items()):
         pieces = pieces_of(group, direction, aspect)
         bold = sum(len(line.text) * (1 if line.bold else -1) for line in group) > 0
@@ -68,11 +108,7 @@ def _regions(lines: list[Line], aspect: float) -> list[_Section]:
             head = []
             foot = [piece for piece in pieces if rank and _at_side(piece.line)]
             pieces = [piece for piece in pieces if not (rank and _at_side(piece.line))]
-        headers.append(_Section(rows_of(head), body, BlockType.HEADER))
-        tables = direction is not Direction.DOWN
-        bodies += [_Section(rows, body) for rows in regions_of(pieces, tables)]
-        footers.append(_Section(rows_of(foot), body, BlockType.FOOTER))
-    return headers + bodies + footers
+        yield direction, body, (head, pieces, foot)
 
 
 def _at_side(line: Line) -> bool:

@@ -34,6 +34,15 @@ class _Section(NamedTuple):
     margin: BlockType | None = None
 
 
+class _Writing(NamedTuple):
+    """All that runs in one direction."""
+
+    direction: Direction
+    pieces: list[Piece]
+    body: Body
+    is_main: bool
+
+
 def reading_order(lines: Iterable[Line], aspect: float) -> list[Line]:
     """Every line, trusted or not. `aspect` is the page's width over its height."""
     regions = _regions(list(lines), aspect)
@@ -56,7 +65,7 @@ def margins_of(page: Iterable[Line], aspect: float) -> dict[Line, BlockType]:
     """The lines of the header and of the footer."""
     return {
         piece.line: kind
-        for _, _, (head, _, foot) in _parted(_legible(page), aspect)
+        for head, _, foot in map(_find_margins, _writings(_legible(page), aspect))
         for kind, pieces in ((BlockType.HEADER, head), (BlockType.FOOTER, foot))
         for piece in pieces
     }
@@ -77,38 +86,41 @@ def _regions(
     lines: list[Line], aspect: float, margins: Mapping[Line, BlockType] | None = None
 ) -> list[_Section]:
     headers, bodies, footers = [], [], []
-    for direction, body, (head, pieces, foot) in _parted(lines, aspect):
-        if margins is not None:
-            every = (*head, *pieces, *foot)
-            head, pieces, foot = (
-                [piece for piece in every if margins.get(piece.line) is kind]
-                for kind in (BlockType.HEADER, None, BlockType.FOOTER)
-            )
-        headers.append(_Section(rows_of(head), body, BlockType.HEADER))
-        tables = direction is not Direction.DOWN
-        bodies += [_Section(rows, body) for rows in regions_of(pieces, tables)]
-        footers.append(_Section(rows_of(foot), body, BlockType.FOOTER))
+    for writing in _writings(lines, aspect):
+        head, pieces, foot = _find_margins(writing) if margins is None else _part(writing, margins)
+        headers.append(_Section(rows_of(head), writing.body, BlockType.HEADER))
+        tables = writing.direction is not Direction.DOWN
+        bodies += [_Section(rows, writing.body) for rows in regions_of(pieces, tables)]
+        footers.append(_Section(rows_of(foot), writing.body, BlockType.FOOTER))
     return headers + bodies + footers
 
 
-def _parted(
-    lines: list[Line], aspect: float
-) -> Iterator[tuple[Direction, Body, tuple[list[Piece], list[Piece], list[Piece]]]]:
-    """The header, the body and the footer of the writing in each direction."""
+def _writings(lines: list[Line], aspect: float) -> Iterator[_Writing]:
     for rank, (direction, group) in enumerate(by_direction(lines, aspect).items()):
         pieces = pieces_of(group, direction, aspect)
         bold = sum(len(line.text) * (1 if line.bold else -1) for line in group) > 0
         # Small print can hold most of a cover's characters, but seldom most of its lines.
         by_lines = weighted_median((piece.size, 1) for piece in pieces if len(piece.line.words) > 1)
-        body = Body(max(body_size(pieces), by_lines), bold)
-        if direction in (Direction.RIGHT, Direction.LEFT):
-            head, pieces, foot = split_margins(pieces, body.size)
-        else:
-            # Notices and stamps run along the side of a page whose own text is level.
-            head = []
-            foot = [piece for piece in pieces if rank and _at_side(piece.line)]
-            pieces = [piece for piece in pieces if not (rank and _at_side(piece.line))]
-        yield direction, body, (head, pieces, foot)
+        yield _Writing(direction, pieces, Body(max(body_size(pieces), by_lines), bold), rank == 0)
+
+
+def _find_margins(writing: _Writing) -> tuple[list[Piece], list[Piece], list[Piece]]:
+    """The header, the body and the footer."""
+    if writing.direction in (Direction.RIGHT, Direction.LEFT):
+        return split_margins(writing.pieces, writing.body.size)
+    # Notices and stamps run along the side of a page whose own text is level.
+    notices = () if writing.is_main else filter(_at_side, (piece.line for piece in writing.pieces))
+    return _part(writing, dict.fromkeys(notices, BlockType.FOOTER))
+
+
+def _part(
+    writing: _Writing, margins: Mapping[Line, BlockType]
+) -> tuple[list[Piece], list[Piece], list[Piece]]:
+    head, body, foot = (
+        [piece for piece in writing.pieces if margins.get(piece.line) is kind]
+        for kind in (BlockType.HEADER, None, BlockType.FOOTER)
+    )
+    return head, body, foot
 
 
 def _at_side(line: Line) -> bool:

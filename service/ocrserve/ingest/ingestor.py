@@ -184,6 +184,6 @@ class Ingestor:
         if self._temporary_file:
             with suppress(OSError, OcrError):
                 path = cleanup.enter_context(self._temporary_file())
-                path.touch()
+                path.touch(exist_ok=False)
                 return path
         return None

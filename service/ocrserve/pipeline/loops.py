@@ -55,7 +55,8 @@ def _visible_length(text: str) -> int:
 
 
 def _room(text: str) -> int:
-    return len(text) + (WIDE_CHARACTER - 1) * len(_WIDE.findall(text))
+    wide = 0 if text.isascii() else len(_WIDE.findall(text))
+    return len(text) + (WIDE_CHARACTER - 1) * wide
 
 
 def _lines(text: str) -> int:
@@ -169,7 +170,7 @@ class LoopWatch:
         self.text = ""
         self.loop: Loop | None = None
         self._checked = 0
-        self._text_layer = text_layer
+        self._honest_length = _room(text_layer) * TEXT_LAYER_SLACK
         self._skeleton = _Skeleton()
 
     def feed(self, more: str) -> Loop | None:
@@ -177,10 +178,15 @@ class LoopWatch:
         while self.loop is None and self._checked + CHECK_EVERY <= len(self.text):
             self._checked += CHECK_EVERY
             text = self.text[: self._checked]
-            self.loop = _exact_loop(text, False) or _counting_loop(text, self._skeleton.of(text))
-            if self.loop and _visible_length(text) < _room(self._text_layer) * TEXT_LAYER_SLACK:
-                self.loop = _exact_loop(text, may_be_real=True)
+            self.loop = self._loop_in(text)
         return self.loop
+
+    def _loop_in(self, text: str) -> Loop | None:
+        if _room(text) >= self._honest_length:  # Much quicker to tell than the visible length.
+            loop = _exact_loop(text, False) or _counting_loop(text, self._skeleton.of(text))
+            if not loop or _visible_length(text) >= self._honest_length:
+                return loop
+        return _exact_loop(text, may_be_real=True)
 
     @property
     def good_text(self) -> str:

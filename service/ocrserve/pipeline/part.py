@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ocrserve import metrics
-from ocrserve.boxes import holds
+from ocrserve.boxes import WHOLE_PAGE, holds
 from ocrserve.dialects import Dialect
 from ocrserve.document import Box
 from ocrserve.engine.base import Ban, Generation
@@ -97,9 +97,12 @@ async def read_part(task: PageTask, box: Box) -> Outcome:
 
 async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
     """The results in order. The first failure stops the rest, and is raised by itself."""
+    items = list(work)
+    if len(items) == 1:  # Most pages have one part, and a task costs turns of the event loop.
+        return [await items[0]]
     try:
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(item) for item in work]
+            tasks = [group.create_task(item) for item in items]
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
     return [task.result() for task in tasks]
@@ -108,7 +111,9 @@ async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
 async def _witness(task: PageTask, survey: Survey, view: View, box: Box) -> Witness:
     """The PDF's own lines, and what the line reader makes of the ink that those do not explain."""
     reader, complete = task.readers.line_reader, view.unread is None
-    lines = tuple(line for line in survey.lines if holds(box, line.box))
+    lines = survey.lines
+    if box != WHOLE_PAGE:
+        lines = tuple(line for line in lines if holds(box, line.box))
     if view.unread is not None and reader.device != "off":
         with metrics.STAGE_SECONDS.labels("line_reader").time(), suppress(PageError):
             lines += await reader.read(view.unread, view.slice.box, survey.drawing.source.path)

@@ -71,7 +71,8 @@ class Reading:
             for _ in self.numbers:
                 for number in islice(numbers, self._lookahead - len(ahead)):
                     ahead.append(asyncio.ensure_future(self._read_page(number, on_start)))
-                await asyncio.wait([ahead[0]], timeout=self._timeout - self.seconds)
+                if not ahead[0].done():
+                    await asyncio.wait([ahead[0]], timeout=self._timeout - self.seconds)
                 if not ahead[0].done():
                     raise Timeout(
                         f"The document was not read within {self._timeout:g} s. "

@@ -6,7 +6,6 @@ On NVIDIA one engine serves every side. Elsewhere drafts change its configuratio
 """
 
 import argparse
-import asyncio
 import hashlib
 import json
 import tempfile
@@ -18,7 +17,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from benchmarks.drafts.service import serving
+from benchmarks.drafts.service import run_as_served, serving
 from ocrserve import logs
 from ocrserve.dialects import DIALECTS
 from ocrserve.engine.base import Chunk, Generation
@@ -100,7 +99,7 @@ def main() -> None:
     parser.add_argument("--engine-args", type=json.loads, default={}, help="JSON, for every side")
     logs.configure("text", "info")
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(measure(parser.parse_args(), Path(scratch)))
+        run_as_served(measure(parser.parse_args(), Path(scratch)))
 
 
 if __name__ == "__main__":

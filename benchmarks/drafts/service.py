@@ -3,9 +3,10 @@
 import asyncio
 import gc
 import socket
+import sys
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -13,11 +14,13 @@ from typing import Any
 
 import httpx
 import uvicorn
+import uvloop
 from prometheus_client import REGISTRY
 
 from ocrserve.app import create_app
 from ocrserve.engine.base import Engine
 from ocrserve.pipeline import Pipeline
+from ocrserve.server import THREAD_SWITCH_SECONDS
 from ocrserve.settings import Settings
 
 
@@ -67,6 +70,12 @@ class Service:
             "process_ms_a_page": round(1000 * cpu / len(pages), 1),
             "verdicts": verdicts,
         }
+
+
+def run_as_served(main: Coroutine[Any, Any, None]) -> None:
+    """On the event loop that `ocrserve serve` has, since vLLM brings uvloop."""
+    sys.setswitchinterval(THREAD_SWITCH_SECONDS)
+    uvloop.run(main)
 
 
 @asynccontextmanager

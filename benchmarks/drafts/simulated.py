@@ -6,7 +6,6 @@ It needs an NVIDIA card, of 80 GB for 384 pages.
 """
 
 import argparse
-import asyncio
 import json
 import subprocess
 import sys
@@ -20,7 +19,7 @@ from unittest.mock import patch
 
 from benchmarks.drafts.pages import DISTINCT, make_pages, page_of
 from benchmarks.drafts.replay import Replay, deepseek_tokenizer, tokens_a_step, witnesses
-from benchmarks.drafts.service import Service, serving
+from benchmarks.drafts.service import Service, run_as_served, serving
 from benchmarks.sides.job import Job
 from benchmarks.sides.ours import run_verify
 from ocrserve import logs
@@ -210,7 +209,7 @@ def main() -> None:
     logs.configure("text", "info")
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(Path(scratch), arguments.pages)
-        asyncio.run(measure(benchmark, arguments))
+        run_as_served(measure(benchmark, arguments))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import httpx
 from rapidfuzz import fuzz, process
 
-from benchmarks.drafts.service import serving
+from benchmarks.drafts.service import run_as_served, serving
 from benchmarks.sides.job import ALONE_REPEATS, WARM_UP_PAGES, WARM_UP_TOKENS, Job
 from ocrserve import logs
 from ocrserve.dialects import DIALECTS, Dialect
@@ -162,4 +162,4 @@ async def serve(job: Job, measure: Any = measure) -> None:
 if __name__ == "__main__":
     orders = Job()
     orders.wait_for_device()
-    asyncio.run(serve(orders))
+    run_as_served(serve(orders))

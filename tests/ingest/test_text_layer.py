@@ -241,16 +241,22 @@ def test_soundness_is_decided_line_by_line(read, character):
     assert rows.min() > 0.38 * survey.height
 
 
-def test_a_sound_font_needs_no_recogniser_and_a_doubtful_one_once(store, monkeypatch):
+def test_a_sound_font_needs_no_recogniser_and_a_doubtful_one_little(store, monkeypatch):
     calls, recognise = [], models.read
     monkeypatch.setattr(models, "read", lambda crop: calls.append(1) or recognise(crop))
     assert texts(surveyed(store(saved(document(paragraph(1)))))) == [LINE]
     assert not calls
-    made = mapped(paragraph(1), UNSOUND["scrambled"])
-    made.pages.append(made.pages[0])
-    source = store(saved(made))
-    assert surveyed(source).lines == surveyed(source, 2).lines == ()
+    assert surveyed(store(saved(mapped(paragraph(1), UNSOUND["scrambled"])))).lines == ()
     assert 0 < len(calls) <= soundness.SPOT_CHECKS
+
+
+def test_a_pages_text_does_not_depend_on_the_pages_read_before_it(store):
+    made = mapped(paragraph(1), UNSOUND["two letters swapped"])
+    made.pages.append(made.pages[0])
+    made.pages[1].Contents = made.make_stream(text("Half a dozen goods"))
+    source = store(saved(made))
+    assert surveyed(source).lines == ()
+    assert texts(surveyed(source, 2)) == ["Half a dozen goods"]
 
 
 def test_ligatures_accents_and_hyphens_are_as_written(read):

@@ -65,7 +65,6 @@ class ImageFile:
         self.kind = kind
         self._path = path
         self._frames = [0]
-        self.font_verdicts: dict[tuple[str, int], bool] = {}
         try:
             if kind == "tiff":
                 self._frames = tiff.page_offsets(path)

@@ -118,7 +118,6 @@ class PdfFile:
         self._document, self._password = _unlock(source)
         self._pages_loaded = 0
         self._altered = False
-        self.font_verdicts: dict[tuple[str, int], bool] = {}
         self.page_count = len(self._document)
         self._page_bytes = source.path.stat().st_size // max(self.page_count, 1)
 

@@ -28,7 +28,8 @@ SPOT_CHECKS, SPOT_GLYPHS = 3, 10
 AGREEMENT = 0.8
 
 Verdicts = dict[tuple[str, int], bool]
-"""The fonts of one document that the recogniser has checked."""
+"""The fonts of one page that the recogniser has checked. Kept for a document, they would make a
+page's result depend on which pages its worker saw before."""
 
 
 def is_ornament(glyphs: Glyphs) -> np.ndarray:
@@ -42,11 +43,12 @@ def in_fonts(glyphs: Glyphs, names: re.Pattern[str]) -> np.ndarray:
     return flags
 
 
-def sound(glyphs: Glyphs, grey: np.ndarray, verdicts: Verdicts) -> np.ndarray:
+def sound(glyphs: Glyphs, grey: np.ndarray) -> np.ndarray:
     """A flag for each glyph, which must be visible and upright in `grey`."""
     flags = np.fromiter(map(_is_character, glyphs.text.tolist()), bool)
     for found in MOJIBAKE.finditer("".join(glyphs.text)):
         flags[found.start() : found.end()] = False
+    verdicts: Verdicts = {}
     # A font may be loaded twice, and its first verdict holds: the copy with most glyphs knows best.
     for indices in sorted(glyphs.by_font(), key=len, reverse=True):
         name = glyphs.font[indices[0]].key[0]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ocrserve.document import Link, PageWarning
-from ocrserve.ingest import files, slicing, upright, views
+from ocrserve.ingest import slicing, upright, views
 from ocrserve.ingest.drawing import Drawing
 from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import Ink
@@ -42,9 +42,7 @@ def survey(
         parts = slicing.sheet_parts(ink, length / times) or parts
         parts = parts if page.typeset else views.with_ink(pixels, parts)
         zoom = max(times * target.side / length, 1)
-    lines, coverage = (
-        typed_text(page, files.opened(source).font_verdicts) if witness else ((), None)
-    )
+    lines, coverage = typed_text(page) if witness else ((), None)
     drawing = Drawing(
         source, number, target, page.rotation, tilt, zoom, path, model_input, coverage
     )

@@ -13,9 +13,7 @@ from ocrserve.ingest.upright import UprightPage
 from ocrserve.witness import Line
 
 
-def typed_text(
-    page: UprightPage, verdicts: soundness.Verdicts
-) -> tuple[tuple[Line, ...], Coverage]:
+def typed_text(page: UprightPage) -> tuple[tuple[Line, ...], Coverage]:
     layer = page.picture.layer
     if layer is None or not layer.shown.any():
         return (), Coverage()
@@ -29,7 +27,7 @@ def typed_text(
         grey = np.asarray(turned(page.picture.image.convert("L"), int(page.rotation.degrees)))
     glyphs, shown = layer.glyphs[along].moved(page.rotation.matrix), layer.shown[along]
     sound = np.zeros(len(glyphs), bool)
-    sound[shown] = soundness.sound(glyphs[shown], grey, verdicts)
+    sound[shown] = soundness.sound(glyphs[shown], grey)
     maths = soundness.in_fonts(glyphs, soundness.MATHS_FONT)
     # Bullets and the parts of large brackets often have no character, and need none.
     nameless = shown & ~sound & (maths | soundness.is_ornament(glyphs))

@@ -1,10 +1,12 @@
 """The start-up check of the decode kernels, on the actual device and the loaded weights."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from ocrserve_vllm.decode import grouped, step
+from ocrserve_vllm.decode import step
+from ocrserve_vllm.decode.matvec import Experts
 
 # One key, part of a page, a page and one more, and several spans.
 LENGTHS = (1, 40, 65, 150)
@@ -12,6 +14,8 @@ PAGE = 64
 # In rounding steps of the dtype, and never tighter than reordered fp32 sums allow.
 TOLERANCE_STEPS = 4
 LEAST_TOLERANCE = 1e-4
+# Rounding may swap a token's last chosen expert for an equally likely one.
+SWAPPED, SWAPPED_SHARE = 2, 0.05
 
 
 class Mismatch(Exception):
@@ -50,15 +54,15 @@ def _compare(name: str, got: torch.Tensor, wanted: torch.Tensor, spared: int = 0
         raise Mismatch(f"{name} differs from the reference by {error:.2g}")
 
 
-def _random_rows(width: int, like: torch.Tensor) -> torch.Tensor:
-    return torch.randn(len(LENGTHS), width, generator=torch.Generator().manual_seed(1)).to(like)
+def _random_rows(width: int, like: torch.Tensor, count: int) -> torch.Tensor:
+    return torch.randn(count, width, generator=torch.Generator().manual_seed(1)).to(like)
 
 
 def check_layer(layer: Any) -> None:
     """Compare both halves of the fused layer with the layer's own modules."""
     attention, like = layer.self_attn, layer.input_layernorm.weight
     heads, size = attention.num_heads, attention.head_dim
-    stream, paging = _random_rows(len(like), like), random_paging(heads, size, like)
+    stream, paging = _random_rows(len(like), like, len(LENGTHS)), random_paging(heads, size, like)
     positions = paging.lengths.long() - 1
 
     got = torch.zeros_like(stream)
@@ -72,12 +76,13 @@ def check_layer(layer: Any) -> None:
 
     got = torch.zeros_like(stream)
     step.add_mlp(layer, stream, got)
-    # Rounding may swap a token's last chosen expert for an equally likely one.
-    _compare("the MLP block", got, layer.mlp(layer.post_attention_layernorm(stream)), spared=2)
+    _compare("the MLP block", got, layer.mlp(layer.post_attention_layernorm(stream)), SWAPPED)
 
 
-def check_grouped(layer: Any) -> None:
+def check_experts(
+    layer: Any, run: Callable[[torch.Tensor, Experts], torch.Tensor], count: int
+) -> None:
     like = layer.input_layernorm.weight
-    rows = _random_rows(len(like), like)
-    got = grouped.run_experts(rows, step.experts_of(layer.mlp))
-    _compare("the grouped experts", got, layer.mlp(rows), spared=2)
+    rows = _random_rows(len(like), like, count)
+    got = run(rows, step.experts_of(layer.mlp))
+    _compare("the experts' answer", got, layer.mlp(rows), SWAPPED + int(SWAPPED_SHARE * count))

@@ -3,16 +3,18 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import torch
+from vllm import envs
 from vllm.config import CompilationMode, CUDAGraphMode, VllmConfig
 from vllm.forward_context import get_forward_context, set_forward_context
 from vllm.logger import init_logger
 from vllm.model_executor.layers.attention.attention import get_attention_context
 from vllm.platforms import current_platform
 
-from ocrserve_vllm.decode import check, grouped, matvec, step
+from ocrserve_vllm.decode import check, grouped, matvec, sorted_experts, step
 
 logger = init_logger("vllm.ocrserve")
 
@@ -92,23 +94,43 @@ def install(language_model: Any, config: VllmConfig) -> dict[str, str | None]:
     return entry | {"backend": BACKEND}
 
 
-def _experts(stock: Callable[..., Any], experts: matvec.Experts, x: torch.Tensor) -> Any:
-    return grouped.run_experts(x, experts) if len(x) <= grouped.MAX_TOKENS else stock(x)
+def _few_experts(stock: Callable[..., Any], experts: matvec.Experts, x: torch.Tensor) -> Any:
+    if len(x) > grouped.MAX_TOKENS:
+        return stock(x)
+    # With this switch off, vLLM leaves its mask stale.
+    padding = get_forward_context().is_padding if envs.VLLM_MOE_SKIP_PADDING else None
+    return grouped.run_experts(x, experts, padding)
+
+
+def _many_experts(stock: Callable[..., Any], experts: matvec.Experts, x: torch.Tensor) -> Any:
+    is_large = len(x) >= sorted_experts.MIN_TOKENS
+    return sorted_experts.run_experts(x, experts) if is_large else stock(x)
 
 
 def install_grouped(layers: Any, config: VllmConfig) -> dict[str, str | None]:
     """For the steps that are too large for `install`'s kernels, which must have suited."""
-    entry: dict[str, str | None] = {"op": "few_experts", "backend": "vllm", "fallback_reason": None}
-    layers = [layer for layer in layers if grouped.suits(step.experts_of(layer.mlp))]
+    return _install_experts("few_experts", grouped, _few_experts, layers, config)
+
+
+def install_sorted(layers: Any, config: VllmConfig) -> dict[str, str | None]:
+    """For prompts and large batches. `install`'s kernels must have suited."""
+    return _install_experts("many_experts", sorted_experts, _many_experts, layers, config)
+
+
+def _install_experts(
+    op: str, kernels: ModuleType, forward: Callable[..., Any], layers: Any, config: VllmConfig
+) -> dict[str, str | None]:
+    entry: dict[str, str | None] = {"op": op, "backend": "vllm", "fallback_reason": None}
+    layers = [layer for layer in layers if kernels.suits(step.experts_of(layer.mlp))]
     # A compiled decoder would keep one side of the choice by size.
     if not layers or config.compilation_config.mode != CompilationMode.NONE:
         return entry
     try:
         with torch.no_grad(), set_forward_context(None, config):
-            check.check_grouped(layers[0])
+            check.check_experts(layers[0], kernels.run_experts, kernels.CHECKED_TOKENS)
     except Exception as error:  # Whatever went wrong, vLLM's own kernels still work.
-        logger.warning("The grouped experts failed their check, so vLLM's run.", exc_info=True)
+        logger.warning("%s failed its check, so vLLM's experts run.", op, exc_info=True)
         return entry | {"fallback_reason": f"{type(error).__name__}: {error}"}
     for layer in layers:
-        layer.mlp.forward = partial(_experts, layer.mlp.forward, step.experts_of(layer.mlp))
+        layer.mlp.forward = partial(forward, layer.mlp.forward, step.experts_of(layer.mlp))
     return entry | {"backend": BACKEND}

@@ -31,7 +31,8 @@ class OcrModelState(DefaultModelState):
         self._in_fused_graph = False
         if self._fused:
             layers = model.language_model.model.layers
-            model.decode_kernels.append(fused.install_grouped(layers, vllm_config))
+            for install in (fused.install_grouped, fused.install_sorted):
+                model.decode_kernels.append(install(layers, vllm_config))
             experts.compile_ahead(layers[:2], vllm_config)
 
     def prepare_attn(

@@ -6,7 +6,7 @@ from ocrserve_vllm.ops import reference
 from ocrserve_vllm.ops.base import Forms
 from ocrserve_vllm.ops.cuda import attention, mlp, norms
 
-_AMPERE, _HOPPER = 8, 9
+_AMPERE = 8
 
 
 def forms(device: torch.device, dtype: torch.dtype) -> Forms:
@@ -25,8 +25,7 @@ def forms(device: torch.device, dtype: torch.dtype) -> Forms:
         for op in ("window_attention", "global_attention"):
             offered[op] = {"cuda-chunked-sdpa": reference.sam_attention}
         del offered["flow_attention"]
-    # Its tiles are sized for 16-bit values in Hopper's shared memory.
-    if dtype.itemsize == 2 and generation == _HOPPER:
+    if mlp.suits_fusing(device, dtype):
         for op in ("linear_gelu", "linear_swiglu"):
             offered[op] = {"cuda-triton-matmul": mlp.fused_projection}
     return offered

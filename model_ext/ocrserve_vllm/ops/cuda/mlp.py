@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+_HOPPER = 9
 _ELEMENTS_PER_PROGRAM = 1024
 # The fused kernel's tile: four stages of it fill a Hopper processor's shared memory.
 _ROWS, _HALF_COLUMNS, _DEPTH = 128, 128, 64
@@ -28,7 +29,7 @@ def _gelu(x):
 
 
 @triton.jit
-def _swiglu(gate, up):
+def swiglu(gate, up):
     return tl.fdiv(gate * up, 1 + tl.exp(-gate))
 
 
@@ -40,7 +41,7 @@ def _activate(x, out, WIDTH: tl.constexpr, GATED: tl.constexpr, BLOCK: tl.conste
     if GATED:
         x += row * 2 * WIDTH + columns
         gate, up = tl.load(x, inside), tl.load(x + WIDTH, inside)
-        result = _swiglu(gate.to(tl.float32), up.to(tl.float32))
+        result = swiglu(gate.to(tl.float32), up.to(tl.float32))
     else:
         result = _gelu(tl.load(x + row * WIDTH + columns, inside).to(tl.float32))
     tl.store(out + row * WIDTH + columns, result, inside)
@@ -81,13 +82,19 @@ def _project_and_activate(
             product = tl.dot(x.load([row, step * DEPTH]), halves.T, product)
         first, second = product.reshape(ROWS, 2, HALF).permute(0, 2, 1).split()
         if bias is None:
-            out.store([row, column], _swiglu(first, second).to(out.dtype))
+            out.store([row, column], swiglu(first, second).to(out.dtype))
         else:
             columns = column + tl.arange(0, HALF)
             first += tl.load(bias + columns).to(tl.float32)
             out.store([row, column], _gelu(first).to(out.dtype))
             second += tl.load(bias + WIDTH + columns).to(tl.float32)
             out.store([row, WIDTH + column], _gelu(second).to(out.dtype))
+
+
+def suits_fusing(device: torch.device, dtype: torch.dtype) -> bool:
+    """The tiles are sized for 16-bit values in Hopper's shared memory."""
+    is_hopper = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] == _HOPPER
+    return is_hopper and dtype.itemsize == 2
 
 
 def fused_projection(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -97,7 +104,7 @@ def fused_projection(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> T
     if width % _HALF_COLUMNS:
         raise ValueError(f"the projection's width must be a multiple of {2 * _HALF_COLUMNS}")
     out = x.new_empty(len(x), width if bias is None else 2 * width)
-    programs = _processors(x.device)
+    programs = processors(x.device)
     _project_and_activate[(programs,)](
         TensorDescriptor.from_tensor(x, [_ROWS, _DEPTH]),
         TensorDescriptor.from_tensor(halves, [2, _HALF_COLUMNS, _DEPTH]),
@@ -109,7 +116,7 @@ def fused_projection(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> T
     return out
 
 
-def _processors(device: torch.device) -> int:
+def processors(device: torch.device) -> int:
     if device.type != "cuda":  # Triton's interpreter
         return 1
     return torch.cuda.get_device_properties(device).multi_processor_count

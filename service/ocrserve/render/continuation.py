@@ -87,8 +87,9 @@ def _is_stationery(block: Block, beside: Sequence[Page]) -> bool:
     if box[3] > _HEAD and box[1] < _FOOT:
         return False
     # One page number for both, so that "Invoice 1" on page 1 is not "Invoice 2" on page 2.
+    own = wordings(block.content, 0)
     return any(
-        wordings(block.content, 0) & wordings(other.content, 0)
+        own & wordings(other.content, 0)
         for page in beside
         for other in page.blocks
         if other.boxes and math.dist(box[:2], other.boxes[0][:2]) < _SAME_PLACE

@@ -23,6 +23,7 @@ _BARE_NUMBER = re.compile(
     r"|x{0,3}(?:i[xv]|v?i{0,3})",
     re.IGNORECASE,
 )
+_DIGIT = re.compile(r"\d")
 _LEADING_NUMBER = re.compile(r"(\d{1,4}) (.*)")
 _TRAILING_NUMBER = re.compile(r"(.*) (\d{1,4})")
 
@@ -38,7 +39,10 @@ def is_page_number(text: str, page: int) -> bool:
 
 def wordings(text: str, page: int) -> set[str]:
     """Keys that two pages' margins share if they differ only by the page's number."""
-    words = _NAMED_NUMBER.sub("", " ".join(text.split())).strip(_DECORATION)
+    words = " ".join(text.split())
+    if not _DIGIT.search(words):  # The patterns below are slow on a paragraph.
+        return {folded(words.strip(_DECORATION))}
+    words = _NAMED_NUMBER.sub("", words).strip(_DECORATION)
     keys = {folded(words)}
     # A number at either end is the page's if it keeps in step with the pages. One that ends a
     # phrase and is beyond this page's may be an invoice's, and those keep in step too.

@@ -40,7 +40,6 @@ def test_rows_continue_their_requests_cache_and_spare_ones_touch_none(odds, draf
     assert fed.tokens.tolist() == [0, 1, 2, 10, 20, 30, 31]
     assert fed.positions.tolist() == [3, 4, 5, 5, 0, 0, 1]
     assert fed.stored_at.tolist() == [31, 32, 33, 9, 40, rows.NO_SLOT, rows.NO_SLOT]
-    assert fed.is_padding.tolist() == [False] * 5 + [True] * 2
     assert fed.lengths.tolist() == [6, 6, 1, 2]
     assert fed.blocks.tolist() == [[7, 8, 9], [1, 2, 3], [10, 11, 12], [0, 0, 0]]
 

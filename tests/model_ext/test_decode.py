@@ -196,7 +196,6 @@ def test_a_broken_kernel_is_never_installed(install, monkeypatch, wrong):
 @pytest.fixture
 def install_grouped(monkeypatch):
     monkeypatch.setattr(fused, "set_forward_context", lambda *_, **__: torch.no_grad())
-    monkeypatch.setattr(fused, "get_forward_context", lambda: Space(is_padding=None))
     monkeypatch.setitem(globals(), "ROUTED", 32)
     monkeypatch.setitem(globals(), "SHARED", 64)
     config = Space(compilation_config=Space(mode=CompilationMode.NONE))
@@ -207,28 +206,10 @@ def test_a_draft_takes_the_grouped_experts_and_a_larger_step_does_not(install_gr
     layer, x = layer_with(Mixture()), torch.randn(grouped.MAX_TOKENS + 1, WIDTH, device=DEVICE)
     expected, run, sizes = layer.mlp(x), grouped.run_experts, []
     assert install_grouped(layer)["backend"] == "cuda-triton"
-    monkeypatch.setattr(grouped, "run_experts", lambda x, *r: sizes.append(len(x)) or run(x, *r))
+    monkeypatch.setattr(grouped, "run_experts", lambda x, e: sizes.append(len(x)) or run(x, e))
     for tokens in (1, 9, len(x)):
         torch.testing.assert_close(layer.mlp(x[:tokens]), expected[:tokens])
     assert sizes == [1, 9]
-
-
-def test_no_expert_is_read_for_a_padding_row(install_grouped, monkeypatch):
-    layer, x = layer_with(Mixture()), torch.randn(3, WIDTH, device=DEVICE)
-    padding = torch.tensor([True, False, True], device=DEVICE)
-    expected = layer.mlp(x).masked_fill(padding[:, None], 0)
-    install_grouped(layer)
-    monkeypatch.setattr(fused, "get_forward_context", lambda: Space(is_padding=padding))
-    empty, by_shape = torch.Tensor.new_empty, {}
-
-    def marked(*args, **options):
-        buffer = empty(*args, **options).fill_(7)
-        return by_shape.setdefault(buffer.shape, buffer) if buffer.ndim == 3 else buffer
-
-    monkeypatch.setattr(torch.Tensor, "new_empty", marked)
-    torch.testing.assert_close(layer.mlp(x), expected)
-    unwritten = [(buffer == 7).flatten(1).all(1).tolist() for buffer in by_shape.values()]
-    assert unwritten == [padding.tolist()] * 2
 
 
 def test_experts_that_are_routed_otherwise_stay_with_vllm(install_grouped):

@@ -7,7 +7,6 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from vllm import envs
 from vllm.config import CompilationMode, CUDAGraphMode, VllmConfig
 from vllm.forward_context import get_forward_context, set_forward_context
 from vllm.logger import init_logger
@@ -95,11 +94,7 @@ def install(language_model: Any, config: VllmConfig) -> dict[str, str | None]:
 
 
 def _few_experts(stock: Callable[..., Any], experts: matvec.Experts, x: torch.Tensor) -> Any:
-    if len(x) > grouped.MAX_TOKENS:
-        return stock(x)
-    # With this switch off, vLLM leaves its mask stale.
-    padding = get_forward_context().is_padding if envs.VLLM_MOE_SKIP_PADDING else None
-    return grouped.run_experts(x, experts, padding)
+    return grouped.run_experts(x, experts) if len(x) <= grouped.MAX_TOKENS else stock(x)
 
 
 def _many_experts(stock: Callable[..., Any], experts: matvec.Experts, x: torch.Tensor) -> Any:

@@ -19,7 +19,7 @@ ROWS, DEPTH, WARPS, STAGES = 64, 128, 4, 4
 
 @triton.jit
 def _places(  # type: ignore[no-untyped-def]
-    chosen, padding, tokens, EXPERTS: tl.constexpr, TOP_K: tl.constexpr, TOKENS: tl.constexpr
+    chosen, tokens, EXPERTS: tl.constexpr, TOP_K: tl.constexpr, TOKENS: tl.constexpr
 ):
     """Where this program's expert stands among each token's experts, or -1."""
     expert, token = tl.program_id(1), tl.arange(0, TOKENS)
@@ -27,18 +27,16 @@ def _places(  # type: ignore[no-untyped-def]
     for rank in tl.static_range(TOP_K):
         own = tl.load(chosen + token * TOP_K + rank, mask=token < tokens, other=-1)
         place = tl.where(own == expert, rank, place)
-    if padding is not None:
-        place = tl.where(tl.load(padding + token, mask=token < tokens, other=0), -1, place)
     return place
 
 
 @triton.jit(do_not_specialize=["tokens"])
 def _expand(  # type: ignore[no-untyped-def]
-    x, shared, routed, chosen, hidden, padding, tokens,
+    x, shared, routed, chosen, hidden, tokens,
     WIDTH: tl.constexpr, INNER: tl.constexpr, EXPERTS: tl.constexpr, TOP_K: tl.constexpr,
     SHARED: tl.constexpr, TOKENS: tl.constexpr, ROWS: tl.constexpr, DEPTH: tl.constexpr,
 ):  # fmt: skip
-    place = _places(chosen, padding, tokens, EXPERTS, TOP_K, TOKENS)
+    place = _places(chosen, tokens, EXPERTS, TOP_K, TOKENS)
     if tl.max(place, 0) < 0:
         return
     expert, token, along = tl.program_id(1), tl.arange(0, TOKENS), tl.arange(0, DEPTH)
@@ -61,11 +59,11 @@ def _expand(  # type: ignore[no-untyped-def]
 
 @triton.jit(do_not_specialize=["tokens"])
 def _contract(  # type: ignore[no-untyped-def]
-    hidden, shared, routed, chosen, shares, parts, padding, tokens,
+    hidden, shared, routed, chosen, shares, parts, tokens,
     WIDTH: tl.constexpr, INNER: tl.constexpr, EXPERTS: tl.constexpr, TOP_K: tl.constexpr,
     SHARED: tl.constexpr, TOKENS: tl.constexpr, ROWS: tl.constexpr, DEPTH: tl.constexpr,
 ):  # fmt: skip
-    place = _places(chosen, padding, tokens, EXPERTS, TOP_K, TOKENS)
+    place = _places(chosen, tokens, EXPERTS, TOP_K, TOKENS)
     if tl.max(place, 0) < 0:
         return
     expert, token, along = tl.program_id(1), tl.arange(0, TOKENS), tl.arange(0, DEPTH)
@@ -86,14 +84,12 @@ def _contract(  # type: ignore[no-untyped-def]
 
 @triton.jit
 def _add_up(  # type: ignore[no-untyped-def]
-    parts, out, padding, WIDTH: tl.constexpr, PARTS: tl.constexpr, ROWS: tl.constexpr
+    parts, out, WIDTH: tl.constexpr, PARTS: tl.constexpr, ROWS: tl.constexpr
 ):
     token, rows = tl.program_id(1), tl.program_id(0) * ROWS + tl.arange(0, ROWS)
     sums = tl.zeros([ROWS], tl.float32)
     for part in tl.static_range(PARTS):
         sums += tl.load(parts + (token * PARTS + part) * WIDTH + rows).to(tl.float32)
-    if padding is not None:
-        sums = tl.where(tl.load(padding + token), 0.0, sums)
     tl.store(out + token * WIDTH + rows, sums)
 
 
@@ -104,13 +100,8 @@ def suits(experts: matvec.Experts) -> bool:
     return gcd(width, inner) % LEAST_TILE == 0 and experts.shared_out.shape[1] % inner == 0
 
 
-def run_experts(
-    x: torch.Tensor, experts: matvec.Experts, padding: torch.Tensor | None = None
-) -> torch.Tensor:
-    """The answer of the routed experts and the shared one to at most MAX_TOKENS normed rows.
-
-    Rows that are `padding` get zeros, and no weights are read for them.
-    """
+def run_experts(x: torch.Tensor, experts: matvec.Experts) -> torch.Tensor:
+    """The answer of the routed experts and the shared one to at most MAX_TOKENS normed rows."""
     assert experts.routed_out is not None
     tokens, (count, width, inner) = len(x), experts.routed_out.shape
     shared = experts.shared_out.shape[1] // inner
@@ -119,13 +110,13 @@ def run_experts(
     rows, depth = gcd(width, inner, ROWS), gcd(width, inner, DEPTH)
     sizes = width, inner, count, experts.top_k, shared, MAX_TOKENS, rows, depth
     _expand[inner // rows, count + shared](
-        x, experts.shared_in, experts.routed_in, chosen, hidden, padding, tokens, *sizes,
+        x, experts.shared_in, experts.routed_in, chosen, hidden, tokens, *sizes,
         num_warps=WARPS, num_stages=STAGES,
     )  # fmt: skip
     _contract[width // rows, count + shared](
-        hidden, experts.shared_out, experts.routed_out, chosen, shares, parts, padding, tokens,
-        *sizes, num_warps=WARPS, num_stages=STAGES,
+        hidden, experts.shared_out, experts.routed_out, chosen, shares, parts, tokens, *sizes,
+        num_warps=WARPS, num_stages=STAGES,
     )  # fmt: skip
     out = torch.empty_like(x)
-    _add_up[width // rows, tokens](parts, out, padding, width, parts.shape[1], rows, num_warps=1)
+    _add_up[width // rows, tokens](parts, out, width, parts.shape[1], rows, num_warps=1)
     return out

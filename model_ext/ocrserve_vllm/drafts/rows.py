@@ -20,14 +20,12 @@ _NO_SLOT = tl.constexpr(NO_SLOT)
 
 
 class Rows(NamedTuple):
-    """The first five are by row, and the others by request."""
+    """The first four are by row, and the others by request."""
 
     tokens: Tensor
     positions: Tensor
     stored_at: Tensor
     slots: Tensor
-    is_padding: Tensor
-    """Its token cannot be kept."""
     lengths: Tensor
     blocks: Tensor
 
@@ -47,7 +45,7 @@ def share_out(odds: Tensor, count: int) -> Tensor:
 @triton.jit
 def _lay_out(
     slots, starts, drafts, odds, computed, table,
-    tokens, positions, stored_at, row_slots, is_padding, lengths, blocks,
+    tokens, positions, stored_at, row_slots, lengths, blocks,
     BLOCK: tl.constexpr, BLOCKS: tl.constexpr, BLOCK_LANES: tl.constexpr,
 ):  # fmt: skip
     request, lane, index = tl.program_id(0), tl.arange(0, _LANES), tl.arange(0, BLOCK_LANES)
@@ -64,7 +62,6 @@ def _lay_out(
     tl.store(positions + row, position, mask=used)
     tl.store(stored_at + row, place, mask=used)
     tl.store(row_slots + row, slot, mask=used)
-    tl.store(is_padding + row, tl.load(odds + request * _WIDTH + lane, mask=used) == 0, mask=used)
     tl.store(lengths + request, first + count)
     own = tl.load(table + slot * BLOCKS + index, mask=index < held, other=0)
     tl.store(blocks + request * BLOCKS + index, own, mask=index < BLOCKS)
@@ -82,7 +79,7 @@ def lay_out(
 ) -> Rows:
     """By slot, `computed` has the tokens in the cache, and `table` the blocks that hold them."""
     blocks = table.shape[1]
-    by_row = *(slots.new_empty(count) for _ in range(4)), slots.new_empty(count, dtype=torch.bool)
+    by_row = (slots.new_empty(count) for _ in range(4))
     rows = Rows(*by_row, table.new_empty(len(slots)), table.new_empty((len(slots), blocks)))  # type: ignore[call-arg]
     _lay_out[(len(slots),)](
         slots, starts, drafts, odds, computed, table, *rows,

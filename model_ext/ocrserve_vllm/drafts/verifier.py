@@ -22,9 +22,6 @@ from ocrserve_vllm.drafts.script import ROUND_TOKENS, Codes
 NO_TOKEN = -1
 FREE_ROWS, ROWS_A_REQUEST = 288, 6
 """Up to so many rows the weights set a round's time. Past them an unlikely token does not pay."""
-LEAST_ODDS_ALONE = 0.15
-"""A lone page reads more experts for each token. On real answers, leaving out the tokens below
-these odds loses 8% of a round's tokens, and saves 46% of its rows."""
 
 
 def rows_for(requests: int) -> int:
@@ -93,8 +90,6 @@ class Verifier:
     def _round(self, size: int) -> None:
         runner, model, slots = self._runner, self._runner.model, self._slots[:size]
         drafts, odds = self.propose(slots)
-        if size == 1 and runner.model_config.is_moe:
-            odds.masked_fill_(odds < LEAST_ODDS_ALONE, 0)
         count, tables = rows_for(size), runner.block_tables
         self.starts[: size + 1] = starts = rows.share_out(odds, count)
         cache = tables.block_tables[0].gpu, tables.kernel_block_sizes[0]
@@ -142,5 +137,4 @@ class Verifier:
             runner.vllm_config,
             num_tokens=count,
             slot_mapping=build_slot_mappings_by_layer(stored_at, runner.kv_cache_config),
-            is_padding=fed.is_padding,
         )

@@ -61,8 +61,15 @@ class DraftScheduler(BurstScheduler):
             return 0
         longest = max(request.num_computed_tokens + tokens for request, tokens in scheduled)
         room: int = max((self.max_model_len - 1 - longest) // ROUND_TOKENS, 0)
-        is_filling = plan.scheduled_new_reqs and self.waiting
-        return min(ROUNDS_WHILE_FILLING if is_filling else ROUNDS, room)
+        return min(ROUNDS_WHILE_FILLING if self._is_filling(plan) else ROUNDS, room)
+
+    def _is_filling(self, plan: SchedulerOutput) -> bool:
+        """A page that queues for the encoder counts as running, once its first token is read."""
+        return bool(plan.scheduled_new_reqs and self.waiting) or any(
+            request.num_computed_tokens < request.num_prompt_tokens
+            for request in self.running
+            if request.request_id not in plan.num_scheduled_tokens
+        )
 
     def _update_after_schedule(self, scheduler_output: SchedulerOutput) -> None:
         number = self._rounds_for(scheduler_output)

@@ -93,27 +93,24 @@ def install(language_model: Any, config: VllmConfig) -> dict[str, str | None]:
     return entry | {"backend": BACKEND}
 
 
-def _few_experts(stock: Callable[..., Any], experts: matvec.Experts, x: torch.Tensor) -> Any:
-    return grouped.run_experts(x, experts) if len(x) <= grouped.MAX_TOKENS else stock(x)
-
-
-def _many_experts(stock: Callable[..., Any], experts: matvec.Experts, x: torch.Tensor) -> Any:
-    is_large = len(x) >= sorted_experts.MIN_TOKENS
-    return sorted_experts.run_experts(x, experts) if is_large else stock(x)
+def _experts(
+    stock: Callable[..., Any], kernels: ModuleType, experts: matvec.Experts, x: torch.Tensor
+) -> Any:
+    return kernels.run_experts(x, experts) if kernels.takes(len(x)) else stock(x)
 
 
 def install_grouped(layers: Any, config: VllmConfig) -> dict[str, str | None]:
     """For the steps that are too large for `install`'s kernels, which must have suited."""
-    return _install_experts("few_experts", grouped, _few_experts, layers, config)
+    return _install_experts("few_experts", grouped, layers, config)
 
 
 def install_sorted(layers: Any, config: VllmConfig) -> dict[str, str | None]:
     """For prompts and large batches. `install`'s kernels must have suited."""
-    return _install_experts("many_experts", sorted_experts, _many_experts, layers, config)
+    return _install_experts("many_experts", sorted_experts, layers, config)
 
 
 def _install_experts(
-    op: str, kernels: ModuleType, forward: Callable[..., Any], layers: Any, config: VllmConfig
+    op: str, kernels: ModuleType, layers: Any, config: VllmConfig
 ) -> dict[str, str | None]:
     entry: dict[str, str | None] = {"op": op, "backend": "vllm", "fallback_reason": None}
     layers = [layer for layer in layers if kernels.suits(step.experts_of(layer.mlp))]
@@ -127,5 +124,7 @@ def _install_experts(
         logger.warning("%s failed its check, so vLLM's experts run.", op, exc_info=True)
         return entry | {"fallback_reason": f"{type(error).__name__}: {error}"}
     for layer in layers:
-        layer.mlp.forward = partial(forward, layer.mlp.forward, step.experts_of(layer.mlp))
+        layer.mlp.forward = partial(
+            _experts, layer.mlp.forward, kernels, step.experts_of(layer.mlp)
+        )
     return entry | {"backend": BACKEND}

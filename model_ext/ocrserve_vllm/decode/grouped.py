@@ -100,6 +100,10 @@ def suits(experts: matvec.Experts) -> bool:
     return gcd(width, inner) % LEAST_TILE == 0 and experts.shared_out.shape[1] % inner == 0
 
 
+def takes(tokens: int) -> bool:
+    return tokens <= MAX_TOKENS
+
+
 def run_experts(x: torch.Tensor, experts: matvec.Experts) -> torch.Tensor:
     """The answer of the routed experts and the shared one to at most MAX_TOKENS normed rows."""
     assert experts.routed_out is not None

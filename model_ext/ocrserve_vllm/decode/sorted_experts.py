@@ -15,9 +15,8 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from ocrserve_vllm.decode.matvec import Experts
 from ocrserve_vllm.ops.cuda import mlp
+from ocrserve_vllm.ops.cuda.mlp import DEPTH, HALF_COLUMNS, ROWS, STAGES, WARPS
 
-ROWS, HALF_COLUMNS, DEPTH, WARPS, STAGES = 128, 128, 64, 8, 4
-"""The tile of a product, and how it is launched."""
 ROUTED_AT_ONCE = 32
 MIN_TOKENS = 1024
 """On an H100, vLLM's kernel is as fast at 768 tokens, and faster below."""
@@ -114,6 +113,10 @@ def suits(experts: Experts) -> bool:
     widths = width, 2 * inner, len(experts.shared_in)
     is_tiled = all(each % (2 * HALF_COLUMNS) == 0 for each in widths)
     return is_tiled and mlp.suits_fusing(experts.routed_out.device, experts.routed_out.dtype)
+
+
+def takes(tokens: int) -> bool:
+    return tokens >= MIN_TOKENS
 
 
 def _product(x: Tensor, weights: Tensor, out: Tensor, owners: Tensor, tiles: Tensor) -> None:

@@ -15,8 +15,8 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 _HOPPER = 9
 _ELEMENTS_PER_PROGRAM = 1024
 # The fused kernel's tile: four stages of it fill a Hopper processor's shared memory.
-_ROWS, _HALF_COLUMNS, _DEPTH = 128, 128, 64
-_WARPS, _STAGES = 8, 4
+ROWS, HALF_COLUMNS, DEPTH = 128, 128, 64
+WARPS, STAGES = 8, 4
 
 
 @triton.jit
@@ -101,17 +101,17 @@ def fused_projection(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> T
     """`linear_gelu` with a bias, `linear_swiglu` without."""
     halves = weight.unflatten(0, (2, -1))
     _, width, inner = halves.shape
-    if width % _HALF_COLUMNS:
-        raise ValueError(f"the projection's width must be a multiple of {2 * _HALF_COLUMNS}")
+    if width % HALF_COLUMNS:
+        raise ValueError(f"the projection's width must be a multiple of {2 * HALF_COLUMNS}")
     out = x.new_empty(len(x), width if bias is None else 2 * width)
     programs = processors(x.device)
     _project_and_activate[(programs,)](
-        TensorDescriptor.from_tensor(x, [_ROWS, _DEPTH]),
-        TensorDescriptor.from_tensor(halves, [2, _HALF_COLUMNS, _DEPTH]),
+        TensorDescriptor.from_tensor(x, [ROWS, DEPTH]),
+        TensorDescriptor.from_tensor(halves, [2, HALF_COLUMNS, DEPTH]),
         bias,
-        TensorDescriptor.from_tensor(out, [_ROWS, _HALF_COLUMNS]),
-        triton.cdiv(len(x), _ROWS), width, inner, programs, _ROWS, _HALF_COLUMNS, _DEPTH,
-        num_warps=_WARPS, num_stages=_STAGES,
+        TensorDescriptor.from_tensor(out, [ROWS, HALF_COLUMNS]),
+        triton.cdiv(len(x), ROWS), width, inner, programs, ROWS, HALF_COLUMNS, DEPTH,
+        num_warps=WARPS, num_stages=STAGES,
     )  # fmt: skip
     return out
 

@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from ocrserve.ingest import Source, files
+from tests.ingest.helpers import document, saved, surveyed
 
 
 @pytest.fixture
@@ -22,3 +23,15 @@ def store(tmp_path):
     yield save
     for path in paths:
         files.forget(path)
+
+
+@pytest.fixture
+def read(store):
+    """The survey of a content stream, an open PDF or a file's bytes."""
+
+    def survey(made):
+        if isinstance(made, bytes) and not made.startswith(b"%PDF"):
+            made = document(made)
+        return surveyed(store(made if isinstance(made, bytes) else saved(made)))
+
+    return survey

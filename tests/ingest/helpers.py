@@ -8,6 +8,7 @@ from ocrserve.ingest import Target, pages, surveying
 from tests.ingest import sheets
 
 TARGET = Target(side=1400)
+LINE = "Masters of vessels must report their cargo before leaving"
 HELVETICA = {
     "/Type": pikepdf.Name.Font,
     "/Subtype": pikepdf.Name.Type1,
@@ -88,3 +89,25 @@ def saved(pdf, **options):
     stream = io.BytesIO()
     pdf.save(stream, compress_streams=False, **options)
     return stream.getvalue()
+
+
+def texts(survey):
+    return [line.text for line in survey.lines]
+
+
+def unread(survey):
+    return survey.only_view.unread
+
+
+def own(content):
+    return b"q " + content + b" Q "
+
+
+def mapped(content, characters):
+    made = document(content)
+    pairs = "".join(
+        f"<{ord(a):02x}> <{b.encode('utf-16-be').hex()}> " for a, b in characters.items()
+    )
+    claim = f"begincmap {len(characters)} beginbfchar {pairs} endbfchar endcmap"
+    made.pages[0].Resources.Font.F1.ToUnicode = made.make_stream(claim.encode())
+    return made

@@ -57,12 +57,13 @@ def test_pages_wait_on_disk_and_writing_waits_for_the_reader(client, monkeypatch
 
 
 def test_writer_that_has_sent_nothing_yet_stops_when_the_client_leaves(client, monkeypatch):
-    begun, ended = threading.Event(), threading.Event()
+    begun, ended, given_up = threading.Event(), threading.Event(), threading.Event()
 
     def silent(document, options):
         begun.set()
         try:
-            wait_until(lambda: not list(document.pages), timeout=10 * 60)
+            while not given_up.wait(0.05):
+                list(document.pages)
         finally:
             ended.set()
         yield b""
@@ -70,7 +71,10 @@ def test_writer_that_has_sent_nothing_yet_stops_when_the_client_leaves(client, m
     monkeypatch.setattr(render, "write", silent)
     with begin_post(client, body=SHORT):
         wait_until(begun.is_set)
-    wait_until(ended.is_set)
+    try:
+        wait_until(ended.is_set)
+    finally:
+        given_up.set()  # Or its upload would stay in the spool, and fail later tests too.
 
 
 @pytest.mark.parametrize("written", ["1.picture", "1.json", "base.pdf", "searchable.pdf"])

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from starlette.concurrency import run_in_threadpool
+from anyio import to_thread
 from starlette.requests import ClientDisconnect
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -67,18 +67,22 @@ class StreamedDocument(StreamingResponse):
                 await while_connected(receive, self.stream_response(send))
         finally:
             self._stop.set()
-            await run_in_threadpool(self._close)
+            await to_thread.run_sync(self._close)
             metrics.STAGE_SECONDS.labels("render").observe(self._seconds)
 
     async def stream_response(self, send: Send) -> None:
-        body, more = await run_in_threadpool(self._next_batch)
+        body, more = await self._batch_from_thread()
         if not more:
             self.headers["Content-Length"] = str(len(body))
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         while more:
             await send({"type": "http.response.body", "body": body, "more_body": True})
-            body, more = await run_in_threadpool(self._next_batch)
+            body, more = await self._batch_from_thread()
         await send({"type": "http.response.body", "body": body})
+
+    async def _batch_from_thread(self) -> tuple[bytes, bool]:
+        # The writer is told to stop only after the cancellation, so that must not wait for it.
+        return await to_thread.run_sync(self._next_batch, abandon_on_cancel=True)
 
     def _next_batch(self) -> tuple[bytes, bool]:
         """The bytes, and whether more may follow."""

@@ -9,19 +9,17 @@ import argparse
 import asyncio
 import json
 import re
-import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 from tokenizers import Tokenizer
 
+from benchmarks.drafts.recorded import recorded_in
 from ocrserve.dialects import DIALECTS, Dialect
 from ocrserve.dialects.draft_scripts import notation_of, write_script
 from ocrserve.ingest import Ingestor, Source, Target
-from ocrserve.options import Mode
 from ocrserve.pipeline.loops import LoopWatch
 from ocrserve.settings import Settings
 from ocrserve.witness import Line
@@ -36,7 +34,6 @@ TAGS = (
 )
 _BLOCK_START = re.compile(r"(?=<\|ref\|>)")
 _LATEX = re.compile(r"\\[(\[]")
-_CHUNK_CHARACTERS = 64
 
 
 def deepseek_tokenizer() -> Tokenizer:
@@ -104,15 +101,6 @@ async def witnesses(pages: Sequence[tuple[Path, int]], side: int) -> list[Sequen
         await ingestor.close()
 
 
-def host_seconds(dialect: Dialect, answer: str) -> float:
-    """What an attempt itself does on the event loop: watch the answer as it comes, and parse it."""
-    started, watch = time.thread_time(), LoopWatch()
-    for start in range(0, len(answer), _CHUNK_CHARACTERS):
-        watch.feed(answer[start : start + _CHUNK_CHARACTERS])
-    dialect.parse(watch.good_text, Mode.LAYOUT)
-    return time.thread_time() - started
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
@@ -120,17 +108,11 @@ def main() -> None:
     parser.add_argument("--architecture", default="DeepseekOCRForCausalLM", choices=DIALECTS)
     arguments = parser.parse_args()
     dialect = DIALECTS[arguments.architecture]
-    files = [file for file in sorted(arguments.folder.glob("*.*.txt")) if file.stat().st_size]
-    files = files[:: arguments.every]
-    pages = [
-        (Path(file.with_suffix("")).with_suffix(".pdf"), int(file.suffixes[-2][1:]))
-        for file in files
-    ]
-    replay, costs = Replay(deepseek_tokenizer(), dialect), []
+    recorded = recorded_in(arguments.folder)[:: arguments.every]
+    witnessing = witnesses([(page.pdf, page.number) for page in recorded], dialect.render_side)
+    replay = Replay(deepseek_tokenizer(), dialect)
     witnessed, bare, replayed = Counter(), Counter(), 0
-    for file, lines in zip(files, asyncio.run(witnesses(pages, dialect.render_side)), strict=True):
-        answer = file.read_text()
-        costs.append(1000 * host_seconds(dialect, answer))
+    for (*_, answer), lines in zip(recorded, asyncio.run(witnessing), strict=True):
         if not LoopWatch().feed(answer):  # A loop is easy to draft, and the service stops it.
             witnessed += replay.run(answer, lines)
             bare += replay.run(answer, ())
@@ -140,7 +122,6 @@ def main() -> None:
         tokens = sum(witnessed[kind, "tokens"] for kind in kinds)
         figures = f"{tokens_a_step(witnessed, kinds):8.2f}{tokens_a_step(bare, kinds):12.2f}"
         print(f"{name:12}{tokens:8}{figures}{TARGETS.get(name, ''):>8}")
-    print(f"Watching and parsing, ms a page: mean {np.mean(costs):.2f}, most {max(costs):.2f}")
 
 
 if __name__ == "__main__":

@@ -52,9 +52,11 @@ class Service:
         # In threads, so that the event loop's time is the service's own.
         with client, ThreadPoolExecutor(at_once) as clients:
             started, busy, cpu = time.perf_counter(), time.thread_time(), time.process_time()
-            replies = await asyncio.gather(*(loop.run_in_executor(clients, read, f) for f in files))
+            posts = [loop.run_in_executor(clients, read, file) for file in files]
+            await asyncio.wait(posts)  # For all: leaving the pool early would block the service.
             seconds, busy = time.perf_counter() - started, time.thread_time() - busy
             cpu = time.process_time() - cpu
+        replies = [post.result() for post in posts]
         pages = [page for reply in replies for page in reply["pages"]]
         tokens = sum(reply["usage"]["output_tokens"] for reply in replies)
         steps = tokens - int(_accepted() - accepted)

@@ -122,15 +122,17 @@ async def measure(pages: Sequence[Recorded], scratch: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--every", type=int, default=1, help="take every Nth answer")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth PDF")
     arguments = parser.parse_args()
+    recorded = recorded_in(arguments.folder)
+    taken = sorted({page.pdf for page in recorded})[:: arguments.every]
     logs.configure("text", "warning")
     with (
         tempfile.TemporaryDirectory() as scratch,
         patch.object(drafts, "with_drafts", as_on_a_gpu),
         patch.object(pipeline_service, "start_drafts", unchecked),
     ):
-        run_as_served(measure(recorded_in(arguments.folder)[:: arguments.every], Path(scratch)))
+        run_as_served(measure([page for page in recorded if page.pdf in taken], Path(scratch)))
 
 
 if __name__ == "__main__":

@@ -76,6 +76,7 @@ def start(folder):
             skip_tokenizer_init=True,
             dtype="float32",
             enforce_eager=True,
+            disable_log_stats=False,
             enable_prefix_caching=False,
             max_num_seqs=8,
             max_num_batched_tokens=CONTEXT,
@@ -169,7 +170,9 @@ def main(folder):
             for name, output in zip(pages, outputs, strict=True)
         }
 
-    plain = read(None)
+    front_end = type(llm.llm_engine.logger_manager)
+    with watched(DraftScheduler, "make_stats") as made, watched(front_end, "record") as received:
+        plain = read(None)
     scripts = {name: pack(answer["tokens"]) for name, answer in plain.items()}
     llm.collective_rpc("ocrserve_revise_script", args=("late", scripts["late"]))
     half = [token if n % 5 else 0 for n, token in enumerate(plain["half"]["tokens"])]
@@ -183,6 +186,7 @@ def main(folder):
         watched(DraftRunner, "_run_rounds") as run_rounds,
     ):
         report = {"plain": plain, "drafted": read(scripts), "proposers": both_proposers()}
+    report["statistics"] = {"made": made.call_count, "received": received.call_count}
     report["preempted"] = preempt.call_count
     report["rounds"] = [(call.args[1], call.args[2].tolist()) for call in run_rounds.call_args_list]
     (folder / "report.json").write_text(json.dumps(report))

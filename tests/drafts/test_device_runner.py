@@ -33,6 +33,10 @@ def test_rounds_ran_beside_a_queue_an_unfinished_prompt_and_preemption(report):
     assert report["preempted"]
 
 
+def test_steps_without_news_do_not_reach_the_front_end(report):
+    assert 0 < report["statistics"]["received"] < report["statistics"]["made"]
+
+
 def test_a_better_script_has_more_of_its_drafts_accepted(report):
     accepted = {name: answer["accepted"] for name, answer in report["drafted"].items()}
     assert min(accepted["right"], accepted["late"]) > accepted["half"] > accepted["wrong"]

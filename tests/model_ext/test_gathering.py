@@ -1,4 +1,5 @@
-from vllm.v1.engine import EngineCoreOutput, FinishReason
+from vllm.v1.engine import EngineCoreOutput, EngineCoreOutputs, FinishReason
+from vllm.v1.metrics.stats import PrefixCacheStats, SchedulerStats
 
 from ocrserve_vllm.decode.gathering import Gatherer
 
@@ -26,3 +27,31 @@ def test_an_aborted_request_leaves_nothing_behind():
     gatherer.release([EngineCoreOutput("a", [1])])
     gatherer.forget({"a"})
     assert released(gatherer, EngineCoreOutput("a", [2, 3])) == [("a", [2, 3])]
+
+
+def step(outputs=(), running=1, **stats):
+    stats = SchedulerStats(num_running_reqs=running, **stats)
+    return EngineCoreOutputs(outputs=list(outputs), scheduler_stats=stats)
+
+
+def test_a_step_that_only_fills_the_cache_is_not_sent():
+    gatherer = Gatherer(4)
+    assert gatherer.is_news(step(kv_cache_usage=0.1))
+    assert not gatherer.is_news(step(kv_cache_usage=0.2))
+    assert gatherer.is_news(step([EngineCoreOutput("a", [1])], kv_cache_usage=0.2))
+    assert not gatherer.is_news(EngineCoreOutputs())
+    assert gatherer.is_news(EngineCoreOutputs(finished_requests={"a"}))
+
+
+def test_the_queues_gauges_every_count_and_an_idle_engines_cache_are_sent():
+    gatherer, hits = Gatherer(4), PrefixCacheStats(requests=1, queries=9, hits=4)
+    steps = [
+        step(),
+        step(num_waiting_reqs=1),
+        step(),
+        step(prefix_cache_stats=hits),
+        step(prefix_cache_stats=hits),
+        step(running=0, kv_cache_usage=0.1),
+        step(running=0),
+    ]
+    assert all(gatherer.is_news(each) for each in steps)

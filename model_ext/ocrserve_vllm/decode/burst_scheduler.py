@@ -66,4 +66,4 @@ class BurstScheduler(AsyncScheduler):
         for outputs in by_client.values():
             outputs.outputs = self._gatherer.release(outputs.outputs)
         self._gatherer.forget(scheduler_output.finished_req_ids)  # The aborted ones.
-        return by_client
+        return {client: each for client, each in by_client.items() if self._gatherer.is_news(each)}

@@ -5,7 +5,10 @@ step of every request.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
+
+from vllm.v1.metrics.stats import SchedulerStats
 
 _PLAIN = {"request_id", "new_token_ids", "num_nans_in_logits"}
 
@@ -14,6 +17,8 @@ class Gatherer:
     def __init__(self, interval: int) -> None:
         self._interval = interval
         self._held: dict[str, list[int]] = {}
+        self._queues = SchedulerStats()
+        """The counts of running and waiting requests that were last sent."""
 
     def release(self, outputs: list[Any]) -> list[Any]:
         """Those of a step's outputs that go out now, each after the tokens held for it."""
@@ -26,6 +31,22 @@ class Gatherer:
                 output.new_token_ids = tokens
                 released.append(output)
         return released
+
+    def is_news(self, message: Any) -> bool:
+        """Whether a step's message is worth waking the front end for.
+
+        While requests run, the use of the cache is not: it goes with the next tokens.
+        """
+        has_results = bool(message.outputs or message.finished_requests)
+        if (stats := message.scheduler_stats) is None:
+            return has_results
+        is_as_before = replace(stats, kv_cache_usage=0.0) == self._queues
+        self._queues = SchedulerStats(
+            num_running_reqs=stats.num_running_reqs,
+            num_waiting_reqs=stats.num_waiting_reqs,
+            num_skipped_waiting_reqs=stats.num_skipped_waiting_reqs,
+        )
+        return has_results or not (is_as_before and stats.num_running_reqs)
 
     def forget(self, requests: Collection[str]) -> None:
         for name in requests:

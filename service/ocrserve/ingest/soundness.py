@@ -6,9 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from ocrserve.ingest.glyphs import ASCENT, DESCENT, UNKNOWN, Glyphs
-from ocrserve.ingest.ink import line_crop
-from ocrserve.lines import models
+from ocrserve.ingest.glyphs import DESCENT, UNKNOWN, Glyphs
+from ocrserve.ingest.phrases import phrase_around, read_phrase
 from ocrserve.similarity import likeness
 
 MATHS_FONT = re.compile(
@@ -24,7 +23,7 @@ TALL = "bdhklABCDEFGHIKLMNOPRSTUVWXYZ" + "бАБВГЕЗИКЛМНОПРСТ" + 
 DESCENDING = "gpqy" + "ру" + "γημρχ"
 ENOUGH_SHAPES = 3
 """A font with this many different letters of the right shape, and no wrong one, is not read."""
-SPOT_CHECKS, SPOT_GLYPHS = 3, 10
+SPOT_CHECKS = 3
 AGREEMENT = 0.8
 
 Verdicts = dict[tuple[str, int], bool]
@@ -118,14 +117,10 @@ def _shapes_fit(glyphs: Glyphs, places: dict[str, int]) -> dict[str, bool]:
 def _reads_as_stated(glyphs: Glyphs, places: list[int], grey: np.ndarray, suspect: bool) -> bool:
     votes = []
     for place in places[:: -(-len(places) // SPOT_CHECKS)]:
-        phrase = _phrase(glyphs, place)
-        stated = "".join(phrase.text)
         if not suspect and not _is_readable(glyphs.text[place]):
             continue  # Nothing here can read this script, and nothing speaks against it.
-        top = (phrase.origin[:, 1] - ASCENT * phrase.em).min()
-        box = (phrase.outline[:, 0].min(), top, *phrase.outline[:, 2:].max(axis=0))
-        crop = line_crop(grey, tuple(max(round(edge), 0) for edge in box), 2 * SPOT_GLYPHS)
-        votes.append(likeness(stated, models.read(crop).text))
+        phrase = phrase_around(glyphs, place)
+        votes.append(likeness("".join(phrase.text), read_phrase(phrase, grey)))
         if votes == [1]:
             break
     return not votes or bool(np.mean(votes) >= AGREEMENT)
@@ -133,11 +128,3 @@ def _reads_as_stated(glyphs: Glyphs, places: list[int], grey: np.ndarray, suspec
 
 def _is_readable(letter: str) -> bool:
     return unicodedata.name(letter, "").startswith(("LATIN", "CJK", "HIRAGANA", "KATAKANA"))
-
-
-def _phrase(glyphs: Glyphs, place: int) -> Glyphs:
-    """The glyph and its neighbours on the line in the same font, from left to right."""
-    near = glyphs[max(place - SPOT_GLYPHS // 2, 0) : place + SPOT_GLYPHS // 2]
-    across, down = abs(near.origin[:, :2] - glyphs.origin[place, :2]).T / glyphs.em[place]
-    near = near[(down < DESCENT) & (across <= SPOT_GLYPHS / 2)]
-    return near[np.argsort(near.origin[:, 0], kind="stable")]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ocrserve.ingest import soundness
+from ocrserve.ingest import ligatures, soundness
 from ocrserve.ingest.drawing import turned
 from ocrserve.ingest.geometry import Turn, moved_boxes
 from ocrserve.ingest.text_lines import text_lines
@@ -28,6 +28,7 @@ def typed_text(page: UprightPage) -> tuple[tuple[Line, ...], Coverage]:
     glyphs, shown = layer.glyphs[along].moved(page.rotation.matrix), layer.shown[along]
     sound = np.zeros(len(glyphs), bool)
     sound[shown] = soundness.sound(glyphs[shown], grey)
+    glyphs.text[sound] = ligatures.spelt_out(glyphs[sound], grey)
     maths = soundness.in_fonts(glyphs, soundness.MATHS_FONT)
     # Bullets and the parts of large brackets often have no character, and need none.
     nameless = shown & ~sound & (maths | soundness.is_ornament(glyphs))

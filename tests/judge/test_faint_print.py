@@ -3,7 +3,18 @@
 import pytest
 
 from ocrserve.judge import judge
-from tests.judge.printed import READER, contents, findings, line, text, witness
+from tests.judge.printed import (
+    LAYER,
+    READER,
+    contents,
+    findings,
+    grid,
+    line,
+    rows,
+    table,
+    text,
+    witness,
+)
 
 BEFORE, AFTER = "Assisting in the marketing of services, with", "and other help to the community."
 SKIPPED = "advertising and promotions, publications, workshops"
@@ -40,3 +51,22 @@ def test_only_a_footnotes_number_may_go_unseen(written, seen, found):
     verdict = judge([text(written, lines)], witness(lines), False)
     assert (contents(verdict), findings(verdict)) == ([written], found)
     assert verdict.blocks[0].doubts
+
+
+@pytest.mark.parametrize(
+    "seen, source, found",
+    [
+        ("—", READER, ["recovered_text"]),
+        ("17", READER, ["recovered_text"]),
+        ("", READER, ["recovered_text", "unread_text"]),
+        ("+", READER, ["recovered_text", "unread_text"]),
+        ("", LAYER, ["recovered_text"]),
+    ],
+    ids=["the column's sign", "a value", "nothing", "another sign", "nothing in the PDF's text"],
+)
+def test_a_lost_row_that_may_lack_a_lone_sign_is_flagged(seen, source, found):
+    kept = [["Year", "Public", "Private"], ["2004", "14,618", "—"], ["2006", "15,081", "250"]]
+    lost = ["2005", "14,909", seen]
+    lines = grid([*kept[:2], lost, kept[2]], source=source)
+    verdict = judge([table(kept, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0])[2], findings(verdict)) == (lost, found)

@@ -9,11 +9,14 @@ from ocrserve.boxes import union
 from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.editing import edited, with_rows, with_text
+from ocrserve.judge.grid import LostRow
+from ocrserve.judge.kinds import plain
 from ocrserve.judge.layout import blocks_from, join_lines
 from ocrserve.judge.omissions import report_unsure
 from ocrserve.judge.passages import Passage, box_of, key_of, printed_text, printed_words
 from ocrserve.judge.rulings import Arbiter, Case, Ruling, is_exact, whole_lines
 from ocrserve.judge.verdict import Finding, Verdict
+from ocrserve.similarity import letters
 from ocrserve.table import cells_of, column_count
 from ocrserve.witness import Line
 
@@ -29,6 +32,19 @@ _FINDINGS = {
 def _by_row(cells: list[Passage]) -> list[tuple[int, list[Passage]]]:
     rows = groupby(cells, key=lambda cell: cell.cell.row if cell.cell else 0)
     return [(number, list(row)) for number, row in rows]
+
+
+def _may_lack_a_sign(row: LostRow, signs: set[tuple[int, str]]) -> bool:
+    """The line reader misses or misreads a sign that stands alone, such as a dash for no value.
+
+    `signs` are the model's cells that hold nothing else, with their columns.
+    """
+    read: dict[int, str] = defaultdict(str)
+    for column, line in zip(row.columns, row.lines, strict=True):
+        read[column] += plain(line.text)
+    return any(line.source is Origin.LINE_READER for line in row.lines) and any(
+        not letters(read[column]) and (column, read[column]) not in signs for column, _ in signs
+    )
 
 
 class Mender:
@@ -139,11 +155,14 @@ class Mender:
                 if cell in cases and number not in removed:
                     texts[cell] = self._settle(cell, cases[cell], boxes or cell.boxes)
         added = []
+        signs = {(c.place.column, plain(c.text)) for c in cells if c.text and not c.tokens}
         for lost in self._alignment.lost_rows.get(index, ()):
             lines = lost.lines
             if self._can_add(lines):
                 added.append(lost)
                 report_unsure((w for line in lines for w in printed_words(line)), self._verdict)
+                if _may_lack_a_sign(lost, signs):
+                    self._verdict.findings.add(Finding.UNREAD)
                 box = union(line.box for line in lines)
                 self._note(Doubt(join_lines(lines), "", box, DoubtKind.RECOVERED))
                 self._verdict.errors += sum(len(line.text) for line in lines)

@@ -84,3 +84,15 @@ def test_columns_are_not_swapped_for_headings_that_were_misread():
     verdict = judge([table(written, lines)], witness(lines), True)
     assert rows(verdict.blocks[0]) == written
     assert "corrected" not in findings(verdict)
+
+
+@pytest.mark.parametrize("leading", [0.75, 1])
+def test_a_line_lost_after_half_a_word_leaves_both_words_whole(leading):
+    printed = [
+        "These had the lowest rates for each 100,000 of popula-",
+        "tion in the year before. However, certain southern",
+        "states had rates that were higher than the median.",
+    ]
+    lines = [line(own, row * leading) for row, own in enumerate(printed)]
+    verdict = judge([text(printed[0][:-1] + printed[2], lines)], witness(lines), True)
+    assert verdict.blocks[0].content == " ".join(printed).replace("- ", "")

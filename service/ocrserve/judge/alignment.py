@@ -89,8 +89,8 @@ class Alignment:
         words: list[Printed] = []
         start = stop = -1
         for word, offset in sorted(self._placer.spots.items(), key=lambda spot: spot[1]):
-            joins = bool(words) and offset == stop and not skips_a_line(words[-1].line, word.line)
-            if not joins or start not in self._placer.edges:
+            adjoins = bool(words) and offset == stop and start in self._placer.edges
+            if not adjoins or skips_a_line(words[-1].line, word.line, self._under):
                 words, start = [], offset
             words.append(word)
             stop = offset + len(word.key)

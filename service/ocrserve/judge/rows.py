@@ -1,6 +1,6 @@
 """How printed lines lie beside and under each other."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ocrserve.boxes import centre, height, on_one_baseline, overlap_across, overlap_down
 from ocrserve.document import Box
@@ -39,8 +39,10 @@ def lines_under(lines: Iterable[Line]) -> dict[Line, Line]:
     return under
 
 
-def skips_a_line(one: Line, other: Line) -> bool:
-    return overlap_across(one.box, other.box) > 0 and _is_far_below(one, other)
+def skips_a_line(one: Line, other: Line, under: Mapping[Line, Line]) -> bool:
+    """Another line lies between them, or there is room for one."""
+    between = one in under and one.box[3] < centre(under[one].box)[1] < other.box[1]
+    return overlap_across(one.box, other.box) > 0 and (between or _is_far_below(one, other))
 
 
 def _is_far_below(one: Line, other: Line) -> bool:

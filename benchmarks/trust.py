@@ -27,6 +27,7 @@ from pathlib import Path
 import cv2
 
 import ocrserve.judge
+from benchmarks.drafts.recorded import Recorded, recorded_in
 from benchmarks.trust_data.faults import FAULTS
 from benchmarks.trust_data.pages import KnownPage, generate, scan
 from benchmarks.trust_data.public import from_table_labels, from_text_layers
@@ -183,10 +184,9 @@ def sweep(samples: Sequence[Sample], repeats: int) -> None:
                 print(f"{f'{name} = {trial:g}':32}{summary()}")
 
 
-def judge_recorded(answer: Path) -> tuple[Verdict, float]:
-    name, number = answer.stem.rsplit(".", 1)
-    witness, _ = witness_of(answer.with_name(f"{name}.pdf"), int(number))
-    blocks = DIALECT.parse(answer.read_text(), Mode.LAYOUT).blocks
+def judge_recorded(page: Recorded) -> tuple[Verdict, float]:
+    witness, _ = witness_of(page.pdf, page.number)
+    blocks = DIALECT.parse(page.answer, Mode.LAYOUT).blocks
     started = time.process_time()
     return judge(blocks, witness, DIALECT.outreads_line_reader), time.process_time() - started
 
@@ -220,7 +220,7 @@ def main() -> None:
             samples = [sample for pair in pool.map(samples_of, known) for sample in pair]
             report(tally(samples, arguments.repeats))
             if arguments.answers:
-                answers = sorted(arguments.answers.glob("*.*.txt"))
+                answers = recorded_in(arguments.answers)
                 report_recorded(list(pool.map(judge_recorded, answers)))
     if arguments.sweep:
         sweep(samples, arguments.repeats)

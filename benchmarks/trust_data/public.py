@@ -18,6 +18,8 @@ from ocrserve.table import read_cells, with_cells, write_html
 from ocrserve.witness import Line, Witness
 
 PAGES_PER_PDF = 2
+MISSPELT = ("Paciic", "Pacific")
+"""ICDAR's labels took this word from the PDFs' text, where its ligature has lost a letter."""
 
 
 def from_text_layers(folder: Path) -> Iterator[KnownPage]:
@@ -94,4 +96,5 @@ def _cell(label: ElementTree.Element, size: tuple[float, float]) -> Cell:
     edges = (next(label.iter("bounding-box")).attrib[name] for name in ("x1", "y2", "x2", "y1"))
     left, top, right, bottom = (float(edge.replace("ß", "0")) for edge in edges)
     box = (left / size[0], 1 - top / size[1], right / size[0], 1 - bottom / size[1])
-    return Cell(row, column, rows, columns, " ".join(label.findtext("content", "").split()), box)
+    text = " ".join(label.findtext("content", "").split()).replace(*MISSPELT)
+    return Cell(row, column, rows, columns, text, box)

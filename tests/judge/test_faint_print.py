@@ -70,3 +70,30 @@ def test_a_lost_row_that_may_lack_a_lone_sign_is_flagged(seen, source, found):
     lines = grid([*kept[:2], lost, kept[2]], source=source)
     verdict = judge([table(kept, lines)], witness(lines), True)
     assert (rows(verdict.blocks[0])[2], findings(verdict)) == (lost, found)
+
+
+@pytest.mark.parametrize("seen", ["", ";"], ids=["missed", "misread"])
+def test_the_only_row_with_a_lone_sign_is_flagged_when_it_was_lost(seen):
+    kept = [["Year", "Public", "Private"], ["2004", "14,618", "230"], ["2006", "15,081", "250"]]
+    lines = grid([*kept[:2], ["2005", "14,909", seen], kept[2]], source=READER)
+    verdict = judge([table(kept, lines)], witness(lines), True)
+    assert findings(verdict) == ["recovered_text", "unread_text"]
+
+
+@pytest.mark.parametrize("seen, found", [("x2=5.281, p=0.152", ["unread_text"]), ("J. Smith", [])])
+def test_a_short_illegible_line_of_figures_is_no_signature(seen, found):
+    lines = [line(BEFORE, 0, source=READER)]
+    lost = line(seen, 4, source=READER, trusted=False)
+    assert findings(judge([text(BEFORE, lines)], witness(lines, [lost]), True)) == found
+
+
+@pytest.mark.parametrize(
+    "written, seen, kept",
+    [("clinical", "dinical", "clinical"), ("clinicol", "clinical", "clinical")],
+    ids=["two letters read as one", "another letter"],
+)
+def test_a_shorter_word_does_not_replace_a_weaker_models(written, seen, kept):
+    sentence = "The national {} guidelines were followed".format
+    lines = [line(sentence(seen), 0, source=READER)]
+    verdict = judge([text(sentence(written), lines)], witness(lines), False)
+    assert contents(verdict) == [sentence(kept)]

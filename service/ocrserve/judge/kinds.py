@@ -5,8 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from rapidfuzz.distance import Indel
-
 from ocrserve.boxes import centre, on_one_baseline
 from ocrserve.document import Origin
 from ocrserve.judge.passages import Printed, Token, key_of
@@ -83,9 +81,9 @@ def is_misread_sign(line: Line, cell: str) -> bool:
 
 
 def lacks_a_letter(ours: str, theirs: str) -> bool:
-    """The line reader skips a drop cap, or a thin or doubled letter, and is sure of the rest."""
-    steps = list(Indel.editops(key := letters(ours), letters(theirs)))
-    return len(steps) == 1 and steps[0].tag == "delete" and key[steps[0].src_pos].isalpha()
+    """The line reader skips a drop cap or a thin letter, or reads `cl` as `d`, and is sure."""
+    fewer = sum(map(str.isalpha, ours)) - sum(map(str.isalpha, theirs))
+    return fewer == len(letters(ours)) - len(letters(theirs)) == 1
 
 
 def lacks_a_footnote_mark(ours: str, theirs: str) -> bool:

@@ -34,16 +34,21 @@ def _by_row(cells: list[Passage]) -> list[tuple[int, list[Passage]]]:
     return [(number, list(row)) for number, row in rows]
 
 
-def _may_lack_a_sign(row: LostRow, signs: set[tuple[int, str]]) -> bool:
-    """The line reader misses or misreads a sign that stands alone, such as a dash for no value.
+def _usual_blanks(cells: list[Passage]) -> dict[int, set[str]]:
+    """By column, what stands for no value: its lone signs, or else nothing, if a cell is empty."""
+    blanks: dict[int, set[str]] = defaultdict(set)
+    for cell in cells:
+        blanks[cell.place.column] |= set() if cell.tokens else {plain(cell.text)}
+    return {column: (own - {""}) or own for column, own in blanks.items()}
 
-    `signs` are the model's cells that hold nothing else, with their columns.
-    """
+
+def _may_lack_a_sign(row: LostRow, blanks: dict[int, set[str]]) -> bool:
+    """The line reader misses or misreads a sign that stands alone, such as a dash for no value."""
     read: dict[int, str] = defaultdict(str)
     for column, line in zip(row.columns, row.lines, strict=True):
         read[column] += plain(line.text)
     return any(line.source is Origin.LINE_READER for line in row.lines) and any(
-        not letters(read[column]) and (column, read[column]) not in signs for column, _ in signs
+        not letters(read[column]) and read[column] not in own for column, own in blanks.items()
     )
 
 
@@ -155,13 +160,13 @@ class Mender:
                 if cell in cases and number not in removed:
                     texts[cell] = self._settle(cell, cases[cell], boxes or cell.boxes)
         added = []
-        signs = {(c.place.column, plain(c.text)) for c in cells if c.text and not c.tokens}
+        blanks = _usual_blanks(cells)
         for lost in self._alignment.lost_rows.get(index, ()):
             lines = lost.lines
             if self._can_add(lines):
                 added.append(lost)
                 report_unsure((w for line in lines for w in printed_words(line)), self._verdict)
-                if _may_lack_a_sign(lost, signs):
+                if _may_lack_a_sign(lost, blanks):
                     self._verdict.findings.add(Finding.UNREAD)
                 box = union(line.box for line in lines)
                 self._note(Doubt(join_lines(lines), "", box, DoubtKind.RECOVERED))

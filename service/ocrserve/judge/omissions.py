@@ -95,7 +95,7 @@ def _length(box: Box, aspect: float) -> float:
 def _is_an_amount(line: Line) -> bool:
     """Too unsure to add, and too important to pass over as a scrawl."""
     key = letters(line.text)
-    return line.trusted and kinds.is_value(key) and len(key) >= kinds.SHORTEST_WORD
+    return kinds.is_value(key) and len(key) >= kinds.SHORTEST_WORD
 
 
 def _is_found(passage: Passage, alignment: Alignment) -> bool:

@@ -66,10 +66,18 @@ def _typical(boxes: Sequence[Box]) -> Box:
 
 class Grid:
     def __init__(
-        self, cells: Sequence[Passage], found: Mapping[Passage, Box], regions: Regions
+        self,
+        cells: Sequence[Passage],
+        found: Mapping[Passage, Box],
+        regions: Regions,
+        signs: Strips[Line],
     ) -> None:
-        """`found` has the printed place of each cell that has one; at least one has."""
-        self.block = cells[0].block
+        """`found` has the printed place of each cell that has one; at least one has.
+
+        `signs` are the lines without letters, such as a tick or a unit, which are never aligned
+        but belong to their row.
+        """
+        self.block, self._signs = cells[0].block, signs
         self.found = with_twins_in_order({cell: found[cell] for cell in cells if cell in found})
         self.box = union(self.found.values())
         self._at = {
@@ -136,6 +144,13 @@ class Grid:
     def cell_at(self, row: int | None, box: Box) -> Passage | None:
         return None if row is None else self._at.get((row, self.column_at(box)))
 
+    def signs_in(self, passage: Passage) -> list[Line] | None:
+        """Those printed where a cell's row and column cross, if both were found."""
+        row, column = self._rows.get(passage.place.row), self._columns.get(passage.place.column)
+        if not (row and column):
+            return None
+        return self._signs.within((column[0], row[1], column[2], row[3]))
+
     def lines_within(self, lines: Sequence[Line], own: Sequence[Box]) -> list[Line]:
         """Those in the table or its box, and the printed rows that continue it up or down."""
         whole = union([self.box, *own])
@@ -161,8 +176,9 @@ class Grid:
                     break
                 # A line by itself belongs if a row follows, or if it is close, as wrapped ones are.
                 waiting += under
+                cells = under and self._with_signs(under)
                 # A note that ends in a number, as "Source: Eurostat, 2006" does, seems to be two.
-                if len(self._columns_of(under)) > (1 if under[1:] else 2):
+                if len(self._columns_of(cells)) > (1 if cells[1:] else 2):
                     inside, waiting, reach = inside + waiting, [], union([reach, box])
                 elif under and len(waiting) == len(under) and inside and _is_close(box, reach):
                     inside, waiting, reach = inside + under, [], union([reach, box])
@@ -193,12 +209,11 @@ class Grid:
         return overlap_across(table, box) > 0 or self.column_at(box) not in self._columns
 
     def share_out(
-        self, lines: Sequence[Line], differing: set[Passage], signs: Strips[Line]
+        self, lines: Sequence[Line], differing: set[Passage]
     ) -> tuple[list[tuple[Line, Passage | None]], list[LostRow]]:
         """The cell of each of these lines that the reading lacks, and the rows that it lacks.
 
-        `differing` are the cells with text that was not found on the page. `signs` are the lines
-        without letters, such as a tick or a unit, which are never aligned but belong to their row.
+        `differing` are the cells with text that was not found on the page.
         """
         cells: list[tuple[Line, Passage | None]] = []
         lost: dict[Box, LostRow] = {}
@@ -222,7 +237,7 @@ class Grid:
                 ),
             )
             row = next((row for row in candidates if row is not None), None)
-            columns = self._columns_of(printed)
+            columns = self._columns_of(self._with_signs(printed))
             is_wide = 0 in columns or 2 * len(columns) > self._width
             goes_on = bool(lost) and -2 * overlap_down(last, box) < self._row_gap
             cannot_wrap = any(
@@ -241,7 +256,7 @@ class Grid:
         cells += self._share_wrapped([line for printed in wrapped for line in printed], lost)
         for (_, top, _, bottom), lost_row in lost.items():
             left, _, right, _ = union([self.box, *(line.box for line in lost_row.lines)])
-            lost_row.lines += signs.within(grown((left, top, right, bottom), bottom - top, 0))
+            lost_row.lines += self._signs.within(grown((left, top, right, bottom), bottom - top, 0))
             ordered = (line for printed in printed_rows(lost_row.lines) for line in printed)
             lost_row.lines = [part for line in ordered for part in self._by_column(line)]
             lost_row.columns = [self._first_column(line.box) for line in lost_row.lines]
@@ -302,6 +317,16 @@ class Grid:
             else:
                 cells.append((line, self.cell_at(row, line.box)))
         return cells
+
+    def _with_signs(self, row: list[Line]) -> list[Line]:
+        """The row, and the signs to its right that the table prints elsewhere too."""
+        _, top, right, bottom = union(line.box for line in row)
+        beside = self._signs.within((right, top, self.box[2], bottom))
+        return row + [line for line in beside if line.text in self._own_signs]
+
+    @cached_property
+    def _own_signs(self) -> set[str]:
+        return {line.text for line in self._signs.within(self.box)}
 
     def _columns_of(self, row: list[Line]) -> set[int]:
         return {self.column_at(part.box) for line in row for part in self._by_column(line)}

@@ -14,6 +14,7 @@ from ocrserve.document import Block, BlockType, Box
 from ocrserve.judge.columns import have_swapped
 from ocrserve.judge.grid import Grid, LostRow, stretches
 from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
+from ocrserve.judge.lone_signs import sign_has_moved
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.regions import Regions
@@ -72,7 +73,7 @@ class Housing:
         for block, group in groupby(self._passages, key=lambda passage: passage.block):
             cells = list(group)
             if any(cell in found for cell in cells):
-                grids[block] = grid = Grid(cells, found, regions)
+                grids[block] = grid = Grid(cells, found, regions, self._signs)
                 near = parts.level_with(union([grid.box, *self._own_boxes(block)]))
                 lines = sorted(
                     (o for part in near for o in part if o in left), key=left.__getitem__
@@ -103,7 +104,7 @@ class Housing:
         free = [o for o in lines if holds(grid.box, o.box) or not self._wordless.holding(o.box)]
         own = grid.lines_within(free, boxes)
         differing = set(filter(self._differs, cells))
-        homes, lost = grid.share_out(own, differing, self._signs)
+        homes, lost = grid.share_out(own, differing)
         arrivals = [
             (line.box, self._words[line], cell)
             for line, cell in homes
@@ -120,8 +121,9 @@ class Housing:
         arrivals += moves
         unsettled = differing.union(misplaced)
         settled = {cell: box for cell, box in grid.found.items() if cell not in unsettled}
-        # The witness cannot write a formula into another cell.
+        # The witness cannot write a formula or a lone sign into another cell.
         stuck = any(token.maths for cell in misplaced for token in cell.tokens)
+        stuck |= sign_has_moved(cells, grid)
         # Nothing is moved on the word of cells that may have found the wrong print.
         stuck |= bool(moves) and (
             have_swapped(grid.found, differing)

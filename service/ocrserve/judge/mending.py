@@ -9,14 +9,12 @@ from ocrserve.boxes import union
 from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.editing import edited, with_rows, with_text
-from ocrserve.judge.grid import LostRow
-from ocrserve.judge.kinds import plain
 from ocrserve.judge.layout import blocks_from, join_lines
+from ocrserve.judge.lone_signs import may_lack_a_sign, usual_blanks
 from ocrserve.judge.omissions import report_unsure
 from ocrserve.judge.passages import Passage, box_of, key_of, printed_text, printed_words
 from ocrserve.judge.rulings import Arbiter, Case, Ruling, is_exact, whole_lines
 from ocrserve.judge.verdict import Finding, Verdict
-from ocrserve.similarity import letters
 from ocrserve.table import cells_of, column_count
 from ocrserve.witness import Line
 
@@ -32,24 +30,6 @@ _FINDINGS = {
 def _by_row(cells: list[Passage]) -> list[tuple[int, list[Passage]]]:
     rows = groupby(cells, key=lambda cell: cell.cell.row if cell.cell else 0)
     return [(number, list(row)) for number, row in rows]
-
-
-def _usual_blanks(cells: list[Passage]) -> dict[int, set[str]]:
-    """By column, what stands for no value: its lone signs, or else nothing, if a cell is empty."""
-    blanks: dict[int, set[str]] = defaultdict(set)
-    for cell in cells:
-        blanks[cell.place.column] |= set() if cell.tokens else {plain(cell.text)}
-    return {column: (own - {""}) or own for column, own in blanks.items()}
-
-
-def _may_lack_a_sign(row: LostRow, blanks: dict[int, set[str]]) -> bool:
-    """The line reader misses or misreads a sign that stands alone, such as a dash for no value."""
-    read: dict[int, str] = defaultdict(str)
-    for column, line in zip(row.columns, row.lines, strict=True):
-        read[column] += plain(line.text)
-    return any(line.source is Origin.LINE_READER for line in row.lines) and any(
-        not letters(read[column]) and read[column] not in own for column, own in blanks.items()
-    )
 
 
 class Mender:
@@ -160,13 +140,13 @@ class Mender:
                 if cell in cases and number not in removed:
                     texts[cell] = self._settle(cell, cases[cell], boxes or cell.boxes)
         added = []
-        blanks = _usual_blanks(cells)
+        blanks = usual_blanks(cells)
         for lost in self._alignment.lost_rows.get(index, ()):
             lines = lost.lines
             if self._can_add(lines):
                 added.append(lost)
                 report_unsure((w for line in lines for w in printed_words(line)), self._verdict)
-                if _may_lack_a_sign(lost, blanks):
+                if may_lack_a_sign(lost, blanks):
                     self._verdict.findings.add(Finding.UNREAD)
                 box = union(line.box for line in lines)
                 self._note(Doubt(join_lines(lines), "", box, DoubtKind.RECOVERED))

@@ -1,0 +1,42 @@
+"""Cells that hold only a sign, such as a tick or a dash, and so have no letters to align."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from ocrserve.document import Origin
+from ocrserve.judge.grid import Grid, LostRow
+from ocrserve.judge.kinds import plain
+from ocrserve.judge.passages import Passage
+from ocrserve.similarity import letters
+
+
+def sign_has_moved(cells: Sequence[Passage], grid: Grid) -> bool:
+    """One is written where none is printed, and the table's sign is printed in an empty cell."""
+    printed = {
+        cell: "".join(plain(line.text) for line in signs)
+        for cell in cells
+        if not cell.tokens and (signs := grid.signs_in(cell)) is not None
+    }
+    written = [cell for cell in printed if cell.text]
+    # A PDF often has another character for a tick than the model.
+    used = {sign for cell in written for sign in (plain(cell.text), printed[cell]) if sign}
+    lost = any(sign in used for cell, sign in printed.items() if not cell.text)
+    return lost and not all(printed[cell] for cell in written)
+
+
+def usual_blanks(cells: Sequence[Passage]) -> dict[int, set[str]]:
+    """By column, what stands for no value: its lone signs, or else nothing, if a cell is empty."""
+    blanks: dict[int, set[str]] = defaultdict(set)
+    for cell in cells:
+        blanks[cell.place.column] |= set() if cell.tokens else {plain(cell.text)}
+    return {column: (own - {""}) or own for column, own in blanks.items()}
+
+
+def may_lack_a_sign(row: LostRow, blanks: Mapping[int, set[str]]) -> bool:
+    """The line reader often misses or misreads one."""
+    read: dict[int, str] = defaultdict(str)
+    for column, line in zip(row.columns, row.lines, strict=True):
+        read[column] += plain(line.text)
+    return any(line.source is Origin.LINE_READER for line in row.lines) and any(
+        not letters(read[column]) and read[column] not in own for column, own in blanks.items()
+    )

@@ -1,5 +1,7 @@
 """Print that the line reader skips, or sees but cannot vouch for."""
 
+from dataclasses import replace
+
 import pytest
 
 from ocrserve.judge import judge
@@ -97,3 +99,15 @@ def test_a_shorter_word_does_not_replace_a_weaker_models(written, seen, kept):
     lines = [line(sentence(seen), 0, source=READER)]
     verdict = judge([text(sentence(written), lines)], witness(lines), False)
     assert contents(verdict) == [sentence(kept)]
+
+
+@pytest.mark.parametrize(
+    "smudge, found", [("x", ["disputed"]), (SKIPPED, [])], ids=["a speck", "a whole line"]
+)
+def test_illegible_print_excuses_only_as_much_text_as_it_could_hold(smudge, found):
+    lines = [line(own, row, source=READER) for row, own in enumerate((BEFORE, AFTER))]
+    inked = [*lines, line(smudge, 2, source=READER)]
+    lines.append(replace(inked[-1], text="", words=(), scores=(), trusted=False))
+    written = f"{BEFORE} {AFTER} {SKIPPED}"
+    verdict = judge([text(written, lines)], replace(witness(inked), lines=tuple(lines)), True)
+    assert (contents(verdict), findings(verdict)) == ([written], found)

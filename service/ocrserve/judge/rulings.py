@@ -202,8 +202,14 @@ class Arbiter:
         passage, tokens = difference.passage, difference.tokens
         key, lines = key_of(tokens), self._alignment.lines.get(passage, [])
         printed = self._print_of(passage)
-        if not printed.trusted or (lines and not printed.exact and passage in self._foreign):
+        if lines and not printed.exact and passage in self._foreign:
             return Ruling.KEEP
+        if not printed.trusted:
+            # Illegible print may be this text, but only if there is enough of it.
+            may_be = (
+                passage.cell or not is_distinct(key) or not self._has_no_room(passage, len(key))
+            )
+            return Ruling.KEEP if may_be else Ruling.DISPUTE
         if key in printed.formulas and not is_distinct(key):
             return Ruling.KEEP  # A limit or an index, which is printed on a line of its own.
         if lines and kinds.is_shaped(key) and not is_distinct(key):

@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 import pypdfium2
 
-from benchmarks.drafts.recorded import ANSWER_KEY, Recorded, recorded_in
+from benchmarks.drafts.recorded import ANSWER_KEY, Recorded, answered_in
 from benchmarks.drafts.replay import deepseek_tokenizer
 from benchmarks.drafts.service import Service, run_as_served, serving
 from ocrserve import logs
@@ -124,7 +124,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--every", type=int, default=1, help="take every Nth PDF")
     arguments = parser.parse_args()
-    recorded = recorded_in(arguments.folder)
+    recorded = answered_in(arguments.folder)
     taken = sorted({page.pdf for page in recorded})[:: arguments.every]
     logs.configure("text", "warning")
     with (

@@ -18,4 +18,9 @@ def recorded_in(folder: Path) -> list[Recorded]:
     for file in sorted(folder.glob("*.*.txt")):
         name, _, number = file.stem.rpartition(".")
         pages.append(Recorded(folder / f"{name}.pdf", int(number), file.read_text()))
-    return [page for page in pages if page.answer]
+    return pages
+
+
+def answered_in(folder: Path) -> list[Recorded]:
+    """An empty answer has nothing to draft, though it is a fault for the judge to find."""
+    return [page for page in recorded_in(folder) if page.answer]

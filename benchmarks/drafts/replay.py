@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from benchmarks.drafts.recorded import recorded_in
+from benchmarks.drafts.recorded import answered_in
 from ocrserve.dialects import DIALECTS, Dialect
 from ocrserve.dialects.draft_scripts import notation_of, write_script
 from ocrserve.ingest import Ingestor, Source, Target
@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("--architecture", default="DeepseekOCRForCausalLM", choices=DIALECTS)
     arguments = parser.parse_args()
     dialect = DIALECTS[arguments.architecture]
-    recorded = recorded_in(arguments.folder)[:: arguments.every]
+    recorded = answered_in(arguments.folder)[:: arguments.every]
     witnessing = witnesses([(page.pdf, page.number) for page in recorded], dialect.render_side)
     replay = Replay(deepseek_tokenizer(), dialect)
     witnessed, bare, replayed = Counter(), Counter(), 0

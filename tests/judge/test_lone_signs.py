@@ -20,7 +20,8 @@ pytestmark = [
 
 def judged(written, source, boxes):
     lines = grid(FEATURES, source=source)
-    box = grid(FEATURES[: len(written)] if written == FEATURES[:-1] else FEATURES)
+    # A model that loses the last row also ends the table's box above it.
+    box = grid(written if written == FEATURES[:-1] else FEATURES)
     verdict = judge([table(written, box if boxes else ())], witness(lines), True)
     return [rows(block) for block in verdict.blocks], findings(verdict)
 

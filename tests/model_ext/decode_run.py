@@ -23,32 +23,37 @@ BATCHES = (1, 3, 6)
 BAN = {"ocrserve_ban": {"size": 2, "window": 90}}
 
 
-def start(folder):
+def start(folder, **changes):
     from vllm import LLM
 
     ocrserve_vllm.register()
-    return LLM(
-        folder,
-        dtype="float16",  # It rounds eight times finer than bfloat16, so ties are rarer.
-        max_model_len=2048,
-        max_num_batched_tokens=2048,
-        max_num_seqs=8,
-        block_size=64,
-        kv_cache_memory_bytes=2**26,
-        gpu_memory_utilization=0.02,
-        limit_mm_per_prompt={"image": 1},
-        enable_prefix_caching=False,
-        mm_processor_cache_gb=0,
-        kernel_config={"enable_jit_warmup": False},
-        compilation_config={
+    arguments = {
+        "dtype": "float16",  # It rounds eight times finer than bfloat16, so ties are rarer.
+        "max_model_len": 2048,
+        "max_num_batched_tokens": 2048,
+        "max_num_seqs": 8,
+        "block_size": 64,
+        "kv_cache_memory_bytes": 2**26,
+        "gpu_memory_utilization": 0.02,
+        "limit_mm_per_prompt": {"image": 1},
+        "enable_prefix_caching": False,
+        "mm_processor_cache_gb": 0,
+        "kernel_config": {"enable_jit_warmup": False},
+        "compilation_config": {
             "mode": 0,
             "cudagraph_mode": "FULL_DECODE_ONLY",
             "cudagraph_capture_sizes": [1, 2, 4, 8],
         },
-        scheduler_cls="ocrserve_vllm.decode.burst_scheduler.BurstScheduler",
-        worker_cls="ocrserve_vllm.decode.burst_worker.BurstWorker",
-        worker_extension_cls="ocrserve_vllm.worker.KernelReport",
-    )
+        "scheduler_cls": "ocrserve_vllm.decode.burst_scheduler.BurstScheduler",
+        "worker_cls": "ocrserve_vllm.decode.burst_worker.BurstWorker",
+        "worker_extension_cls": "ocrserve_vllm.worker.KernelReport",
+    }
+    return LLM(folder, **arguments | changes)
+
+
+def loss(odds, best, token):
+    """How much less likely `token` is than the best."""
+    return odds[best].logprob - odds[token].logprob if token in odds else 99.0
 
 
 class Decoder:
@@ -89,8 +94,7 @@ class Decoder:
                 odds, best = reference.logprobs[done], wanted[done]
                 done += 1
                 if token != best:
-                    loss = odds[best].logprob - odds[token].logprob if token in odds else 99.0
-                    losses.append(loss)
+                    losses.append(loss(odds, best, token))
                     break
         return losses
 

@@ -1,4 +1,4 @@
-"""On a GPU, with decoder graphs on: bursts and the fused step write the tokens of single steps."""
+"""On a GPU, with decoder graphs on: the fast paths write the tokens of single steps."""
 
 import json
 import os
@@ -10,6 +10,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from ocrserve_vllm.ops.cuda import mlp
 from ocrserve_vllm.standin import write_standin
 from tests.model_ext.decode_run import BATCHES, NEW_TOKENS
 
@@ -25,8 +26,7 @@ TIE = 0.25
 MOST_TIES = NEW_TOKENS // 10
 
 
-@pytest.fixture(scope="module")
-def report(tmp_path_factory):
+def run_engine(module, tmp_path_factory):
     folder = write_standin(tmp_path_factory.mktemp("standin"), small=True, weights=True)
     weights = {name: w.clone() for name, w in load_file(folder / "model.safetensors").items()}
     for name, weight in weights.items():
@@ -35,9 +35,21 @@ def report(tmp_path_factory):
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
     result = folder.parent / "decoded.json"
     environment = {"HF_HUB_OFFLINE": "1", "VLLM_HOST_IP": "127.0.0.1", "VLLM_NO_USAGE_STATS": "1"}
-    command = [sys.executable, "-m", "tests.model_ext.decode_run", folder, result]
+    command = [sys.executable, "-m", module, folder, result]
     subprocess.run(command, cwd=Path(__file__).parents[2], env=os.environ | environment, check=True)
     return json.loads(result.read_text())
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    return run_engine("tests.model_ext.decode_run", tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def drafted(tmp_path_factory):
+    if not mlp.suits_fusing(torch.device("cuda"), torch.float16):
+        pytest.skip("not Hopper")
+    return run_engine("tests.model_ext.draft_run", tmp_path_factory)
 
 
 def test_the_engine_runs_both(report):
@@ -68,3 +80,13 @@ def test_a_burst_that_does_not_advance_would_fail_both_comparisons(report):
     print("departures of a broken burst:", broken["departures"])
     assert broken["tokens"] != report["1"]["single"]["tokens"]
     assert len(broken["departures"]) > MOST_TIES and max(broken["departures"]) > TIE
+
+
+def test_a_large_batch_of_drafts_beside_the_encoder_leaves_single_steps_only_at_ties(drafted):
+    print(drafted)
+    backends = {kernel["op"]: kernel["backend"] for kernel in drafted["kernels"]}
+    assert backends["draft_step"] == "cuda-triton"
+    assert set(drafted["beside_encoder"]) == {True, False}
+    assert drafted["streams"] == 2 and drafted["accepted"] > 0
+    # A swapped expert moves a token by more than a tie, and so many tokens have a few.
+    assert sum(loss > TIE for loss in drafted["first_departures"]) <= drafted["pages"] // 20

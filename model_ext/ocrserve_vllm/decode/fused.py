@@ -13,12 +13,15 @@ from vllm.logger import init_logger
 from vllm.model_executor.layers.attention.attention import get_attention_context
 from vllm.platforms import current_platform
 
-from ocrserve_vllm.decode import check, grouped, matvec, sorted_experts, step
+from ocrserve_vllm.decode import check, draft_step, grouped, matvec, sorted_experts, step
 
 logger = init_logger("vllm.ocrserve")
 
 SWITCH = "OCRSERVE_DECODE_KERNELS"
 BACKEND = "cuda-triton"
+
+Entry = dict[str, str | None]
+"""Of the worker's kernel report."""
 
 
 def _forward(
@@ -74,23 +77,43 @@ def _unsuited(config: VllmConfig, layers: Any) -> str | None:
     return next((name for name, applies in obstacles.items() if applies), None)
 
 
-def install(language_model: Any, config: VllmConfig) -> dict[str, str | None]:
-    """Returns the entry for the worker's kernel report."""
-    entry: dict[str, str | None] = {"op": "decode_step", "backend": "vllm", "fallback_reason": None}
+def _left_to_vllm(op: str, reason: str | None = None) -> Entry:
+    return {"op": op, "backend": "vllm", "fallback_reason": reason}
+
+
+def _checked(op: str, config: VllmConfig, compare: Callable[[], object]) -> Entry:
+    try:
+        with torch.no_grad(), set_forward_context(None, config):
+            compare()
+    except Exception as error:  # Whatever went wrong, vLLM's own kernels still work.
+        logger.warning("%s failed its check, so vLLM's kernels run.", op, exc_info=True)
+        return _left_to_vllm(op, f"{type(error).__name__}: {error}")
+    return {"op": op, "backend": BACKEND, "fallback_reason": None}
+
+
+def install(language_model: Any, config: VllmConfig) -> Entry:
     layers = language_model.model.layers
     if obstacle := _unsuited(config, layers):
         logger.info("Decoding on vLLM's own kernels, because of %s.", obstacle)
-        return entry
-    try:
-        # The first layer is dense and the second has experts.
-        for layer in layers[:2]:
-            with torch.no_grad(), set_forward_context(None, config):
-                check.check_layer(layer)
-    except Exception as error:  # Whatever went wrong, vLLM's own kernels still work.
-        logger.warning("The decode kernels failed their check, so vLLM's run.", exc_info=True)
-        return entry | {"fallback_reason": f"{type(error).__name__}: {error}"}
-    language_model.forward = partial(_forward, language_model.forward, language_model.model)
-    return entry | {"backend": BACKEND}
+        return _left_to_vllm("decode_step")
+    # The first layer is dense and the second has experts.
+    entry = _checked("decode_step", config, lambda: [*map(check.check_layer, layers[:2])])
+    if entry["backend"] == BACKEND:
+        language_model.forward = partial(_forward, language_model.forward, language_model.model)
+    return entry
+
+
+def install_draft_step(language_model: Any, config: VllmConfig) -> Entry:
+    """Offers the verifier `language_model.draft_step`. `install`'s kernels must have suited."""
+    if not draft_step.suits(language_model, config.cache_config.block_size):
+        return _left_to_vllm("draft_step")
+
+    def check_and_offer() -> None:
+        kernels = draft_step.DraftStep(language_model)
+        check.check_draft_step(language_model, kernels)
+        language_model.draft_step = kernels
+
+    return _checked("draft_step", config, check_and_offer)
 
 
 def _experts(
@@ -99,32 +122,24 @@ def _experts(
     return kernels.run_experts(x, experts) if kernels.takes(len(x)) else stock(x)
 
 
-def install_grouped(layers: Any, config: VllmConfig) -> dict[str, str | None]:
+def install_grouped(layers: Any, config: VllmConfig) -> Entry:
     """For the steps that are too large for `install`'s kernels, which must have suited."""
     return _install_experts("few_experts", grouped, layers, config)
 
 
-def install_sorted(layers: Any, config: VllmConfig) -> dict[str, str | None]:
+def install_sorted(layers: Any, config: VllmConfig) -> Entry:
     """For prompts and large batches. `install`'s kernels must have suited."""
     return _install_experts("many_experts", sorted_experts, layers, config)
 
 
-def _install_experts(
-    op: str, kernels: ModuleType, layers: Any, config: VllmConfig
-) -> dict[str, str | None]:
-    entry: dict[str, str | None] = {"op": op, "backend": "vllm", "fallback_reason": None}
+def _install_experts(op: str, kernels: ModuleType, layers: Any, config: VllmConfig) -> Entry:
     layers = [layer for layer in layers if kernels.suits(step.experts_of(layer.mlp))]
     # A compiled decoder would keep one side of the choice by size.
     if not layers or config.compilation_config.mode != CompilationMode.NONE:
-        return entry
-    try:
-        with torch.no_grad(), set_forward_context(None, config):
-            check.check_experts(layers[0], kernels.run_experts, kernels.CHECKED_TOKENS)
-    except Exception as error:  # Whatever went wrong, vLLM's own kernels still work.
-        logger.warning("%s failed its check, so vLLM's experts run.", op, exc_info=True)
-        return entry | {"fallback_reason": f"{type(error).__name__}: {error}"}
-    for layer in layers:
-        layer.mlp.forward = partial(
-            _experts, layer.mlp.forward, kernels, step.experts_of(layer.mlp)
-        )
-    return entry | {"backend": BACKEND}
+        return _left_to_vllm(op)
+    compare = partial(check.check_experts, layers[0], kernels.run_experts, kernels.CHECKED_TOKENS)
+    entry = _checked(op, config, compare)
+    if entry["backend"] == BACKEND:
+        for mlp in (layer.mlp for layer in layers):
+            mlp.forward = partial(_experts, mlp.forward, kernels, step.experts_of(mlp))
+    return entry

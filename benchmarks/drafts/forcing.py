@@ -16,7 +16,7 @@ from ocrserve_vllm.drafts.verifier import Verifier
 from ocrserve_vllm.drafts.worker import DraftingWorker, Refusal
 
 ANSWER_KEY = "forced_answer"
-MOST_ANSWERS, MOST_TOKENS = 64, 2048
+MOST_ANSWERS, MOST_TOKENS = 1024, 8192
 FREE = -1
 PADDING_TOKEN = 2
 
@@ -81,8 +81,8 @@ class ForcingWorker(DraftingWorker):
 
     @torch.inference_mode()
     def force_answers(self, answers: list[list[int]]) -> None:
-        for row, tokens in zip(self._forcing.answers[1:], answers, strict=False):
-            row.fill_(tokens[-1])[: len(tokens)] = torch.tensor(tokens)
+        for row, tokens in zip(self._forcing.answers[1 : 1 + len(answers)], answers, strict=True):
+            row.fill_(tokens[-1])[: len(tokens)] = torch.tensor(tokens[:MOST_TOKENS])
 
     @torch.inference_mode()
     def spoil_drafts(self, spoiled: bool) -> None:

@@ -1,8 +1,9 @@
 """Pages per second with drafts and without, on a stand-in that is forced to write given answers.
 
     python -m benchmarks.drafts.simulated [--pages N] [--verify] [--stock] [--profile]
+        [--recorded FOLDER [--every N]]
 
-It needs an NVIDIA card, of 80 GB for 384 pages.
+It needs an NVIDIA card, of 80 GB for 384 pages. FOLDER is as for `replay`.
 """
 
 import argparse
@@ -11,13 +12,15 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 from benchmarks.drafts.pages import DISTINCT, make_pages, page_of
+from benchmarks.drafts.recorded import Recorded
+from benchmarks.drafts.recorded_pages import documents, every_nth_pdf, key_of, keyed, post_files
 from benchmarks.drafts.replay import Replay, deepseek_tokenizer, tokens_a_step, witnesses
 from benchmarks.drafts.service import Service, run_as_served, serving
 from benchmarks.sides.job import Job
@@ -49,11 +52,14 @@ RATIOS = (
 
 
 class ForcedEngine(VllmEngine):
+    answer_for = staticmethod(page_of)
+    """Of the answers that the worker was given, the index of the one for an image."""
+
     def _sampling(self, generation: Generation) -> Any:
         sampling = super()._sampling(generation)
         if generation.ignore_eos:  # Only its length is forced.
             return sampling
-        answer = {"forced_answer": page_of(generation.image)}
+        answer = {"forced_answer": self.answer_for(generation.image)}
         sampling.extra_args = (sampling.extra_args or {}) | answer
         return sampling
 
@@ -66,13 +72,16 @@ class Benchmark:
         self.scratch, self.count, self.runs = scratch, count, {}
         self.model, self.tokenizer = scratch / "stand-in", deepseek_tokenizer()
         self.pages = make_pages(self.tokenizer)
-        encoded = self.tokenizer.encode_batch(self.pages.answers, add_special_tokens=False)
-        self.answers = [[*answer.ids, EOS_ID] for answer in encoded]
+        self.answers = self.encoded(self.pages.answers)
         self.settings = Settings(
             model=str(self.model), stand_in=True, drafts=True, data_dir=scratch / "data"
         )
         self.engine: ForcedEngine
         self.service: Service
+
+    def encoded(self, answers: list[str]) -> list[list[int]]:
+        encoded = self.tokenizer.encode_batch(answers, add_special_tokens=False)
+        return [[*answer.ids, EOS_ID] for answer in encoded]
 
     def write_model(self) -> None:
         write_standin(self.model, weights=True)
@@ -139,6 +148,21 @@ class Benchmark:
         finally:
             self.runs |= {f"dense_{name}": run for name, run in job.found.items()}
 
+    async def recorded(self, pages: Sequence[Recorded]) -> None:
+        """Real pages with their real answers. A retry would have no answer."""
+        by_key = await keyed(self.service, pages)
+        answers = self.encoded([page.answer for page in by_key.values()])
+        await self.engine.call("force_answers", self.answers + answers)
+        index_of = {key: index for index, key in enumerate(by_key, len(self.answers))}
+        self.service.set_drafts(True)
+        with (
+            patch.object(self.engine, "answer_for", lambda image: index_of[key_of(image)]),
+            patch.dict(vars(self.settings), max_retries=0),
+        ):
+            runs = await post_files(self.service, documents([*by_key.values()], self.scratch))
+        for name, run in runs.items():
+            self.record(name, run)
+
     async def profile(self) -> None:
         await self.engine.call("start_timing_kernels")
         await self.run("profiled", self.pages.born_digital(self.count), drafted=True)
@@ -191,6 +215,8 @@ async def measure(benchmark: Benchmark, arguments: argparse.Namespace) -> None:
                 await rows()
             if arguments.verify:
                 await benchmark.verify()
+            if arguments.recorded:
+                await benchmark.recorded(every_nth_pdf(arguments.recorded, arguments.every))
             if arguments.profile:
                 await benchmark.profile()
         if arguments.stock:
@@ -205,6 +231,8 @@ def main() -> None:
     parser.add_argument("--verify", action="store_true", help="also measure what verifying costs")
     parser.add_argument("--stock", action="store_true", help="also measure stock vLLM")
     parser.add_argument("--profile", action="store_true", help="also time the device's kernels")
+    parser.add_argument("--recorded", type=Path, help="also read real pages with real answers")
+    parser.add_argument("--every", type=int, default=1, help="of those, take every Nth PDF")
     arguments = parser.parse_args()
     logs.configure("text", "info")
     with tempfile.TemporaryDirectory() as scratch:

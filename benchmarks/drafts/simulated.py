@@ -167,7 +167,7 @@ class Benchmark:
         await self.engine.call("start_timing_kernels")
         await self.run("profiled", self.pages.born_digital(self.count), drafted=True)
         (times,) = await self.engine.call("kernel_times")
-        for name, spent in [("all", sum(spent for _, spent in times)), *times[:KERNELS_SHOWN]]:
+        for name, spent in times[:KERNELS_SHOWN]:
             print(f"{spent / self.count:7.2f} ms a page  {name}", flush=True)
 
     def orders(self, side: str, **engine_args: Any) -> dict[str, Any]:

@@ -16,10 +16,7 @@ class KernelTimes:
         self._profile.start()
 
     def stop(self) -> list[tuple[str, float]]:
-        """The milliseconds in which any kernel ran, and then each kernel's, the longest first.
-
-        Two streams' kernels overlap, and then slow each other, so theirs add up to more.
-        """
+        """The milliseconds in which any kernel ran, and then each kernel's, the longest first."""
         torch.cuda.synchronize()
         self._profile.stop()
         times: Counter[str] = Counter()

@@ -27,8 +27,8 @@ def test_no_script_changes_a_token_or_its_probability(report):
         assert drafted[name]["logprobs"] == pytest.approx(answer["logprobs"], abs=1e-3)
 
 
-def test_rounds_ran_beside_a_queue_an_unfinished_prompt_and_preemption(report):
-    assert {2, 6} <= {number for number, _ in report["rounds"]}
+def test_rounds_ran_beside_an_unfinished_prompt_and_preemption(report):
+    assert max(number for number, _ in report["rounds"]) == 6
     assert any(-1 in slots for _, slots in report["rounds"])
     assert report["preempted"]
 

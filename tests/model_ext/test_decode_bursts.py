@@ -10,6 +10,8 @@ import torch
 from vllm import SamplingParams
 from vllm.config import CacheConfig, CUDAGraphMode, ModelConfig, SchedulerConfig, VllmConfig
 from vllm.model_executor.models import registry
+from vllm.multimodal import MULTIMODAL_REGISTRY
+from vllm.multimodal.inputs import MultiModalFeatureSpec, PlaceholderRange
 from vllm.v1.core.sched.scheduler import Scheduler
 from vllm.v1.core.single_type_kv_cache_manager import register_all_kvcache_specs
 from vllm.v1.kv_cache_interface import FullAttentionSpec, KVCacheConfig, KVCacheGroupSpec
@@ -116,6 +118,20 @@ def test_bursts_write_every_token_once_up_to_the_limit_or_the_context(
     assert outputs == {n: list(range(n, min(n + 40, CONTEXT))) for n in prompts}
     assert BURST_STEPS in steps
     assert bool(preemptions) is preempts
+
+
+def test_each_step_in_flight_encodes_as_many_images_as_its_budget_holds(
+    make_scheduler, monkeypatch
+):
+    budget = SimpleNamespace(encoder_compute_budget=STEP_TOKENS, encoder_cache_size=STEP_TOKENS)
+    monkeypatch.setattr(MULTIMODAL_REGISTRY, "supports_multimodal_inputs", lambda _: True)
+    monkeypatch.setattr("vllm.v1.core.sched.scheduler.MultiModalBudget", lambda *_: budget)
+    scheduler, place = make_scheduler(), PlaceholderRange(offset=1, length=STEP_TOKENS // 3)
+    for name in "abcdefgh":
+        image = MultiModalFeatureSpec(None, "image", name, place)
+        prompt = [1] * (place.length + 1)
+        scheduler.add_request(Request(name, prompt, SamplingParams(), None, mm_features=[image]))
+    assert [len(scheduler.schedule().scheduled_encoder_inputs) for _ in range(2)] == [3, 3]
 
 
 def test_the_last_token_of_a_prompt_is_not_a_burst(make_scheduler):

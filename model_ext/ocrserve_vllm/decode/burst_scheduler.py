@@ -17,6 +17,9 @@ from ocrserve_vllm.decode.gathering import Gatherer
 # A longer burst would delay new pages, and waste more steps on finished ones.
 BURST_STEPS = 8
 STEPS_FIELD = "ocrserve_steps"
+ENCODED_STEPS = 3
+"""vLLM keeps one step's image embeddings, which halves the pages of each of the two steps in
+flight. The third share is for a page whose prompt lies across two steps."""
 
 
 def _can_burst(request: Request) -> bool:
@@ -40,6 +43,10 @@ class BurstScheduler(AsyncScheduler):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._gatherer = Gatherer(self.scheduler_config.stream_interval)
+        cache = self.encoder_cache_manager
+        self.encoder_cache_manager = cache.create_manager(
+            cache_size=ENCODED_STEPS * cache.cache_size, vllm_config=self.vllm_config
+        )
         if self.most_requests:
             # Every request always holds cache slots for a whole burst.
             self.num_lookahead_tokens = BURST_STEPS - 1

@@ -14,8 +14,8 @@ from ocrserve_vllm.decode.draft_attention import PAGE, Schedule
 from ocrserve_vllm.decode.step import Paging
 from ocrserve_vllm.ops.cuda import mlp
 
-MIN_REQUESTS = 128
-"""Fewer cannot be shared out evenly, and FlashAttention, which splits requests, is faster."""
+MIN_REQUESTS = 32
+"""Fewer cannot be shared out evenly, so they go to FlashAttention, which splits a request."""
 GIGABYTES_A_PROCESSOR = 55
 """Of the card's nominal bandwidth, what one processor of the attention kernel can use."""
 

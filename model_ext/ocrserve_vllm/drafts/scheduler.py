@@ -18,8 +18,6 @@ from ocrserve_vllm.drafts.script import MOST_DRAFTED, ROUND_TOKENS, asked_for
 ROUNDS_FIELD = "ocrserve_rounds"
 ROUNDS = 6
 """More would delay new pages, and waste more rounds on finished ones."""
-ROUNDS_WHILE_FILLING = 2
-"""Every round reads all the weights, so most had better wait for the pages that are queueing."""
 
 
 class Rounds(NamedTuple):
@@ -61,15 +59,7 @@ class DraftScheduler(BurstScheduler):
             return 0
         longest = max(request.num_computed_tokens + tokens for request, tokens in scheduled)
         room: int = max((self.max_model_len - 1 - longest) // ROUND_TOKENS, 0)
-        return min(ROUNDS_WHILE_FILLING if self._is_filling(plan) else ROUNDS, room)
-
-    def _is_filling(self, plan: SchedulerOutput) -> bool:
-        """A page that queues for the encoder counts as running, once its first token is read."""
-        return bool(plan.scheduled_new_reqs and self.waiting) or any(
-            request.num_computed_tokens < request.num_prompt_tokens
-            for request in self.running
-            if request.request_id not in plan.num_scheduled_tokens
-        )
+        return min(ROUNDS, room)
 
     def _update_after_schedule(self, scheduler_output: SchedulerOutput) -> None:
         number = self._rounds_for(scheduler_output)

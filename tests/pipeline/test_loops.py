@@ -50,6 +50,8 @@ LOOPS = {
     "cells without end": lambda n: "<td></td>",
     "rows without end": lambda n: row([""] * 4),
     "counting": lambda n: f"{n}, ",
+    "counting in groups": lambda n: "0 " * 9 + f"{n} ",
+    "counting slowly": lambda n: f"{n} " * 10,
     "counting lines": lambda n: f"{n}. Item number {2 * n + 5}\n",
     "counting rows": lambda n: row([1990 + n, "n/a"]),
 }
@@ -87,6 +89,9 @@ REAL = {
     "ruled form": ("Name " + "_" * 150 + "\n") * 25,
     "empty table": "<table>" + row([""] * 24) * 70 + "</table>",
     "numbered empty rows": "".join(row([n, "", "", ""]) for n in range(100)),
+    "one sentence with other numbers": "".join(
+        f"{prose(200)} It cost {_numbers.randrange(999)}.\n" for _ in range(40)
+    ),
     "table of numbers": "".join(
         row(f"{_numbers.uniform(0, 999):.2f}" for _ in range(14)) for _ in range(110)
     ),

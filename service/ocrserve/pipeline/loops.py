@@ -30,6 +30,8 @@ TEXT_LAYER_SLACK = 1.25
 # periods nested in it, such as the cells of a row.
 _TAILS = (32, 256, 2048)
 _FEWEST_REPEATS = 3
+# Numbers can count in groups of units, as in "0 0 7 0 0 8". Real loops had groups of up to ten.
+_GROUPS = range(1, 17)
 # Each starts with a plain character, so that `re` can skip the text in between.
 _BOX = re.compile(r"<(?:loc_\d{1,4}>(?:<loc_\d{1,4}>){3}|\|det\|>[^<]{0,400}<\|/det\|>)")
 _NUMBER = re.compile("[0-9][0-9]{0,8}")
@@ -97,12 +99,11 @@ def _exceeds_a_page(unit: str, repeats: int) -> bool:
     return any(repeats >= times and visible >= length for times, length in TOO_MUCH_TEXT)
 
 
-def _steady_repeats(numbers: list[int], per_unit: int) -> int:
-    """Over how many of the last units every number goes up by a step of its own."""
-    index = len(numbers) - 1
-    while index >= 2 * per_unit:
-        last, before, earlier = (numbers[index - back * per_unit] for back in range(3))
-        if last - before != before - earlier:
+def _steady_repeats(numbers: list[int], per_unit: int, group: int) -> int:
+    """Over how many of the last units every number of a group goes up by a step of its own."""
+    index, stride = len(numbers) - 1, per_unit * group
+    while index >= 2 * stride:
+        if numbers[index] + numbers[index - 2 * stride] != 2 * numbers[index - stride]:
             break
         index -= 1
     return (len(numbers) - 1 - index) // per_unit + 2
@@ -153,7 +154,8 @@ def _counting_loop(text: str, skeleton: str) -> Loop | None:
         if per_unit := unit.count("0"):
             count = skeleton[: -_TAILS[0]].count("0")
             numbers = [int(match[2]) for match in matches if match[2]][:count]
-            repeats = min(repeats, _steady_repeats(numbers, per_unit))
+            steady = max(_steady_repeats(numbers, per_unit, group) for group in _GROUPS)
+            repeats = min(repeats, steady)
         if _exceeds_a_page(unit, repeats):
             end = len(skeleton) - _TAILS[0] - (repeats - 1) * len(unit)
             for match in matches:

@@ -34,6 +34,7 @@ def _can_burst(request: Request) -> bool:
 class BurstScheduler(AsyncScheduler):
     most_requests: ClassVar[int] = 0
     """The largest batch that can burst. Only a BurstWorker in this process raises it."""
+    encoder_cache_manager: Any
 
     def __new__(cls, *args: Any, **options: Any) -> Any:
         if not options["vllm_config"].scheduler_config.async_scheduling:

@@ -12,7 +12,6 @@ import triton
 import triton.language as tl
 
 from benchmarks.drafts.kernel_times import KernelTimes
-from ocrserve_vllm.decode.draft_step import DraftStep
 from ocrserve_vllm.drafts.verifier import Verifier
 from ocrserve_vllm.drafts.worker import DraftingWorker, Refusal
 
@@ -61,8 +60,8 @@ class Forcing:
             drafts[:, 1:].masked_fill_(self.spoiled, PADDING_TOKEN)
             return drafts, odds
 
-        def forced_choice(verifier: Verifier, hidden: Any, fed: Any, kernels: Any) -> Any:
-            return self._force(choose(verifier, hidden, fed, kernels), fed.slots, fed.positions)
+        def forced_choice(verifier: Verifier, logits: Any, slots: Any, positions: Any) -> Any:
+            return self._force(choose(verifier, logits, slots, positions), slots, positions)
 
         sampler.add_request, sampler.sample = add, forced_sample
         Verifier.propose, Verifier.choose = spoiled_drafts, forced_choice
@@ -88,12 +87,6 @@ class ForcingWorker(DraftingWorker):
     @torch.inference_mode()
     def spoil_drafts(self, spoiled: bool) -> None:
         self._forcing.spoiled.fill_(spoiled)
-
-    def use_one_stream(self) -> None:
-        """From now on the encoder runs between the decoder's steps, as in vLLM."""
-        del self.model_runner.model_state.encoder_runner.execute_mm_encoder
-        leave_room = DraftStep.leave_room
-        DraftStep.leave_room = lambda kernels, _: leave_room(kernels, False)
 
     def start_timing_kernels(self) -> None:
         self._kernel_times = KernelTimes()

@@ -16,18 +16,12 @@ class KernelTimes:
         self._profile.start()
 
     def stop(self) -> list[tuple[str, float]]:
-        """The milliseconds in which any kernel ran, and then each kernel's, the longest first."""
+        """The milliseconds of each kernel, the longest first."""
         torch.cuda.synchronize()
         self._profile.stop()
         times: Counter[str] = Counter()
-        spans = []
         # The profiler's own summary takes minutes over so many launches.
         for event in self._profile.profiler.kineto_results.events():
             if event.device_type() == DeviceType.CUDA:
                 times[event.name()[:NAME_LENGTH]] += event.duration_ns() / NANOSECONDS_A_MILLISECOND
-                spans.append((event.start_ns(), event.end_ns()))
-        busy = covered = 0
-        for start, end in sorted(spans):
-            busy += max(end - max(start, covered), 0)
-            covered = max(covered, end)
-        return [("any", busy / NANOSECONDS_A_MILLISECOND), *times.most_common()]
+        return times.most_common()

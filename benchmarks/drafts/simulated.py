@@ -46,7 +46,6 @@ RATIOS = (
     ("scans, verified, against no drafts and verify=false", "scans", "plain_scans", 1.0),
     ("one page alone, against no drafts", "alone", "plain_alone", 1.5),
     ("every draft wrong, against no drafts", "wrong", "plain", 0.9),
-    ("twice the pages, against one stream", "longer", "longer_on_one_stream", 1),
     ("dense pages, no drafts, against verify=false", "dense_service", "dense_unverified", 0.95),
     ("dense scans, no drafts, against verify=false", "dense_scans", "dense_scans_unverified", 0.65),
 )
@@ -165,15 +164,10 @@ class Benchmark:
             self.record(name, run)
 
     async def profile(self) -> None:
-        """On one stream: kernels that overlap slow each other, so their times would not add up."""
-        longer = self.pages.born_digital(2 * self.count)
-        await self.run("longer", longer, drafted=True)
-        await self.engine.call("use_one_stream")
-        await self.run("longer_on_one_stream", longer, drafted=True)
         await self.engine.call("start_timing_kernels")
         await self.run("profiled", self.pages.born_digital(self.count), drafted=True)
         (times,) = await self.engine.call("kernel_times")
-        for name, spent in times[:KERNELS_SHOWN]:
+        for name, spent in [("all", sum(spent for _, spent in times)), *times[:KERNELS_SHOWN]]:
             print(f"{spent / self.count:7.2f} ms a page  {name}", flush=True)
 
     def orders(self, side: str, **engine_args: Any) -> dict[str, Any]:

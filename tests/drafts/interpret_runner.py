@@ -188,9 +188,7 @@ def main(folder):
         report = {"plain": plain, "drafted": read(scripts), "proposers": both_proposers()}
     report["statistics"] = {"made": made.call_count, "received": received.call_count}
     report["preempted"] = preempt.call_count
-    report["rounds"] = [
-        (call.args[1].number, call.args[2].tolist()) for call in run_rounds.call_args_list
-    ]
+    report["rounds"] = [(call.args[1], call.args[2].tolist()) for call in run_rounds.call_args_list]
     (folder / "report.json").write_text(json.dumps(report))
 
 

@@ -1,4 +1,4 @@
-"""Reads many pages on a GPU in single steps on one stream, and with drafts: FOLDER RESULT."""
+"""Reads many pages on a GPU in single steps, and with drafts: FOLDER RESULT."""
 
 import json
 import os
@@ -7,7 +7,6 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-import torch
 from PIL import Image
 
 from tests.model_ext.decode_run import IMAGE_PROMPT, loss, start
@@ -20,8 +19,8 @@ def main(folder, result):
     from vllm import SamplingParams
 
     from ocrserve.engine.drafts import WORKER, counts
-    from ocrserve_vllm.decode.draft_step import DraftStep
     from ocrserve_vllm.drafts.script import DRAFT_KEY, START
+    from ocrserve_vllm.drafts.verifier import Verifier
 
     engine = start(
         folder,
@@ -32,9 +31,7 @@ def main(folder, result):
         **WORKER,
     )
     assert engine.collective_rpc("ocrserve_start_drafts", args=([],)) == [None]
-    (runner,) = engine.collective_rpc(lambda worker: worker.model_runner)
-    prompt, streams = engine.get_tokenizer().encode(IMAGE_PROMPT), set()
-    runner.model.encoder.register_forward_hook(lambda *_: streams.add(torch.cuda.current_stream()))
+    prompt = engine.get_tokenizer().encode(IMAGE_PROMPT)
 
     def read(samplings):
         pixels = np.random.default_rng(0).integers(0, 256, (PAGES, 4, 4), np.uint8)
@@ -49,14 +46,11 @@ def main(folder, result):
         params = [SamplingParams(**fixed, **sampling) for sampling in samplings]
         return [each.outputs[0] for each in engine.generate(prompts, params, use_tqdm=False)]
 
-    encoder = runner.model_state.encoder_runner
-    with mock.patch.dict(vars(encoder)):
-        del encoder.execute_mm_encoder  # Leaves vLLM's own.
-        references = read([{"logprobs": 5}] * PAGES)
+    references = read([{"logprobs": 5}] * PAGES)
     scripts = (np.array([START, *each.token_ids], np.int32).tobytes() for each in references)
     with mock.patch.object(
-        DraftStep, "leave_room", autospec=True, side_effect=DraftStep.leave_room
-    ) as leave_room:
+        Verifier, "set_batch", autospec=True, side_effect=Verifier.set_batch
+    ) as set_batch:
         drafted = read(
             {"extra_args": {DRAFT_KEY: {"key": str(page), "script": script}}}
             for page, script in enumerate(scripts)
@@ -66,10 +60,8 @@ def main(folder, result):
         steps = zip(wanted.logprobs, wanted.token_ids, got.token_ids, strict=True)
         departures += [round(loss(*step), 3) for step in steps if step[1] != step[2]][:1]
     report = {
-        "kernels": engine.collective_rpc("ocrserve_kernels")[0],
         "pages": PAGES,
-        "streams": len(streams),
-        "beside_encoder": [call.args[1] for call in leave_room.call_args_list],
+        "largest_batch": max(len(call.args[1]) for call in set_batch.call_args_list),
         "accepted": sum(counts(each)[1] for each in drafted),
         "first_departures": sorted(departures),
     }

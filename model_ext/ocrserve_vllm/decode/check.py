@@ -5,13 +5,12 @@ from typing import Any
 
 import torch
 
-from ocrserve_vllm.decode import draft_step, step
+from ocrserve_vllm.decode import step
 from ocrserve_vllm.decode.matvec import Experts
 
 # One key, part of a page, a page and one more, and several spans.
 LENGTHS = (1, 40, 65, 150)
 PAGE = 64
-DRAFT_TOKENS = 9
 # In rounding steps of the dtype, and never tighter than reordered fp32 sums allow.
 TOLERANCE_STEPS = 4
 LEAST_TOLERANCE = 1e-4
@@ -59,29 +58,21 @@ def _random_rows(width: int, like: torch.Tensor, count: int) -> torch.Tensor:
     return torch.randn(count, width, generator=torch.Generator().manual_seed(1)).to(like)
 
 
-def _compare_attention(
-    layer: Any, stream: torch.Tensor, paging: step.Paging, got: torch.Tensor
-) -> None:
-    """`paging` has an entry for each row, whose token is the last of its length."""
-    attention, positions = layer.self_attn, paging.lengths.long() - 1
+def check_layer(layer: Any) -> None:
+    """Compare both halves of the fused layer with the layer's own modules."""
+    attention, like = layer.self_attn, layer.input_layernorm.weight
     heads, size = attention.num_heads, attention.head_dim
+    stream, paging = _random_rows(len(like), like, len(LENGTHS)), random_paging(heads, size, like)
+    positions = paging.lengths.long() - 1
+
+    got = torch.zeros_like(stream)
+    step.add_attention(layer, stream, positions, paging, got)
     query, key, value = attention.qkv_proj(layer.input_layernorm(stream))[0].chunk(3, -1)
     query, key = attention.rotary_emb(positions, query, key)
     entries = torch.cat([x.unflatten(1, (heads, size)) for x in (key, value)], -1)
     _compare("the cache entry", paging.cache[paging.slots // PAGE, :, paging.slots % PAGE], entries)
     mixed = plain_attention(query.unflatten(1, (heads, size)), paging, attention.scaling)
     _compare("the attention block", got, attention.o_proj(mixed.flatten(1))[0])
-
-
-def check_layer(layer: Any) -> None:
-    """Compare both halves of the fused layer with the layer's own modules."""
-    attention, like = layer.self_attn, layer.input_layernorm.weight
-    paging = random_paging(attention.num_heads, attention.head_dim, like)
-    stream = _random_rows(len(like), like, len(LENGTHS))
-
-    got = torch.zeros_like(stream)
-    step.add_attention(layer, stream, paging.lengths.long() - 1, paging, got)
-    _compare_attention(layer, stream, paging, got)
 
     got = torch.zeros_like(stream)
     step.add_mlp(layer, stream, got)
@@ -95,26 +86,3 @@ def check_experts(
     rows = _random_rows(len(like), like, count)
     got = run(rows, step.experts_of(layer.mlp))
     _compare("the experts' answer", got, layer.mlp(rows), SWAPPED + int(SWAPPED_SHARE * count))
-
-
-def check_draft_step(language_model: Any, kernels: draft_step.DraftStep) -> None:
-    """Compare a layer's attention over each request's last tokens, and the choice of tokens."""
-    layer = language_model.model.layers[0]
-    attention, like = layer.self_attn, layer.input_layernorm.weight
-    paging = random_paging(attention.num_heads, attention.head_dim, like)
-    counts = paging.lengths.clamp(max=DRAFT_TOKENS)
-    starts = torch.nn.functional.pad(counts.cumsum(0), (1, 0)).int()
-    requests = torch.repeat_interleave(counts).long()
-    positions = torch.arange(len(requests), device=like.device)
-    positions += (paging.lengths - starts[1:])[requests]
-    slots = paging.pages[requests, positions // PAGE].long() * PAGE + positions % PAGE
-    by_row = step.Paging(paging.cache, paging.pages[requests], positions + 1, slots)
-    stream = _random_rows(len(like), like, len(requests))
-
-    got, schedule = torch.zeros_like(stream), kernels.schedule(starts, paging)
-    draft_step.add_attention(layer, stream, positions, by_row, schedule, got)
-    _compare_attention(layer, stream, by_row, got)
-
-    logits = language_model.compute_logits(stream)
-    chosen = logits.gather(1, kernels.choose(stream)[:, None])
-    _compare("the chosen token's logit", chosen, logits.amax(1, keepdim=True))

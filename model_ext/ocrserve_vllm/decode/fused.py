@@ -13,7 +13,7 @@ from vllm.logger import init_logger
 from vllm.model_executor.layers.attention.attention import get_attention_context
 from vllm.platforms import current_platform
 
-from ocrserve_vllm.decode import check, draft_step, grouped, matvec, sorted_experts, step
+from ocrserve_vllm.decode import check, grouped, matvec, sorted_experts, step
 
 logger = init_logger("vllm.ocrserve")
 
@@ -101,19 +101,6 @@ def install(language_model: Any, config: VllmConfig) -> Entry:
     if entry["backend"] == BACKEND:
         language_model.forward = partial(_forward, language_model.forward, language_model.model)
     return entry
-
-
-def install_draft_step(language_model: Any, config: VllmConfig) -> Entry:
-    """Offers the verifier `language_model.draft_step`. `install`'s kernels must have suited."""
-    if not draft_step.suits(language_model, config.cache_config.block_size):
-        return _left_to_vllm("draft_step")
-
-    def check_and_offer() -> None:
-        kernels = draft_step.DraftStep(language_model)
-        check.check_draft_step(language_model, kernels)
-        language_model.draft_step = kernels
-
-    return _checked("draft_step", config, check_and_offer)
 
 
 def _experts(

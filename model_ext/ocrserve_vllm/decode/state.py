@@ -8,9 +8,8 @@ from vllm.logger import init_logger
 from vllm.v1.worker.gpu.model_states.default import DefaultModelState
 from vllm.v1.worker.gpu.sample.sampler import Sampler
 
-from ocrserve_vllm.decode import experts, fused, step, streams
+from ocrserve_vllm.decode import experts, fused, step
 from ocrserve_vllm.decode.sampler import OcrSampler
-from ocrserve_vllm.encoder.page import GRAPHS_BACKEND
 
 logger = init_logger("vllm.ocrserve")
 
@@ -34,12 +33,7 @@ class OcrModelState(DefaultModelState):
             layers = model.language_model.model.layers
             for install in (fused.install_grouped, fused.install_sorted):
                 model.decode_kernels.append(install(layers, vllm_config))
-            model.decode_kernels.append(fused.install_draft_step(model.language_model, vllm_config))
             experts.compile_ahead(layers[:2], vllm_config)
-            # Without graphs, the encoder's stream would need working memory of its own.
-            if any(check.backend == GRAPHS_BACKEND for check in model.op_checks):
-                encoder = self.encoder_runner
-                encoder.execute_mm_encoder = streams.beside_decoder(encoder.execute_mm_encoder)
 
     def prepare_attn(
         self, input_batch: Any, cudagraph_mode: CUDAGraphMode, *others: Any, **options: Any

@@ -124,7 +124,7 @@ class DraftRunner(BurstRunner):
         slots = np.array([self.req_states.req_id_to_index[name] for name in names])
         scored = self.sampler.sampling_states.max_num_logprobs(slots) != NO_LOGPROBS
         slots[[name in rounds.unfinished for name in names]] = NO_SLOT
-        columns = self._run_rounds(rounds, slots, scored)
+        columns = self._run_rounds(rounds.number, slots, scored)
         if after_prompts:
             columns.insert(0, _first_column(after_prompts, like=columns[0]))
         sampled = _compacted(columns)
@@ -132,19 +132,16 @@ class DraftRunner(BurstRunner):
         streams = self.main_stream, self.output_copy_stream
         return AsyncOutput(output, sampled, sampled.num_sampled, *streams)
 
-    def _run_rounds(
-        self, rounds: Rounds, slots_on_host: np.ndarray, scored: bool
-    ) -> list[_Columns]:
+    def _run_rounds(self, number: int, slots_on_host: np.ndarray, scored: bool) -> list[_Columns]:
         verifier, count = self._verifier, len(slots_on_host)
         slots = async_tensor_h2d(slots_on_host, device=self.device)
         undrafted = np.flatnonzero((self._keys[slots_on_host] == "") & (slots_on_host != NO_SLOT))
         which = async_tensor_h2d(undrafted, device=self.device) if len(undrafted) else None
         starts = torch.arange(count + 1, dtype=torch.int32, device=self.device) * ROUND_TOKENS
         ahead = torch.arange(ROUND_TOKENS, device=self.device)
-        # A step with new pages is mostly followed by another, whose encoder starts at once.
-        verifier.set_batch(slots, beside_encoder=bool(rounds.prompts))
+        verifier.set_batch(slots)
         columns = []
-        for _ in range(rounds.number):
+        for _ in range(number):
             verifier.run()
             chosen, counts = verifier.chosen[:count].clone(), verifier.counts[:count]
             if which is not None:

@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 from vllm.config import CUDAGraphMode
-from vllm.distributed.parallel_state import GraphCaptureContext, graph_capture
+from vllm.distributed.parallel_state import graph_capture
 from vllm.forward_context import set_forward_context
 from vllm.utils.torch_utils import async_tensor_h2d
 from vllm.v1.worker.gpu.attn_utils import build_attn_metadata, build_slot_mappings_by_layer
 
-from ocrserve_vllm.decode import draft_step, streams
-from ocrserve_vllm.decode.step import Paging
 from ocrserve_vllm.drafts import device_proposer, rows
 from ocrserve_vllm.drafts.proposer import PLACES
 from ocrserve_vllm.drafts.rows import NO_SLOT
@@ -57,8 +55,6 @@ class Verifier:
         self.hidden = torch.zeros(shape, dtype=runner.dtype, device=device)
         self._graphs: dict[int, Any] = {}
         self._size = 0
-        decoder = getattr(runner.model, "language_model", None)
-        self._draft_step: draft_step.DraftStep | None = getattr(decoder, "draft_step", None)
 
     def set_script(self, slot: int, codes: Codes, prompt_length: int, end: int | None) -> None:
         """`end` is the token that ends the request. Without `codes`, it is not drafted."""
@@ -72,8 +68,7 @@ class Verifier:
             self._round(1)
             return
         pool = torch.cuda.graph_pool_handle()
-        context = GraphCaptureContext(streams.decoder_stream())
-        with graph_capture(self._runner.device, context):
+        with graph_capture(self._runner.device) as context:
             for size in reversed(self.sizes):  # The largest graph's memory serves the others.
                 self._round(size)  # Kernels cannot be compiled during a capture.
                 graph = torch.cuda.CUDAGraph()
@@ -82,15 +77,9 @@ class Verifier:
                 self._graphs[size] = graph
         torch.cuda.synchronize()
 
-    def set_batch(self, slots: torch.Tensor, beside_encoder: bool) -> None:
+    def set_batch(self, slots: torch.Tensor) -> None:
         self._size = self.sizes[bisect_left(self.sizes, len(slots))]
         self._slots.fill_(NO_SLOT)[: len(slots)] = slots
-        if kernels := self._kernels_for(self._size):
-            kernels.leave_room(beside_encoder)
-
-    def _kernels_for(self, size: int) -> draft_step.DraftStep | None:
-        """Without them, the model runs as vLLM runs it."""
-        return self._draft_step if size >= draft_step.MIN_REQUESTS else None
 
     def run(self) -> None:
         if self._graphs:
@@ -99,33 +88,22 @@ class Verifier:
             self._round(self._size)
 
     def _round(self, size: int) -> None:
-        runner, slots, kernels = self._runner, self._slots[:size], self._kernels_for(size)
+        runner, model, slots = self._runner, self._runner.model, self._slots[:size]
         drafts, odds = self.propose(slots)
         count, tables = rows_for(size), runner.block_tables
         self.starts[: size + 1] = starts = rows.share_out(odds, count)
         cache = tables.block_tables[0].gpu, tables.kernel_block_sizes[0]
         computed = runner.req_states.num_computed_tokens.gpu
         fed = rows.lay_out(slots, starts, drafts, odds, count, computed, *cache)
-        self.hidden[:count] = hidden = self._decode(fed, starts, kernels)
-        choices = self.choose(hidden, fed, kernels)
-        rows.accept(starts, drafts, odds, choices, self.chosen, self.counts)
-
-    def _decode(
-        self, fed: rows.Rows, starts: torch.Tensor, kernels: draft_step.DraftStep | None
-    ) -> Any:
-        runner, model = self._runner, self._runner.model
-        if kernels:
-            caches = (layer.self_attn.attn.kv_cache for layer in model.language_model.model.layers)
-            pagings = [Paging(cache, fed.blocks, fed.lengths, fed.stored_at) for cache in caches]
-            with set_forward_context(None, runner.vllm_config, num_tokens=len(fed.tokens)):
-                return kernels.run(fed.tokens, fed.positions, starts, pagings)
         with self._attention(fed, starts):
-            return model(
+            self.hidden[:count] = hidden = model(
                 input_ids=None,
                 positions=fed.positions,
                 inputs_embeds=model.embed_input_ids(fed.tokens),
                 intermediate_tensors=None,
             )
+        choices = self.choose(model.compute_logits(hidden), fed.slots, fed.positions)
+        rows.accept(starts, drafts, odds, choices, self.chosen, self.counts)
 
     def propose(self, slots: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         states = self._runner.req_states
@@ -133,11 +111,9 @@ class Verifier:
         return device_proposer.propose(slots, self._scripts, self._table, *history)
 
     def choose(
-        self, hidden: torch.Tensor, fed: rows.Rows, kernels: draft_step.DraftStep | None
-    ) -> Any:
-        if kernels:
-            return kernels.choose(hidden)
-        return self._runner.model.compute_logits(hidden).argmax(-1)
+        self, logits: torch.Tensor, slots: torch.Tensor, positions: torch.Tensor
+    ) -> torch.Tensor:
+        return logits.argmax(-1)
 
     def _attention(self, fed: rows.Rows, starts: torch.Tensor) -> Any:
         """The forward context."""

@@ -20,7 +20,7 @@ from ocrserve_vllm.preprocess import GLOBAL_TOKENS, TILE_TOKENS
 # (x / 255 - 0.5) / 0.5 is (x - 127.5) / 127.5. The difference is exact even in bfloat16, and the
 # division rides on the patch projection.
 _MID_GREY = 127.5
-_GRAPHS, GRAPHS_BACKEND = "encoder_graphs", "cuda-graphs"
+_GRAPHS = "encoder_graphs"
 
 
 class PageEncoder(nn.Module):
@@ -117,4 +117,4 @@ class PageEncoder(nn.Module):
             reason = f"capture failed ({describe(error)})"
             logger.warning("The encoder runs without CUDA graphs: %s", reason)
             return OpCheck(_GRAPHS, "eager", fallback_reason=reason)
-        return OpCheck(_GRAPHS, GRAPHS_BACKEND)
+        return OpCheck(_GRAPHS, "cuda-graphs")

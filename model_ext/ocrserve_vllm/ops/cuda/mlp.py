@@ -17,8 +17,6 @@ _ELEMENTS_PER_PROGRAM = 1024
 # The fused kernel's tile: four stages of it fill a Hopper processor's shared memory.
 ROWS, HALF_COLUMNS, DEPTH = 128, 128, 64
 WARPS, STAGES = 8, 4
-_TILES_A_PROGRAM = 6
-"""A program that took more would keep its processor from the decoder's stream for long."""
 
 
 @triton.jit
@@ -68,7 +66,7 @@ def linear_swiglu(x: Tensor, weight: Tensor) -> Tensor:
 @triton.jit(do_not_specialize=["row_tiles"])
 def _project_and_activate(
     x, weight, bias, out, row_tiles,
-    WIDTH: tl.constexpr, INNER: tl.constexpr,
+    WIDTH: tl.constexpr, INNER: tl.constexpr, PROGRAMS: tl.constexpr,
     ROWS: tl.constexpr, HALF: tl.constexpr, DEPTH: tl.constexpr,
 ):  # fmt: skip
     """GELU, or SwiGLU when `bias` is None. Each program takes tile after tile.
@@ -76,8 +74,7 @@ def _project_and_activate(
     A tile is the same columns of the weight's two halves, which for SwiGLU are gate and up.
     """
     COLUMN_TILES: tl.constexpr = (WIDTH + HALF - 1) // HALF
-    tiles = row_tiles * COLUMN_TILES
-    for tile in tl.range(tl.program_id(0), tiles, tl.num_programs(0), flatten=True):
+    for tile in tl.range(tl.program_id(0), row_tiles * COLUMN_TILES, PROGRAMS, flatten=True):
         row, column = tile // COLUMN_TILES * ROWS, tile % COLUMN_TILES * HALF
         product = tl.zeros([ROWS, 2 * HALF], tl.float32)
         for step in range((INNER + DEPTH - 1) // DEPTH):
@@ -107,14 +104,13 @@ def fused_projection(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> T
     if width % HALF_COLUMNS:
         raise ValueError(f"the projection's width must be a multiple of {2 * HALF_COLUMNS}")
     out = x.new_empty(len(x), width if bias is None else 2 * width)
-    row_tiles, at_once = triton.cdiv(len(x), ROWS), processors(x.device)
-    waves = max(row_tiles * width // HALF_COLUMNS // (at_once * _TILES_A_PROGRAM), 1)
-    _project_and_activate[(waves * at_once,)](
+    programs = processors(x.device)
+    _project_and_activate[(programs,)](
         TensorDescriptor.from_tensor(x, [ROWS, DEPTH]),
         TensorDescriptor.from_tensor(halves, [2, HALF_COLUMNS, DEPTH]),
         bias,
         TensorDescriptor.from_tensor(out, [ROWS, HALF_COLUMNS]),
-        row_tiles, width, inner, ROWS, HALF_COLUMNS, DEPTH,
+        triton.cdiv(len(x), ROWS), width, inner, programs, ROWS, HALF_COLUMNS, DEPTH,
         num_warps=WARPS, num_stages=STAGES,
     )  # fmt: skip
     return out

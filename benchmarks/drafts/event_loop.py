@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 from benchmarks.drafts.recorded import ANSWER_KEY, Recorded
 from benchmarks.drafts.recorded_pages import documents, every_nth_pdf, key_of, keyed, post_files
-from benchmarks.drafts.replay import deepseek_tokenizer
+from benchmarks.drafts.replay import answer_tokens, deepseek_tokenizer
 from benchmarks.drafts.service import run_as_served, serving
 from ocrserve import logs
 from ocrserve.dialects import DIALECTS
@@ -28,7 +28,6 @@ from ocrserve.pipeline import service as pipeline_service
 from ocrserve.pipeline.supervisor import Supervisor
 from ocrserve.settings import Settings
 from ocrserve_vllm.standin import write_standin
-from ocrserve_vllm.standin.tokenizer import EOS_ID
 
 AS_ON_A_GPU = {
     "scheduler_cls": "benchmarks.drafts.reciting.RecitingScheduler",
@@ -73,9 +72,8 @@ async def measure(pages: Sequence[Recorded], scratch: Path) -> None:
     async with serving(settings, engine) as service:
         by_key = await keyed(service, pages)
         engine.answer_of = {key: index for index, key in enumerate(by_key)}
-        texts = [page.answer for page in by_key.values()]
-        encoded = tokenizer.encode_batch(texts, add_special_tokens=False)
-        await engine._llm.collective_rpc("recite", args=([[*a.ids, EOS_ID] for a in encoded],))
+        answers = answer_tokens(tokenizer, [page.answer for page in by_key.values()])
+        await engine._llm.collective_rpc("recite", args=(answers,))
         runs = await post_files(service, documents(list(by_key.values()), scratch))
         for name, run in runs.items():
             print(f"{name}: {json.dumps(run)}", flush=True)

@@ -25,6 +25,7 @@ from ocrserve.settings import Settings
 from ocrserve.witness import Line
 from ocrserve_vllm.drafts.proposer import propose
 from ocrserve_vllm.drafts.script import MOST_DRAFTED, ScriptEncoder, Scripts
+from ocrserve_vllm.standin.tokenizer import EOS_ID
 
 TARGETS = {"prose": 4, "tables": 4, "maths": 2.2}
 FIRST_TAG = 128_815
@@ -44,6 +45,12 @@ def deepseek_tokenizer() -> Tokenizer:
         if 0 <= token["id"] - FIRST_TAG < len(TAGS):
             token |= {"content": TAGS[token["id"] - FIRST_TAG], "normalized": False}
     return Tokenizer.from_str(json.dumps(described))
+
+
+def answer_tokens(tokenizer: Tokenizer, answers: list[str]) -> list[list[int]]:
+    """Each answer as a stand-in must write it, with the token that ends it."""
+    encoded = tokenizer.encode_batch(answers, add_special_tokens=False)
+    return [[*answer.ids, EOS_ID] for answer in encoded]
 
 
 class Replay:

@@ -21,7 +21,13 @@ from unittest.mock import patch
 from benchmarks.drafts.pages import DISTINCT, make_pages, page_of
 from benchmarks.drafts.recorded import Recorded
 from benchmarks.drafts.recorded_pages import documents, every_nth_pdf, key_of, keyed, post_files
-from benchmarks.drafts.replay import Replay, deepseek_tokenizer, tokens_a_step, witnesses
+from benchmarks.drafts.replay import (
+    Replay,
+    answer_tokens,
+    deepseek_tokenizer,
+    tokens_a_step,
+    witnesses,
+)
 from benchmarks.drafts.service import Service, run_as_served, serving
 from benchmarks.sides.job import Job
 from benchmarks.sides.ours import run_verify
@@ -33,7 +39,6 @@ from ocrserve.engine.preflight import OCR2
 from ocrserve.engine.vllm_engine import VllmEngine
 from ocrserve.settings import Settings
 from ocrserve_vllm.standin import write_standin
-from ocrserve_vllm.standin.tokenizer import EOS_ID
 
 WORKER = "benchmarks.drafts.forcing.ForcingWorker"
 REAL_TOKENS_A_STEP = 3.5
@@ -72,16 +77,12 @@ class Benchmark:
         self.scratch, self.count, self.runs = scratch, count, {}
         self.model, self.tokenizer = scratch / "stand-in", deepseek_tokenizer()
         self.pages = make_pages(self.tokenizer)
-        self.answers = self.encoded(self.pages.answers)
+        self.answers = answer_tokens(self.tokenizer, self.pages.answers)
         self.settings = Settings(
             model=str(self.model), stand_in=True, drafts=True, data_dir=scratch / "data"
         )
         self.engine: ForcedEngine
         self.service: Service
-
-    def encoded(self, answers: list[str]) -> list[list[int]]:
-        encoded = self.tokenizer.encode_batch(answers, add_special_tokens=False)
-        return [[*answer.ids, EOS_ID] for answer in encoded]
 
     def write_model(self) -> None:
         write_standin(self.model, weights=True)
@@ -151,7 +152,7 @@ class Benchmark:
     async def recorded(self, pages: Sequence[Recorded]) -> None:
         """Real pages with their real answers. A retry would have no answer."""
         by_key = await keyed(self.service, pages)
-        answers = self.encoded([page.answer for page in by_key.values()])
+        answers = answer_tokens(self.tokenizer, [page.answer for page in by_key.values()])
         await self.engine.call("force_answers", self.answers + answers)
         index_of = {key: index for index, key in enumerate(by_key, len(self.answers))}
         self.service.set_drafts(True)

@@ -89,11 +89,11 @@ REAL = {
     "ruled form": ("Name " + "_" * 150 + "\n") * 25,
     "empty table": "<table>" + row([""] * 24) * 70 + "</table>",
     "numbered empty rows": "".join(row([n, "", "", ""]) for n in range(100)),
-    "one sentence with other numbers": "".join(
-        f"{prose(200)} It cost {_numbers.randrange(999)}.\n" for _ in range(40)
-    ),
     "table of numbers": "".join(
         row(f"{_numbers.uniform(0, 999):.2f}" for _ in range(14)) for _ in range(110)
+    ),
+    "one sentence with other numbers": "".join(
+        f"{prose(200)} It cost {_numbers.randrange(999)}.\n" for _ in range(40)
     ),
 }
 

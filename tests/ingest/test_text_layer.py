@@ -156,6 +156,17 @@ def test_cells_and_columns_are_separate_lines(read):
     assert unread(survey) is None
 
 
+@pytest.mark.parametrize(
+    "size, gap, lines",
+    [(7, 0, ["Rate15"]), (7, 20, ["15", "Rate"]), (12, 0, ["15", "Rate"])],
+    ids=["a footnote's mark", "the next cell", "a numerator"],
+)
+def test_a_small_mark_that_is_raised_high_stays_with_its_word(read, size, gap, lines):
+    right = 72 + pdfmetrics.stringWidth("Rate", "Helvetica", 12)
+    raised = text("15", (right + gap, 707), size)
+    assert texts(read(text("Rate", (72, 700), 12) + raised)) == lines
+
+
 def test_a_rule_parts_tight_cells(read):
     assert texts(read(text("Qty") + text("Price", (99, 700)) + b"96 690 1 30 re f")) == [
         "Qty",

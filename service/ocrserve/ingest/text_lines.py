@@ -60,9 +60,7 @@ def _rows(runs: list[GlyphRun], writer: LineWriter) -> list[list[GlyphRun]]:
         near = [
             ((abs(run.baseline - last.baseline), run.left - last.right), row)
             for row in (*open_rows[level - 1], *open_rows[level], *open_rows[level + 1])
-            if abs(run.baseline - (last := row[-1]).baseline) < SAME_LINE * max(run.em, last.em)
-            and run.left - last.right < WIDEST_SPACE * min(run.em, last.em)
-            and max(run.em, last.em) < WIDEST_SPACE * min(run.em, last.em)
+            if _follows(run, last := row[-1])
         ]
         if not near:
             rows.append([run])
@@ -72,6 +70,15 @@ def _rows(runs: list[GlyphRun], writer: LineWriter) -> list[list[GlyphRun]]:
         elif not writer.is_overprint(run, row[-1]):
             row.append(run)
     return rows
+
+
+def _follows(run: GlyphRun, last: GlyphRun) -> bool:
+    """A footnote's mark touches its word, and the smaller it is, the higher it may stand."""
+    small, large = (run, last) if run.em < last.em else (last, run)
+    gap, rise = run.left - last.right, large.baseline - small.baseline
+    is_mark = abs(gap) < WIDE_GAP * small.em and 0 < rise < large.em - SAME_LINE * small.em
+    is_level = abs(rise) < SAME_LINE * large.em
+    return (is_level or is_mark) and max(gap, large.em) < WIDEST_SPACE * small.em
 
 
 def _parted(

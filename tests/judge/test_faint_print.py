@@ -111,3 +111,51 @@ def test_illegible_print_excuses_only_as_much_text_as_it_could_hold(smudge, foun
     written = f"{BEFORE} {AFTER} {SKIPPED}"
     verdict = judge([text(written, lines)], replace(witness(inked), lines=tuple(lines)), True)
     assert (contents(verdict), findings(verdict)) == ([written], found)
+
+
+@pytest.mark.parametrize(
+    "written, seen, kept",
+    [
+        ("7.1", "71", "7.1"),
+        ("-71", "71", "-71"),
+        ("20071", "2007", "20071"),
+        ("7.4", "7.1", "7.1"),
+    ],
+    ids=["a point", "a minus sign", "a raised digit", "another digit"],
+)
+def test_a_shorter_number_does_not_replace_a_weaker_models(written, seen, kept):
+    sentence = "The index stood at {} in the spring".format
+    lines = [line(sentence(seen), 0, source=READER)]
+    verdict = judge([text(sentence(written), lines)], witness(lines), False)
+    assert (contents(verdict), findings(verdict)) == ([sentence(kept)], ["disputed"])
+
+
+@pytest.mark.parametrize(
+    "seen, score, added",
+    [("8", 0.99, ["8"]), ("(6)", 0.99, ["(6)"]), ("8", 0.6, []), ("e", 0.99, [])],
+    ids=["a digit", "a clause's number", "a speck", "a bullet"],
+)
+def test_a_lone_digit_that_was_left_out_is_put_back(seen, score, added):
+    lines = [line(BEFORE, 0, source=READER)]
+    lost = line(seen, 4, source=READER, score=score)
+    assert contents(judge([text(BEFORE, lines)], witness(lines, [lost]), True)) == [BEFORE, *added]
+
+
+@pytest.mark.parametrize(
+    "seen, found",
+    [("Yes No Criminal charges filed? If yes, against whom?", ["unread_text"]), ("." * 50, [])],
+    ids=["a question with boxes to tick", "a dot leader"],
+)
+def test_an_illegible_line_that_a_cell_lacks(seen, found):
+    kept = [["Case", "Agency"], ["151201", "County"], ["151202", "State"]]
+    lines = grid(kept[:2], source=READER) + grid(kept[2:], row=4.5, source=READER)
+    lines.append(line(seen, 2.5, 14, source=READER, trusted=False))
+    assert findings(judge([table(kept, lines)], witness(lines), True)) == found
+
+
+@pytest.mark.parametrize("written, flagged", [("", True), (SKIPPED, False)], ids=["lost", "kept"])
+def test_an_illegible_line_of_which_only_the_start_was_written(written, flagged):
+    lines = [line(BEFORE, 0, source=READER)]
+    lines.append(line(f"Statement of Services: {SKIPPED}", 1, source=READER, trusted=False))
+    reading = text(f"{BEFORE} Statement of Services: {written}", lines)
+    assert ("unread_text" in findings(judge([reading], witness(lines), True))) == flagged

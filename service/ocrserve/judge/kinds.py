@@ -80,10 +80,10 @@ def is_misread_sign(line: Line, cell: str) -> bool:
     return is_a_letter and bool(cell) and not cell[0].isalnum()
 
 
-def lacks_a_letter(ours: str, theirs: str) -> bool:
-    """The line reader skips a drop cap or a thin letter, or reads `cl` as `d`, and is sure."""
-    fewer = sum(map(str.isalpha, ours)) - sum(map(str.isalpha, theirs))
-    return fewer == len(letters(ours)) - len(letters(theirs)) == 1
+def lacks_a_character(ours: str, theirs: str) -> bool:
+    """The line reader skips a drop cap, a point or a raised digit, or reads `cl` as `d`."""
+    measure = plain if letters(ours) == letters(theirs) else letters
+    return len(measure(ours)) - len(measure(theirs)) == 1
 
 
 def lacks_a_footnote_mark(ours: str, theirs: str) -> bool:

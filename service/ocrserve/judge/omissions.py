@@ -1,6 +1,7 @@
 """Puts back the printed lines that lie outside all of the model's blocks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from itertools import groupby
 
 from ocrserve.boxes import area, height, holds, union, width
 from ocrserve.document import Block, BlockType, Box, Origin
@@ -16,7 +17,7 @@ from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.rulings import is_sure
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.similarity import letters
-from ocrserve.witness import Line, Witness
+from ocrserve.witness import Line, Witness, part_of
 
 TEXT_COVER = 0.25
 """Lines that cover this share of a figure are text, not a drawing's labels."""
@@ -75,16 +76,26 @@ def report_unsure(added: Iterable[Printed], verdict: Verdict) -> None:
 
 
 def _skipped(alignment: Alignment) -> list[Line]:
-    """Illegible lines in a text whose every word is printed elsewhere, so that it lacks them."""
-    found = {word.line for match in alignment.matches.values() for word in match.words}
+    """Illegible print in a text or a cell whose every word is printed elsewhere.
+
+    Dot leaders and symbols are illegible too, so in a cell or part of a line only prose counts.
+    """
+    found = {(w.line, w.index) for match in alignment.matches.values() for w in match.words}
     return [
-        line
+        part
         for passage, lines in alignment.lines.items()
-        if (unread := [o for o in lines if not (o.trusted or o.maths or o in found)])
-        and passage.cell is None
+        if (unread := [line for line in lines if not (line.trusted or line.maths)])
         and all(token in alignment.matches and not token.maths for token in passage.tokens)
         for line in unread
+        for part in _unfound_parts(line, found)
+        if kinds.is_prose(part) or (passage.cell is None and part.text == line.text)
     ]
+
+
+def _unfound_parts(line: Line, found: Container[tuple[Line, int]]) -> list[Line]:
+    runs = groupby(range(len(line.words)), key=lambda index: (line, index) in found)
+    spans = [list(run) for is_found, run in runs if not is_found]
+    return [part_of(line, range(s[0], s[-1] + 1)) for s in spans] if line.words else [line]
 
 
 def _length(box: Box, aspect: float) -> float:
@@ -124,10 +135,9 @@ def _is_readable(line: Line, foreign_page: bool, maths_page: bool) -> bool:
     key = letters(line.text)
     if foreign_page and not key.isdigit():
         return False
-    # Specks and bullets read as short words.
-    return is_distinct(key) or (
-        all(map(is_sure, printed_words(line))) and (len(key) > 1 or not key.isascii())
-    )
+    # Specks and bullets read as short words, and most of all as single letters.
+    is_a_letter = len(key) == 1 and key.isascii() and key.isalpha()
+    return is_distinct(key) or (all(map(is_sure, printed_words(line))) and not is_a_letter)
 
 
 def _outside_figures(alignment: Alignment) -> list[Line]:

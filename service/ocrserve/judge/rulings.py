@@ -193,7 +193,7 @@ class Arbiter:
             return Ruling.DOUBT
         grave = kinds.is_code(ours) or kinds.is_code(theirs)
         # In Japanese, the line reader writes the Chinese forms of some characters.
-        if self._model_is_stronger or self._is_japanese or kinds.lacks_a_letter(ours, theirs):
+        if self._model_is_stronger or self._is_japanese or kinds.lacks_a_character(ours, theirs):
             return Ruling.DISPUTE if grave else Ruling.DOUBT
         return Ruling.OVERRULE if grave else Ruling.MEND
 

@@ -15,7 +15,7 @@ SPACE = 0.15
 WIDE_GAP, WIDEST_SPACE = 0.7, 3
 """Between these, a gap is a space of justified prose unless it runs on through other lines."""
 SAME_LINE = 0.5
-"""How far a superscript or subscript is from the baseline at most."""
+"""How far a superscript or subscript is from the baseline at most. A small mark may be higher."""
 LATIN_LETTERS = frozenset(ascii_letters)
 
 

@@ -74,6 +74,11 @@ def is_value(key: str) -> bool:
     return 2 * sum(map(str.isdigit, key)) >= len(key) > 0
 
 
+def is_one_letter(key: str) -> bool:
+    """Of the Latin alphabet. A bullet, a box to tick or a speck often reads as one."""
+    return len(key) == 1 and key.isascii() and key.isalpha()
+
+
 def is_misread_sign(line: Line, cell: str) -> bool:
     """The line reader takes a sign that stands alone for a letter, such as `$` for `S`."""
     is_a_letter = line.source is Origin.LINE_READER and len(line.text) == 1 and line.text.isalpha()

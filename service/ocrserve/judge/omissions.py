@@ -136,8 +136,9 @@ def _is_readable(line: Line, foreign_page: bool, maths_page: bool) -> bool:
     if foreign_page and not key.isdigit():
         return False
     # Specks and bullets read as short words, and most of all as single letters.
-    is_a_letter = len(key) == 1 and key.isascii() and key.isalpha()
-    return is_distinct(key) or (all(map(is_sure, printed_words(line))) and not is_a_letter)
+    return is_distinct(key) or (
+        all(map(is_sure, printed_words(line))) and not kinds.is_one_letter(key)
+    )
 
 
 def _outside_figures(alignment: Alignment) -> list[Line]:

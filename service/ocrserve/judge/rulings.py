@@ -161,10 +161,9 @@ class Arbiter:
 
     def _rule_lost(self, difference: Difference) -> Ruling:
         words, key = difference.words, key_of(difference.words)
-        one_letter = len(key) == 1 and key.isascii()
         # A bullet or a box to tick reads as a letter, and in a font of symbols it is one.
         opens = words[0].index == 0 and (difference.passage.tokens or not is_exact(words))
-        if one_letter and key.isalpha() and opens:
+        if kinds.is_one_letter(key) and opens:
             return Ruling.KEEP
         if is_exact(words):
             scrap = kinds.is_shaped(key) and not (is_distinct(key) or whole_lines(words))

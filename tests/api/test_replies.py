@@ -47,7 +47,10 @@ def test_pages_wait_on_disk_and_writing_waits_for_the_reader(client, monkeypatch
     monkeypatch.setattr(render, "write", endless)
     left = 'ocrserve_requests_total{method="POST",route="/ocr",status="499"}'
     before = metric(client, left)
-    with begin_post(client, body=LONG) as connection, http.client.HTTPResponse(connection) as reply:
+    with (
+        begin_post(client, "/ocr?format=markdown", body=LONG) as connection,
+        http.client.HTTPResponse(connection) as reply,
+    ):
         reply.begin()
         assert reply.read(BATCH_BYTES) == bytes(BATCH_BYTES)
         wait_until(lambda: any(TEXTS[-1].encode() in f.read_bytes() for f in spooled()))

@@ -9,7 +9,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 
 from ocrserve import logs
-from ocrserve.api import stream
+from ocrserve.api import early, stream
 from ocrserve.api.access import READS, Owner, ThePipeline
 from ocrserve.api.disconnect import while_connected
 from ocrserve.api.problems import documented
@@ -87,6 +87,9 @@ async def ocr(
 
     async def read() -> Response:
         async with opened() as reading:
+            if early.is_worth_it(reading, options):
+                writer = await early.early_writer(pipeline.spool, options, until_replied)
+                return await early.early_response(reading, writer, request_id, upload.filename)
             document = await reading.document(request_id, upload.filename, spill)
             return await document_response(pipeline, source, document, options.format, options)
 

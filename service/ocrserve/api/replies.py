@@ -57,7 +57,7 @@ def document_openapi() -> dict[str, Any]:
     }
 
 
-def _headers(document: Document, format: Format) -> dict[str, str]:
+def document_headers(document: Document, format: Format) -> dict[str, str]:
     stem = (document.filename or "").rsplit(".", 1)[0] or "document"
     name = stem + render.SUFFIXES[format]
     # `curl -OJ` reads only the plain name, and browsers prefer the encoded one.
@@ -128,7 +128,9 @@ def pdf_response(
     ranges: bool = False,
 ) -> Response:
     """Closes `cleanup` once sent. Allow `ranges` only where every fetch gives the same bytes."""
-    return _SpooledFile(path, {**_headers(document, Format.PDF), **headers}, cleanup, ranges)
+    return _SpooledFile(
+        path, {**document_headers(document, Format.PDF), **headers}, cleanup, ranges
+    )
 
 
 async def document_response(
@@ -145,7 +147,9 @@ async def document_response(
     if format is not Format.PDF:
         options = (options or Options()).model_copy(update={"format": format})
         write = partial(render.write, options=options)
-        return StreamedDocument(write, document, _headers(document, format), MEDIA_TYPES[format])
+        return StreamedDocument(
+            write, document, document_headers(document, format), MEDIA_TYPES[format]
+        )
     assert source is not None
     with ExitStack() as cleanup:
         path = cleanup.enter_context(pipeline.spool.file())

@@ -1,7 +1,7 @@
 """A reading as NDJSON: a line for each page, keep-alives, and then a summary or an error."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
@@ -35,11 +35,6 @@ def page_lines(options: Options) -> Callable[[Page], PageLine]:
     return lambda page: PageLine.of(page, margins, words=options.words)
 
 
-async def _each(pages: Iterable[Page]) -> AsyncIterator[Page]:
-    for page in pages:
-        yield page
-
-
 async def reading_lines(
     reading: Reading,
     id: str,
@@ -52,7 +47,7 @@ async def reading_lines(
             async for page in pages:
                 yield await run_in_threadpool(line_of, page)
                 sent.append(replace(page, blocks=()))
-        summary = await reading.document_of(_each(sent), id, filename)
+        summary = await reading.document_of(sent, id, filename)
     except OcrError as error:
         yield ErrorLine(error=problem_of(error))
     else:

@@ -9,6 +9,7 @@ from collections.abc import (
     AsyncIterator,
     Awaitable,
     Callable,
+    Iterable,
     Sequence,
 )
 from contextlib import aclosing
@@ -100,12 +101,20 @@ class Reading:
                 yield page
 
         async with aclosing(self.pages()) as pages:
-            return await self.document_of(announced(pages), id, filename, spill)
+            return await self._document_of(announced(pages), id, filename, spill)
 
-    async def document_of(
-        self, pages: AsyncIterable[Page], id: str, filename: str | None, spill: Path | None = None
+    async def document_of(self, pages: Iterable[Page], id: str, filename: str | None) -> Document:
+        """For a caller that has taken the pages from `pages()` itself. Raises NoPageReadable."""
+
+        async def each() -> AsyncIterator[Page]:
+            for page in pages:
+                yield page
+
+        return await self._document_of(each(), id, filename, None)
+
+    async def _document_of(
+        self, pages: AsyncIterable[Page], id: str, filename: str | None, spill: Path | None
     ) -> Document:
-        """For a caller that takes the pages from `pages()` itself. Raises NoPageReadable."""
         document = await assemble(
             pages,
             spill,

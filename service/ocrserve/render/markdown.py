@@ -9,7 +9,7 @@ from urllib.parse import quote
 from ocrserve.document import Block, BlockType, Cell, Page
 from ocrserve.options import Margins
 from ocrserve.render import content, escape, links
-from ocrserve.render.flow import JoinedBlock, flow
+from ocrserve.render.flow import JoinedBlock, Part, flow
 from ocrserve.render.grid import has_spans, html_rows, text_rows
 from ocrserve.render.margins import MarginFilter, shown_blocks
 from ocrserve.render.maths import safe_latex
@@ -19,6 +19,7 @@ from ocrserve.table import cells_of, column_count, write_html
 _NUMBER = re.compile(r"[0-9]{1,9}[.)]")
 _LANGUAGE = re.compile(r"[\w+#.-]{1,30}")
 _FIGURE_LABEL = re.compile(r"\[page-[0-9]+-figure-[0-9]+\]")
+_HEADING_MARK = re.compile("#+")
 _BACKTICKS = re.compile(r"`{3,}")
 # Viewers run these as diagrams or maths instead of showing the code.
 _EXECUTED = frozenset({"mermaid", "math", "geojson", "topojson", "stl"})
@@ -39,16 +40,28 @@ def document_markdown(pages: Sequence[Page], margins: Margins = Margins.AUTO) ->
 
 
 def stream_markdown(pages: Iterable[Page], margins: Margins, outline: Outline) -> Iterator[str]:
+    return (text for text, _ in markdown_pieces(pages, margins, outline))
+
+
+def markdown_pieces(
+    pages: Iterable[Page], margins: Margins, outline: Outline
+) -> Iterator[tuple[str, Part | None]]:
+    """Each with the part at which it starts, unless it is a notice or of a table."""
     writer = _Writer()
     for entry in flow(pages, margins, outline):
         if isinstance(entry, Page):
-            yield writer.add_text(_notice(entry))
+            yield writer.add_text(_notice(entry)), None
         elif entry.first.block.type is BlockType.TABLE:
             pieces = _joined_table(entry)
-            yield writer.add_text(next(pieces))
-            yield from pieces
+            yield writer.add_text(next(pieces)), None
+            yield from ((piece, None) for piece in pieces)
         else:
-            yield writer.add(entry.joined())
+            yield writer.add(entry.joined()), entry.first
+
+
+def with_heading_level(piece: str, level: int) -> str:
+    """A heading's piece, as if it had been written at this level."""
+    return _HEADING_MARK.sub("#" * level, piece, count=1)
 
 
 def join_markdown(pages: Sequence[Page], rendered: Sequence[str]) -> str:

@@ -55,14 +55,28 @@ class _Heading:
     size: float | None
 
 
+class OutlineReader:
+    """Takes a document's pages in order."""
+
+    def __init__(self) -> None:
+        self._headings: list[_Heading] = []
+        self._bare: list[Page] = []
+
+    def add(self, page: Page) -> None:
+        self._bare.append(replace(page, blocks=(), bookmarks=()))
+        for index, block in enumerate(page.blocks):
+            if block.type in HEADINGS:
+                self._headings.append(_heading(page, index, block))
+
+    def finish(self) -> Outline:
+        return Outline(_levels(self._headings), self._bare)
+
+
 def read_outline(pages: Iterable[Page]) -> Outline:
-    headings: list[_Heading] = []
-    bare: list[Page] = []
+    reader = OutlineReader()
     for page in pages:
-        bare.append(replace(page, blocks=(), bookmarks=()))
-        blocks = enumerate(page.blocks)
-        headings += (_heading(page, i, block) for i, block in blocks if block.type in HEADINGS)
-    return Outline(_levels(headings), bare)
+        reader.add(page)
+    return reader.finish()
 
 
 def _heading(page: Page, index: int, block: Block) -> _Heading:

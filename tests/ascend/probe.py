@@ -3,7 +3,6 @@
 Its makers' own mocks stand in for the NPU. Each step's result, or its error, goes into RESULT.
 """
 
-import asyncio
 import json
 import logging
 import os
@@ -76,7 +75,8 @@ class Probe:
         page = engine_input(Image.new("L", (1191, 1684), 255))
         generation = Generation(DIALECTS[preflight.OCR2].prompt(Mode.LAYOUT), page, ban=Ban(3, 10))
         self.sampling = engine._sampling(generation)
-        (prompt,) = asyncio.run(renderer.render_cmpl_async([engine._prompt(generation, "1")]))
+        prompts = [engine._prompt(generation, "1")]
+        (prompt,) = renderer._mm_executor.submit(renderer.render_cmpl, prompts).result()
         (item,) = prompt["mm_kwargs"]["image"]
         tokens = prompt["prompt_token_ids"]
         text = renderer.tokenizer.decode(tokens, skip_special_tokens=False)

@@ -1,7 +1,18 @@
+from types import SimpleNamespace
+
+import pytest
 from vllm.v1.engine import EngineCoreOutput, EngineCoreOutputs, FinishReason
 from vllm.v1.metrics.stats import PrefixCacheStats, SchedulerStats
 
-from ocrserve_vllm.decode.gathering import Gatherer
+from ocrserve_vllm.decode import gathering
+from ocrserve_vllm.decode.gathering import QUIET_SECONDS, Gatherer
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(gathering, "time", clock)
+    return clock
 
 
 def released(gatherer, *outputs):
@@ -9,7 +20,7 @@ def released(gatherer, *outputs):
 
 
 def test_tokens_wait_until_there_are_enough_or_the_request_ends():
-    gatherer = Gatherer(4)
+    gatherer = Gatherer(1)
     assert released(gatherer, EngineCoreOutput("a", [1, 2]), EngineCoreOutput("b", [7])) == []
     ended = EngineCoreOutput("b", [8], finish_reason=FinishReason.STOP)
     assert released(gatherer, EngineCoreOutput("a", [3, 4, 5]), ended) == [
@@ -18,15 +29,24 @@ def test_tokens_wait_until_there_are_enough_or_the_request_ends():
     ]
 
 
+def test_a_slow_engine_is_heard_from_after_one_interval(clock):
+    gatherer = Gatherer(2)
+    assert released(gatherer, EngineCoreOutput("a", [1, 2])) == []
+    clock.now += QUIET_SECONDS
+    outputs = EngineCoreOutput("a", [3]), EngineCoreOutput("b", [7])
+    assert released(gatherer, *outputs) == [("a", [1, 2, 3])]
+    assert released(gatherer, EngineCoreOutput("a", [4, 5])) == []
+
+
 def test_tokens_with_probabilities_never_wait():
     assert released(Gatherer(4), EngineCoreOutput("a", [1], new_logprobs=object())) == [("a", [1])]
 
 
 def test_an_aborted_request_leaves_nothing_behind():
-    gatherer = Gatherer(2)
+    gatherer = Gatherer(1)
     gatherer.release([EngineCoreOutput("a", [1])])
     gatherer.forget({"a"})
-    assert released(gatherer, EngineCoreOutput("a", [2, 3])) == [("a", [2, 3])]
+    assert released(gatherer, EngineCoreOutput("a", [2, 3, 4, 5])) == [("a", [2, 3, 4, 5])]
 
 
 def step(outputs=(), running=1, **stats):

@@ -4,6 +4,7 @@ vLLM's `stream_interval` holds them in the front end, whose event loop has by th
 step of every request.
 """
 
+import time
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -11,25 +12,33 @@ from typing import Any
 from vllm.v1.metrics.stats import SchedulerStats
 
 _PLAIN = {"request_id", "new_token_ids", "num_nans_in_logits"}
+BUSY_INTERVALS = 4
+"""So many intervals hold most pages' whole answer. A loop, which is rare, runs on that much."""
+QUIET_SECONDS = 2
+"""After such a silence one interval is enough, or a slow engine would be taken for stalled."""
 
 
 class Gatherer:
     def __init__(self, interval: int) -> None:
         self._interval = interval
         self._held: dict[str, list[int]] = {}
+        self._released_at = time.monotonic()
         self._queues = SchedulerStats()
         """The counts of running and waiting requests that were last sent."""
 
     def release(self, outputs: list[Any]) -> list[Any]:
         """Those of a step's outputs that go out now, each after the tokens held for it."""
-        released = []
+        released, now = [], time.monotonic()
+        is_busy = now - self._released_at < QUIET_SECONDS
+        enough = self._interval * (BUSY_INTERVALS if is_busy else 1)
         for output in outputs:
             tokens = self._held.pop(output.request_id, []) + output.new_token_ids
-            if len(tokens) < self._interval and _has_only_tokens(output):
+            if len(tokens) < enough and _has_only_tokens(output):
                 self._held[output.request_id] = tokens
             else:
                 output.new_token_ids = tokens
                 released.append(output)
+                self._released_at = now
         return released
 
     def is_news(self, message: Any) -> bool:

@@ -3,8 +3,8 @@
 import asyncio
 import functools
 import logging
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -66,6 +66,13 @@ def _obstacle(settings: Settings, plan: Plan) -> str | None:
     return None
 
 
+def lines_at_hand(draft: Draft | None) -> Sequence[Line] | None:
+    """None while they are still being read."""
+    if draft is None or draft.lines is None:
+        return ()
+    return draft.lines.result() if draft.lines.done() else None
+
+
 class Drafter:
     """The engine's side of drafting. While it is off, it changes nothing."""
 
@@ -93,32 +100,34 @@ class Drafter:
             self.active = False
             self.fallback_reason = reason if is_failure or self._was_asked_for else None
 
-    @asynccontextmanager
-    async def drafting(self, draft: Draft | None, key: str) -> AsyncIterator[Mapping[str, Any]]:
-        """Gives the request's extra arguments. Lines that come later are sent after it."""
+    def arguments(self, draft: Draft | None, lines: Sequence[Line], key: str) -> dict[str, Any]:
+        """The request's extra arguments. It blocks while the script is written."""
         if draft is None or not self.active:
-            yield {}
-            return
-        is_late = draft.lines is not None and not draft.lines.done()
-        lines = () if draft.lines is None or is_late else draft.lines.result()
-        extra = {DRAFT_KEY: {"key": key, "script": await self._pack(draft, lines)}}
-        revising = asyncio.create_task(self._revise(draft, key)) if is_late else None
-        try:
-            yield extra
-        finally:
-            if revising:
-                revising.cancel()
+            return {}
+        return {DRAFT_KEY: {"key": key, "script": self._pack(draft, lines)}}
 
-    async def _pack(self, draft: Draft, lines: Sequence[Line]) -> bytes:
+    @contextmanager
+    def revising(self, draft: Draft | None, key: str) -> Iterator[None]:
+        """Sends a better script after the request, once the draft's lines have come."""
+        task = asyncio.create_task(self._revise(draft, key)) if draft and self.active else None
         try:
-            return await asyncio.to_thread(lambda: self._encoder.pack(draft.script(lines)))
+            yield
+        finally:
+            if task:
+                task.cancel()
+
+    def _pack(self, draft: Draft, lines: Sequence[Line]) -> bytes:
+        try:
+            return self._encoder.pack(draft.script(lines))
         except Exception as error:  # A page is read without its script all the same.
             log.warning("A page could not be drafted: %s", type(error).__name__)
             return b""
 
     async def _revise(self, draft: Draft, key: str) -> None:
         assert draft.lines is not None
-        packed = await self._pack(draft, await asyncio.shield(draft.lines))
+        if not (lines := await asyncio.shield(draft.lines)):
+            return  # The first script was written from none too.
+        packed = await asyncio.to_thread(self._pack, draft, lines)
         try:
             await self._llm.collective_rpc("ocrserve_revise_script", args=(key, packed))
         except Exception as error:  # If the engine has died, the request itself reports it.

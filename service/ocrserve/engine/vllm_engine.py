@@ -5,10 +5,10 @@ import contextvars
 import logging
 import threading
 import uuid
-from collections.abc import AsyncGenerator, Callable, Collection
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from concurrent.futures import Future
 from contextlib import aclosing
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from ocrserve.engine import drafts, preflight, progress
@@ -20,6 +20,7 @@ from ocrserve.engine.tuning import tune
 from ocrserve.errors import EngineFailed, PageError
 from ocrserve.host import versions
 from ocrserve.settings import Settings
+from ocrserve.witness import Line
 from ocrserve_vllm.prompts import with_one_bos
 
 SAMPLING_SEED = 0
@@ -137,17 +138,17 @@ class VllmEngine:
         return self._llm is None or not self._llm.errored
 
     async def generate(self, generation: Generation) -> AsyncGenerator[Chunk, None]:
-        request_id = uuid.uuid4().hex
+        request_id, renderer = uuid.uuid4().hex, self._llm.renderer
+        lines = drafts.lines_at_hand(generation.draft)
         try:
-            (prompt,) = await self._llm.renderer.render_cmpl_async(
-                [self._prompt(generation, request_id)]
+            # vLLM's input processing is safe only on this thread of its own.
+            prompt, sampling = await asyncio.get_running_loop().run_in_executor(
+                renderer._mm_executor,
+                contextvars.copy_context().run,
+                partial(self._request, generation, lines or (), request_id),
             )
-            async with self._drafter.drafting(generation.draft, request_id) as script:
-                sampling = self._sampling(generation)
-                if script:
-                    sampling.extra_args = {**(sampling.extra_args or {}), **script}
-                tokenizer = self._llm.renderer.tokenizer
-                detokenizer = None if sampling.detokenize else Detokenizer(tokenizer)
+            detokenizer = None if sampling.detokenize else Detokenizer(renderer.tokenizer)
+            with self._drafter.revising(generation.draft if lines is None else None, request_id):
                 async with aclosing(self._llm.generate(prompt, sampling, request_id)) as outputs:
                     async for output in outputs:
                         yield _chunk(output, detokenizer)
@@ -175,6 +176,16 @@ class VllmEngine:
 
     def _encode(self, prompt: str, chat: bool) -> list[int]:
         return prompt_tokens(self._llm.renderer.tokenizer, Generation(prompt, None, chat))
+
+    def _request(
+        self, generation: Generation, lines: Sequence[Line], request_id: str
+    ) -> tuple[Any, Any]:
+        """The rendered prompt and its sampling, made in one visit to a thread."""
+        (prompt,) = self._llm.renderer.render_cmpl([self._prompt(generation, request_id)])
+        sampling = self._sampling(generation)
+        if script := self._drafter.arguments(generation.draft, lines, request_id):
+            sampling.extra_args = (sampling.extra_args or {}) | script
+        return prompt, sampling
 
     def _prompt(self, generation: Generation, request_id: str) -> dict[str, Any]:
         return {

@@ -1,10 +1,10 @@
-"""One pass of the model over one image: ask, watch for a loop, parse."""
+"""One pass of the model over one image, as blocks on the page."""
 
 import asyncio
 import math
+import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
@@ -14,11 +14,10 @@ from ocrserve.document import Block, Box
 from ocrserve.engine.base import Generation
 from ocrserve.ingest import Slice
 from ocrserve.options import Mode
-from ocrserve.pipeline.drafting import count_drafts, draft_for
+from ocrserve.pipeline.answer import Answer
 from ocrserve.pipeline.judge import Fault
 from ocrserve.pipeline.loops import Loop, LoopWatch
 from ocrserve.pipeline.supervisor import Supervisor
-from ocrserve.witness import Line
 
 DECIMALS = 4
 
@@ -34,6 +33,7 @@ class Attempt:
     output_tokens: int = 0
     text: str = ""
     """The raw answer, up to where it began to loop."""
+    parse_seconds: float = 0.0
 
 
 def confidence(logprobs: Sequence[float]) -> float | None:
@@ -63,14 +63,35 @@ def _on_page(box: Box, part: Box) -> Box:
     return left, top, right, bottom
 
 
-def _blocks(
-    dialect: Dialect, text: str, mode: Mode, tokens: list[tuple[int, float]], part: Box
-) -> list[Block]:
-    parsed = dialect.parse(text, mode)
-    return [
-        replace(block, boxes=tuple(_on_page(box, part) for box in block.boxes))
+def parse(answer: Answer) -> Attempt:
+    """Whatever went wrong with the writing, what was written well comes back."""
+    started, watch, tokens = time.monotonic(), answer.watch, answer.tokens
+    loop, text = watch.feed(answer.ending), watch.good_text
+    if loop:
+        kept = bisect_left(list(accumulate(length for length, _ in tokens)), len(text))
+        tokens = tokens[: kept + 1]
+    parsed = answer.dialect.parse(text, answer.mode)
+    blocks = [
+        replace(block, boxes=tuple(_on_page(box, answer.part) for box in block.boxes))
         for block in (_scored(parsed, tokens) if tokens else parsed.blocks)
     ]
+    return Attempt(
+        blocks,
+        fault=Fault.LOOP if loop else answer.fault,
+        loop=loop,
+        logprobs=[logprob for _, logprob in tokens],
+        prompt_tokens=answer.prompt_tokens,
+        output_tokens=answer.output_tokens,
+        text=text,
+        parse_seconds=time.monotonic() - started,
+    )
+
+
+def count(made: Attempt) -> None:
+    """Apart from `parse`, since a worker's metrics reach nobody."""
+    metrics.STAGE_SECONDS.labels("parse").observe(made.parse_seconds)
+    if made.loop:
+        metrics.LOOPS.inc()
 
 
 async def attempt(
@@ -82,49 +103,9 @@ async def attempt(
     mode: Mode,
     text_layer: str,
     deadline: float,
-    witness: Awaitable[Sequence[Line]] | None = None,
-    known_lines: Sequence[Line] = (),
-    run: Callable[..., Awaitable[list[Block]]] = asyncio.to_thread,
 ) -> Attempt:
-    """Whatever goes wrong with the writing, what was written well comes back.
-
-    `witness` gives the page's lines, from which the answer is drafted. It may be shared, may
-    resolve while the model writes, and must not raise. Until then, `known_lines` serve.
-    `run` calls the parser away from the event loop, which a large table would hold up.
-    """
-    if engine.drafting:
-        draft = draft_for(dialect, generation.prompt, part.box, witness, known_lines)
-        generation = replace(generation, draft=draft)
-    result, watch = Attempt(), LoopWatch(text_layer)
-    tokens: list[tuple[int, float]] = []
-    with metrics.STAGE_SECONDS.labels("model").time():
-        try:
-            async with (
-                asyncio.timeout_at(deadline),
-                aclosing(engine.generate(generation)) as chunks,
-            ):
-                async for chunk in chunks:
-                    result.prompt_tokens = chunk.prompt_tokens
-                    result.output_tokens += chunk.tokens
-                    tokens += chunk.logprobs
-                    count_drafts(chunk)
-                    if chunk.finish == "length" and not generation.ignore_eos:
-                        result.fault = Fault.TOKEN_LIMIT
-                    # A benchmark records the verdict, and still writes all its tokens.
-                    if watch.feed(chunk.text) and not generation.ignore_eos:
-                        break
-        except TimeoutError:
-            result.fault = Fault.TIMEOUT
-    metrics.TOKENS.labels("prompt").inc(result.prompt_tokens)
-    metrics.TOKENS.labels("output").inc(result.output_tokens)
-
-    text = result.text = watch.good_text
-    if watch.loop:
-        result.fault, result.loop = Fault.LOOP, watch.loop
-        metrics.LOOPS.inc()
-        kept = bisect_left(list(accumulate(length for length, _ in tokens)), len(text))
-        del tokens[kept + 1 :]
-    with metrics.STAGE_SECONDS.labels("parse").time():
-        result.blocks = await run(_blocks, dialect, text, mode, tokens, part.box)
-    result.logprobs = [logprob for _, logprob in tokens]
-    return result
+    answer = Answer(dialect, mode, part.box, LoopWatch(text_layer))
+    await answer.take(engine, generation, deadline)
+    made = await asyncio.to_thread(parse, answer)
+    count(made)
+    return made

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ocrserve import metrics
 from ocrserve.boxes import WHOLE_PAGE, holds
 from ocrserve.dialects import Dialect
-from ocrserve.document import Box
+from ocrserve.document import Block, Box, Origin
 from ocrserve.engine.base import Ban, Generation
 from ocrserve.errors import PageError
 from ocrserve.ingest import Ingestor, Slice, Survey, Target, View
@@ -18,8 +18,11 @@ from ocrserve.judge import Finding, Verdict, judge, locate, transcribe
 from ocrserve.lines import LineReader
 from ocrserve.options import Mode, Options
 from ocrserve.pipeline import remedies
-from ocrserve.pipeline.attempt import Attempt, attempt
+from ocrserve.pipeline.answer import Answer
+from ocrserve.pipeline.attempt import Attempt, count, parse
+from ocrserve.pipeline.drafting import draft_for
 from ocrserve.pipeline.faults import Fault
+from ocrserve.pipeline.loops import LoopWatch
 from ocrserve.pipeline.remedies import Outcome, Remedy
 from ocrserve.pipeline.supervisor import Supervisor
 from ocrserve.settings import Settings
@@ -29,6 +32,7 @@ PATIENCE = 0.25
 """The share of its deadline after which a page that one retry did not cure gets no more."""
 
 T = TypeVar("T")
+Judging = Callable[[list[Block]], Verdict]
 
 
 @dataclass(frozen=True)
@@ -80,14 +84,17 @@ async def read_part(task: PageTask, box: Box) -> Outcome:
     view = await task.readers.ingestor.view(task.survey, box)
     if task.options.mode is Mode.FAST:
         witness = await _witness(task, task.survey, view, box)
-        return Outcome(Attempt(), await _in_worker(task, transcribe, witness))
+        verdict = partial(transcribe, witness, links=task.survey.links, words=task.words)
+        return Outcome(Attempt(), await _in_worker(task, verdict))
     beside = asyncio.ensure_future(_witness(task, task.survey, view, box))
     try:
-        reading = await _ask(task, view.slice, remedies.FIRST_READING, _lines_of(beside))
+        late_lines = None if view.unread is None else _lines_of(beside)
+        answer = await _ask(task, view.slice, remedies.FIRST_READING, late_lines)
         witness = await beside
     finally:
         beside.cancel()
-    first = Outcome(reading, await _judge(task, reading, witness))
+    first = await _in_worker(task, _parse_and_judge, answer, _judging(task, witness))
+    _record(task, first.reading)
     if task.readers.settings.benchmark_tokens:
         return first
     if Finding.MISMATCH in first.verdict.findings:
@@ -122,33 +129,40 @@ async def _witness(task: PageTask, survey: Survey, view: View, box: Box) -> Witn
 
 
 def _lines_of(witness: asyncio.Future[Witness]) -> asyncio.Future[Sequence[Line]]:
-    """For drafts, which do without if the witness fails."""
+    """For drafts. There are none if the witness fails, or has nothing that the survey lacked."""
     lines: asyncio.Future[Sequence[Line]] = asyncio.get_running_loop().create_future()
 
     def deliver(done: asyncio.Future[Witness]) -> None:
-        lines.set_result(() if done.cancelled() or done.exception() else done.result().lines)
+        found = () if done.cancelled() or done.exception() else done.result().lines
+        lines.set_result(found if any(line.source is Origin.LINE_READER for line in found) else ())
 
     witness.add_done_callback(deliver)
     return lines
 
 
-async def _in_worker(task: PageTask, function: Callable[..., Verdict], *args: Any) -> Verdict:
-    survey = task.survey
+async def _in_worker(task: PageTask, function: Callable[..., T], *args: Any) -> T:
+    owner = task.survey.drawing.source.path
     with metrics.STAGE_SECONDS.labels("judge").time():
-        return await task.readers.ingestor.run(
-            partial(function, links=survey.links, words=task.words),
-            *args,
-            owner=survey.drawing.source.path,
-        )
+        return await task.readers.ingestor.run(function, *args, owner=owner)
+
+
+def _judging(task: PageTask, witness: Witness) -> Judging:
+    if not wants_witness(task.options):
+        return Verdict
+    given: dict[str, Any] = {"witness": witness, "links": task.survey.links, "words": task.words}
+    if not task.options.verify:
+        return partial(locate, **given)
+    return partial(judge, model_is_stronger=task.model.dialect.outreads_line_reader, **given)
+
+
+def _parse_and_judge(answer: Answer, judging: Judging) -> Outcome:
+    """In one call, since each visit to a worker wakes the event loop and moves the blocks twice."""
+    reading = parse(answer)
+    return Outcome(reading, judging(reading.blocks))
 
 
 async def _judge(task: PageTask, reading: Attempt, witness: Witness) -> Verdict:
-    if not wants_witness(task.options):
-        return Verdict(reading.blocks)
-    if not task.options.verify:
-        return await _in_worker(task, locate, reading.blocks, witness)
-    stronger = task.model.dialect.outreads_line_reader
-    return await _in_worker(task, judge, reading.blocks, witness, stronger)
+    return await _in_worker(task, _judging(task, witness), reading.blocks)
 
 
 async def _second_opinion(
@@ -204,7 +218,9 @@ async def _ask_again(task: PageTask, region: Box, remedy: Remedy, witness: Witne
     async def ask(box: Box) -> Attempt:
         piece = (await ingestor.view(task.survey, box)).slice
         limited = replace(remedy, max_tokens=remedies.token_limit(witness.lines, box))
-        made = await _ask(task, piece, limited, lines)
+        answer = await _ask(task, piece, limited, lines)
+        made = await ingestor.run(parse, answer, owner=task.survey.drawing.source.path)
+        _record(task, made)
         if remedy.plain:
             made.blocks = [replace(block, boxes=(box,)) for block in made.blocks]
         return made
@@ -220,8 +236,9 @@ async def _ask_again(task: PageTask, region: Box, remedy: Remedy, witness: Witne
 
 
 async def _ask(
-    task: PageTask, piece: Slice, remedy: Remedy, lines: Awaitable[Sequence[Line]]
-) -> Attempt:
+    task: PageTask, piece: Slice, remedy: Remedy, lines: Awaitable[Sequence[Line]] | None
+) -> Answer:
+    """The answer is drafted from `lines`, and from the survey's while there are none."""
     model, settings, options = task.model, task.readers.settings, task.options
     dialect = model.dialect
     mode = Mode.PLAIN if remedy.plain else options.mode
@@ -238,20 +255,18 @@ async def _ask(
         ban=Ban(dialect.ban_size, dialect.ban_window, dialect.ban_exempt) if remedy.ban else None,
         logprobs=options.confidence,
     )
-    made = await attempt(
-        model.engine,
-        dialect,
-        generation,
-        piece,
-        mode=mode,
-        text_layer="\n".join(line.text for line in task.survey.lines),
-        deadline=task.started + settings.page_timeout,
-        witness=lines,
-        known_lines=task.survey.lines,
-        run=partial(task.readers.ingestor.run, owner=task.survey.drawing.source.path),
-    )
+    if model.engine.drafting:
+        draft = draft_for(dialect, generation.prompt, piece.box, lines, task.survey.lines)
+        generation = replace(generation, draft=draft)
+    watch = LoopWatch("\n".join(line.text for line in task.survey.lines))
+    answer = Answer(dialect, mode, piece.box, watch)
+    await answer.take(model.engine, generation, task.started + settings.page_timeout)
+    return answer
+
+
+def _record(task: PageTask, made: Attempt) -> None:
+    count(made)
     task.attempts.append(made)
     # A picture is an answer: pressed for text, the model would make some up.
     if not made.blocks:
         made.fault = made.fault or Fault.NO_TEXT
-    return made

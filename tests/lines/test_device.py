@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from concurrent.futures import Future
 
 import numpy as np
 import pytest
@@ -19,10 +20,12 @@ class Workers:
     def __init__(self):
         self.calls, self.owners = [], set()
 
-    async def run(self, function, *arguments, owner=None):
+    def submit(self, function, *arguments, owner=None):
         self.calls.append(function.__name__)
         self.owners.add(owner)
-        return function(*arguments)
+        call = Future()
+        call.set_result(function(*arguments))
+        return call
 
 
 def page(number):
@@ -69,20 +72,23 @@ async def test_pages_share_batches_on_the_device_and_the_cpu_takes_over_if_it_di
         def __init__(self, device):
             super().__init__("cpu")
 
-        async def _call(self, function, *arguments, **options):
+        def _call(self, function, *arguments, **options):
             batches.append([len(argument) for argument in arguments])
-            return await super()._call(function, *arguments, **options)
+            return super()._call(function, *arguments, **options)
 
     monkeypatch.setattr(reader, "Accelerator", OnTorch)
     monkeypatch.setattr(reader, "detect_device", lambda: "cuda")
     workers = Workers()
-    lines = LineReader(Settings(), workers.run)
+    lines = LineReader(Settings(), workers.submit)
     await lines.start("cuda")
     try:
         assert (lines.device, lines.fallback_reason, active("cuda")) == ("cuda", None, 1)
+        lines._accelerator._busy = True
         reads = [asyncio.create_task(lines.read(page(n), WHOLE_PAGE, "a")) for n in (11, 22, 33)]
         await asyncio.sleep(0)
-        reads.pop(1).cancel()
+        reads[1].cancel()
+        await asyncio.wait([reads.pop(1)])
+        lines._accelerator._feed()
         found = [line.text for read in await asyncio.gather(*reads) for line in read]
         assert found == ["Invoice 11 is due", "Invoice 33 is due"]
         assert batches == [[], [2, 0], [0, 2]]
@@ -101,7 +107,7 @@ async def test_pages_share_batches_on_the_device_and_the_cpu_takes_over_if_it_di
 
 
 async def test_a_device_that_is_absent_is_reported_and_the_cpu_reads(caplog):
-    lines = LineReader(Settings(line_reader="ascend"), Workers().run)
+    lines = LineReader(Settings(line_reader="ascend"), Workers().submit)
     await lines.start("cpu")
     assert lines.device == "cpu" and "torch_npu" in lines.fallback_reason
     assert "cannot use the ascend device" in caplog.text
@@ -112,7 +118,7 @@ async def test_a_device_that_is_absent_is_reported_and_the_cpu_reads(caplog):
 async def test_on_the_cpu_a_page_is_shared_between_workers(monkeypatch):
     monkeypatch.setattr(reader, "SHARE_COLUMNS", 500)
     workers, pixels = Workers(), picture([f"Line number {n} of the page" for n in range(4)])
-    lines = LineReader(Settings(line_reader="cpu"), workers.run)
+    lines = LineReader(Settings(line_reader="cpu"), workers.submit)
     await lines.start("cuda")
     assert await lines.read(pixels, WHOLE_PAGE, owner="a") == stages.read_lines(pixels)
     assert workers.calls.count("recognise") > 1
@@ -120,6 +126,6 @@ async def test_on_the_cpu_a_page_is_shared_between_workers(monkeypatch):
 
 async def test_off_reads_nothing():
     workers = Workers()
-    lines = LineReader(Settings(line_reader="off"), workers.run)
+    lines = LineReader(Settings(line_reader="off"), workers.submit)
     await lines.start("cuda")
     assert (await lines.read(page(1), WHOLE_PAGE), workers.calls, active("off")) == ((), [], 1)

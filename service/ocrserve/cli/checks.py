@@ -122,9 +122,10 @@ class Checks:
             )
 
     def lines(self) -> CheckResults:
+        from ocrserve.ingest import Ingestor
         from ocrserve.lines import LineReader
 
-        reader = LineReader(self.settings, asyncio.to_thread)
+        reader = LineReader(self.settings, Ingestor(self.settings).submit)
 
         async def try_its_device() -> None:
             await reader.start(host.detect_device())

@@ -1,9 +1,11 @@
 """The service's door to the rasteriser processes."""
 
+import asyncio
 import queue
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -160,9 +162,19 @@ class Ingestor:
 
         Owners take turns. By default the owner is the Source among the arguments.
         """
+        return await asyncio.wrap_future(self.submit(function, *args, timeout=timeout, owner=owner))
+
+    def submit(
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        timeout: float | None = None,
+        owner: Hashable = None,
+    ) -> Future[T]:
+        """As `run`, from any thread."""
         if owner is None:
             owner = next((arg.path for arg in args if isinstance(arg, Source)), function)
-        return await self._pool.call(function, *args, owner=owner, timeout=timeout or self._timeout)
+        return self._pool.submit(function, *args, owner=owner, timeout=timeout or self._timeout)
 
     async def release(self, source: Source) -> None:
         """Has the workers close the file, without waiting for them, and ends its surveys."""

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -11,30 +12,28 @@ import numpy as np
 
 from ocrserve import metrics
 from ocrserve.document import Box
-from ocrserve.errors import NotReady, PageError
 from ocrserve.host import detect_device
 from ocrserve.lines import stages
-from ocrserve.lines.accelerator import Accelerator
-from ocrserve.lines.device_process import FAILED
-from ocrserve.lines.models import Steps
-from ocrserve.lines.stages import Cut, Strips
+from ocrserve.lines.accelerator import Accelerator, DeviceFailed
+from ocrserve.lines.stages import Strips
 from ocrserve.settings import Settings
 from ocrserve.witness import Line
+from ocrserve.workers.chain import Calls, Chain
 
 logger = logging.getLogger(__name__)
 
-WorkerCall = Callable[..., Awaitable[Any]]
+Submit = Callable[..., Future[Any]]
 DEVICES = ("ascend", "cuda", "cpu", "off")
 SHARE_COLUMNS = 16384
 """On the CPU, a page's strips are dealt to the workers in shares of about a second each."""
 
 
 class LineReader:
-    """`run` calls a function in a worker process, as `Ingestor.run` does."""
+    """`submit` calls a function in a worker process, as `Ingestor.submit` does."""
 
-    def __init__(self, settings: Settings, run: WorkerCall) -> None:
+    def __init__(self, settings: Settings, submit: Submit) -> None:
         self._wanted = settings.line_reader
-        self._run = run
+        self._submit = submit
         self._accelerator: Accelerator | None = None
         self.device: str = "off" if self._wanted == "off" else "cpu"
         self.fallback_reason: str | None = None
@@ -65,52 +64,22 @@ class LineReader:
     async def read(self, pixels: np.ndarray, box: Box, owner: Hashable = None) -> tuple[Line, ...]:
         """The lines in grey or RGB pixels that lie at `box` on their page; none if it is off.
 
-        Calls with one `owner` share a turn at the workers. Raises PageError as `run` does.
+        Calls with one `owner` share a turn at the workers. Raises PageError if a worker fails.
         """
         if self.device == "off":
             return ()
-        if self._accelerator and owner is not None:
+        if accelerator := self._accelerator:
             # These calls are short. Behind all of a document's pages that wait to be drawn, they
             # would bring the lines too late to draft from.
-            owner = LineReader, owner
-        run = self._run if owner is None else partial(self._run, owner=owner)
-        page = await self._find(run, pixels)
-        if page is None:
-            return ()
-        steps = await self._recognise(run, page.strips)
-        return await run(stages.assemble, page, steps, pixels.shape, box)
-
-    async def _find(self, run: WorkerCall, pixels: np.ndarray) -> Cut | None:
-        if self._accelerator:
-            framed = await run(stages.frame, pixels)
-            if framed is None:
-                return None
-            odds = await self._on_device(Accelerator.detect, framed.image)
-            if odds is not None:
-                return await run(stages.cut, pixels, framed.showing(odds))
-        return await run(stages.detect_and_cut, pixels)
-
-    async def _recognise(self, run: WorkerCall, strips: Strips) -> Steps:
-        if steps := await self._on_device(Accelerator.recognise, strips):
-            return steps
-        calls = [asyncio.ensure_future(run(stages.recognise, share)) for share in _shares(strips)]
-        try:
-            return stages.end_to_end(await asyncio.gather(*calls))
-        finally:
-            for call in calls:
-                call.cancel()
-
-    async def _on_device(self, method: WorkerCall, work: np.ndarray | Strips) -> Any:
-        """None if the CPU has to do it."""
-        if self._accelerator:
+            submit = partial(self._submit, owner=owner and (LineReader, owner))
             try:
-                return await method(self._accelerator, work)
-            except PageError as error:
-                failed = error.code == FAILED
-                await self._fall_back(error.message if failed else "its process crashed or hung")
-            except NotReady:
-                pass  # Another page's failure closed it.
-        return None
+                return await asyncio.wrap_future(
+                    Chain(_on_device(accelerator, submit, pixels, box))
+                )
+            except DeviceFailed as failure:
+                await self._fall_back(str(failure))
+        submit = partial(self._submit, owner=owner)
+        return await asyncio.wrap_future(Chain(_on_the_cpu(submit, pixels, box)))
 
     async def _fall_back(self, reason: str) -> None:
         if self._accelerator is None:
@@ -129,6 +98,31 @@ class LineReader:
         for device in DEVICES:
             metrics.LINE_READER_ACTIVE.labels(device).set(device == self.device)
         metrics.LINE_READER_FALLBACK.set(self.fallback_reason is not None)
+
+
+def _on_device(
+    accelerator: Accelerator, submit: Submit, pixels: np.ndarray, box: Box
+) -> Calls[tuple[Line, ...]]:
+    if (framed := (yield submit(stages.frame, pixels))) is None:
+        return ()
+    odds = yield accelerator.submit(framed.image)
+    if (page := (yield submit(stages.cut, pixels, framed.showing(odds)))) is None:
+        return ()
+    steps = yield accelerator.submit(page.strips)
+    return (yield submit(stages.assemble, page, steps, pixels.shape, box))
+
+
+def _on_the_cpu(submit: Submit, pixels: np.ndarray, box: Box) -> Calls[tuple[Line, ...]]:
+    if (page := (yield submit(stages.detect_and_cut, pixels))) is None:
+        return ()
+    calls, steps = [submit(stages.recognise, share) for share in _shares(page.strips)], []
+    try:
+        for call in calls:
+            steps.append((yield call))
+    finally:
+        for call in calls:
+            call.cancel()
+    return (yield submit(stages.assemble, page, stages.end_to_end(steps), pixels.shape, box))
 
 
 def _shares(strips: Strips) -> list[Strips]:

@@ -46,7 +46,7 @@ class Pipeline:
         """Without an engine, it reads only `mode=fast`."""
         self.settings = settings
         self.ingestor = Ingestor(settings, lambda: self.spool.file())
-        self.line_reader = LineReader(settings, self.ingestor.run)
+        self.line_reader = LineReader(settings, self.ingestor.submit)
         self.office = Office(settings, self.ingestor.run)
         self.keys = Keys(settings)
         self.admission = Admission(settings.max_requests)

@@ -28,6 +28,15 @@ STOPPING = "The service is stopping. Send the document again."
 Call = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
+class _Outcome(Future[Any]):
+    give_up_at = math.inf
+
+    def cancel(self) -> bool:
+        """A call that has begun cannot be cancelled, but it is then given little time."""
+        self.give_up_at = min(self.give_up_at, time.monotonic() + ABANDONED_SECONDS)
+        return super().cancel()
+
+
 @dataclass(eq=False)
 class _Task:
     call: Call
@@ -35,8 +44,7 @@ class _Task:
     timeout: float
     owner: Hashable = None
     urgent: bool = False
-    future: Future[Any] = field(default_factory=Future)
-    give_up_at: float = math.inf
+    future: _Outcome = field(default_factory=_Outcome)
 
 
 class _Turns:
@@ -123,18 +131,27 @@ class Pool:
         timeout: float,
         urgent: bool = False,
     ) -> Any:
-        """`timeout` counts from when a worker takes the call."""
+        return await asyncio.wrap_future(
+            self.submit(function, *arguments, owner=owner, timeout=timeout, urgent=urgent)
+        )
+
+    def submit(
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        owner: Hashable,
+        timeout: float,
+        urgent: bool = False,
+    ) -> Future[Any]:
+        """Safe from any thread. `timeout` counts from when a worker takes the call."""
         task = _Task((function, arguments), timeout, owner, urgent)
         with self._changed:
-            if not self._open:
-                raise NotReady(STOPPING)
-            self._turns.add(task)
-            self._changed.notify()
-        try:
-            return await asyncio.wrap_future(task.future)
-        except asyncio.CancelledError:
-            task.give_up_at = time.monotonic() + ABANDONED_SECONDS
-            raise
+            if self._open:
+                self._turns.add(task)
+                self._changed.notify()
+                return task.future
+        task.future.set_exception(NotReady(STOPPING))
+        return task.future
 
     def tell_all(self, function: Callable[..., None], *arguments: Any) -> None:
         """Has every worker make this call before its next one."""
@@ -209,8 +226,8 @@ class Pool:
 
     def _exchange(self, index: int, task: _Task, call: channel.Message) -> channel.Message:
         process = self._process(index)
-        deadline = time.monotonic() + task.timeout
-        return process.call(call, lambda: min(deadline, task.give_up_at) if self._open else 0)
+        deadline, outcome = time.monotonic() + task.timeout, task.future
+        return process.call(call, lambda: min(deadline, outcome.give_up_at) if self._open else 0)
 
     def _process(self, index: int) -> WorkerProcess:
         """This thread's process, started if it has none."""

@@ -42,8 +42,13 @@ def test_only_byte_level_tokens_are_decoded_by_the_chunk(tokenizer):
     assert not is_context_free(other)
 
 
-def test_a_token_that_recurs_is_decoded_once(tokenizer):
-    counted = SimpleNamespace(backend_tokenizer=Mock(wraps=tokenizer.backend_tokenizer))
-    tokens = encoded(tokenizer, " word")
+def test_whole_characters_come_from_a_table_that_is_made_once(tokenizer):
+    backend = Mock(wraps=tokenizer.backend_tokenizer)
+    tokens, counted = encoded(tokenizer, " word"), SimpleNamespace(backend_tokenizer=backend)
     assert [Detokenizer(counted).feed(tokens, None) for _ in range(3)] == [" word"] * 3
-    assert counted.backend_tokenizer.decode.call_count == len(set(tokens))
+    assert (backend.decode_batch.call_count, backend.decode.call_count) == (1, 0)
+
+
+def test_a_token_that_only_pads_the_models_vocabulary_has_no_text(tokenizer):
+    padding = max(tokenizer.backend_tokenizer.get_vocab().values()) + 1
+    assert Detokenizer(tokenizer).feed([*encoded(tokenizer, "word"), padding], None) == "word"

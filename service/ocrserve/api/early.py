@@ -4,9 +4,8 @@ import asyncio
 import queue
 import tempfile
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
 from itertools import chain
-from typing import IO
 
 from fastapi import Response
 
@@ -28,10 +27,19 @@ def is_worth_it(reading: Reading, options: Options) -> bool:
     return options.format is Format.JSON and len(reading.numbers) > PAGES_IN_MEMORY
 
 
-async def early_writer(spool: Spool, options: Options, until_replied: AsyncExitStack) -> EarlyJson:
-    markdown = await until_replied.enter_async_context(_nameless_file(spool))
-    pages = await until_replied.enter_async_context(_nameless_file(spool))
-    return EarlyJson(options, markdown, pages)
+@asynccontextmanager
+async def early_writer(spool: Spool, options: Options) -> AsyncIterator[EarlyJson]:
+    """Its files have no names, so nothing can leave them behind."""
+    spool.require_usable()
+    with ExitStack() as files:
+        with storage_errors():
+            markdown = files.enter_context(tempfile.TemporaryFile(dir=spool.folder))
+            pages = files.enter_context(tempfile.TemporaryFile(dir=spool.folder))
+        try:
+            yield EarlyJson(options, markdown, pages)
+        finally:
+            with suppress(OSError):  # Freeing hundreds of megabytes would stall the event loop.
+                await asyncio.to_thread(files.pop_all().close)
 
 
 async def early_response(
@@ -46,18 +54,6 @@ async def early_response(
     document = await reading.document_of(writer.outline.pages, id, filename)
     headers = document_headers(document, Format.JSON)
     return StreamedDocument(writer.write, document, headers, MEDIA_TYPES[Format.JSON])
-
-
-@asynccontextmanager
-async def _nameless_file(spool: Spool) -> AsyncIterator[IO[bytes]]:
-    spool.require_usable()
-    with storage_errors():
-        file = tempfile.TemporaryFile(dir=spool.folder)  # noqa: SIM115 (closed in a thread)
-    try:
-        yield file
-    finally:
-        with suppress(OSError):  # Freeing hundreds of megabytes would stall the event loop.
-            await asyncio.to_thread(file.close)
 
 
 async def _hand_to_thread(

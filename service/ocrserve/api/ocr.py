@@ -88,7 +88,9 @@ async def ocr(
     async def read() -> Response:
         async with opened() as reading:
             if early.is_worth_it(reading, options):
-                writer = await early.early_writer(pipeline.spool, options, until_replied)
+                writer = await until_replied.enter_async_context(
+                    early.early_writer(pipeline.spool, options)
+                )
                 return await early.early_response(reading, writer, request_id, upload.filename)
             document = await reading.document(request_id, upload.filename, spill)
             return await document_response(pipeline, source, document, options.format, options)

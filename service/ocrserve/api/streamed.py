@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from inspect import GEN_CLOSED, getgeneratorstate
 from typing import Any
 
 from anyio import to_thread
@@ -67,7 +68,8 @@ class StreamedDocument(StreamingResponse):
                 await while_connected(receive, self.stream_response(send))
         finally:
             self._stop.set()
-            await to_thread.run_sync(self._close)
+            if getgeneratorstate(self._pieces) != GEN_CLOSED:
+                await to_thread.run_sync(self._close)
             metrics.STAGE_SECONDS.labels("render").observe(self._seconds)
 
     async def stream_response(self, send: Send) -> None:

@@ -131,7 +131,8 @@ async def large_spool_file(pipeline: Pipeline) -> AsyncIterator[Path]:
             yield path
         finally:
             with suppress(OSError):
-                await run_in_threadpool(path.unlink)
+                if path.exists():
+                    await run_in_threadpool(path.unlink)
 
 
 class _RequestBody:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from ocrserve.engine import drafts, preflight, progress
 from ocrserve.engine.base import Chunk, EngineInfo, Generation, Kernel
-from ocrserve.engine.detokenizer import Detokenizer, is_context_free
+from ocrserve.engine.detokenizer import Detokenizer, is_context_free, token_texts
 from ocrserve.engine.launch import launch, with_flags
 from ocrserve.engine.releases import installed_release
 from ocrserve.engine.tuning import tune
@@ -102,6 +102,8 @@ class VllmEngine:
         log.info("Loading %s on %s; this takes a minute or more", plan.model, plan.device)
         self._llm = await _in_daemon_thread(launch, settings, plan, tuning, self._architectures)
         await self._drafter.start(self._llm)
+        if is_context_free(tokenizer := self._llm.renderer.tokenizer):
+            await _in_daemon_thread(token_texts, tokenizer.backend_tokenizer)
         info = await self._describe(plan)
         if tuning.can_ban and not info.can_ban:
             log.warning("These engine arguments rule out the n-gram ban, which ends short loops")

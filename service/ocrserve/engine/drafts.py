@@ -4,6 +4,7 @@ import asyncio
 import functools
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,7 @@ from ocrserve.engine.preflight import OCR2, Plan
 from ocrserve.engine.tuning import SMALL_ARCHITECTURES, Tuning, is_hopper, uncompiled_graphs
 from ocrserve.settings import Device, Settings
 from ocrserve.witness import Line
+from ocrserve.workers.chain import Calls
 from ocrserve_vllm import releases
 from ocrserve_vllm.drafts.script import DRAFT_KEY, MOST_DRAFTED, ScriptEncoder
 
@@ -84,6 +86,8 @@ class Drafter:
         self._device, self._was_asked_for = plan.device, bool(settings.drafts)
         self._llm: Any = None
         self._encoder: ScriptEncoder
+        self._writers = ThreadPoolExecutor(thread_name_prefix="scripts")
+        """One thread could not tokenise scripts as fast as a GPU takes pages."""
 
     def tune(self, tuning: Tuning) -> Tuning:
         return with_drafts(tuning, self._device) if self.active else tuning
@@ -100,11 +104,14 @@ class Drafter:
             self.active = False
             self.fallback_reason = reason if is_failure or self._was_asked_for else None
 
-    def arguments(self, draft: Draft | None, lines: Sequence[Line], key: str) -> dict[str, Any]:
-        """The request's extra arguments. It blocks while the script is written."""
+    def arguments(
+        self, draft: Draft | None, lines: Sequence[Line], key: str
+    ) -> Calls[dict[str, Any]]:
+        """The request's extra arguments."""
         if draft is None or not self.active:
             return {}
-        return {DRAFT_KEY: {"key": key, "script": self._pack(draft, lines)}}
+        script = yield self._writers.submit(self._pack, draft, lines)
+        return {DRAFT_KEY: {"key": key, "script": script}}
 
     @contextmanager
     def revising(self, draft: Draft | None, key: str) -> Iterator[None]:
@@ -127,7 +134,7 @@ class Drafter:
         assert draft.lines is not None
         if not (lines := await asyncio.shield(draft.lines)):
             return  # The first script was written from none too.
-        packed = await asyncio.to_thread(self._pack, draft, lines)
+        packed = await asyncio.wrap_future(self._writers.submit(self._pack, draft, lines))
         try:
             await self._llm.collective_rpc("ocrserve_revise_script", args=(key, packed))
         except Exception as error:  # If the engine has died, the request itself reports it.

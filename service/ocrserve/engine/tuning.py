@@ -36,7 +36,7 @@ MIN_WINDOW = 16
 SMALLEST_LIKELY_CARD_BYTES = 24 * GIB
 HOPPER_CAPABILITY = "9.0"
 ASCEND_WINDOW = 256
-# Tokens per message to the event loop, and so how late a loop can be noticed.
+# The fewest tokens in a message to the event loop. More make a loop be noticed later.
 STREAM_INTERVAL, GPU_STREAM_INTERVAL = 16, 256
 
 # Up to this many cores, one set aside for vLLM's scheduler is too dear.

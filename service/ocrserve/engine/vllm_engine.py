@@ -8,7 +8,7 @@ import uuid
 from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from concurrent.futures import Future
 from contextlib import aclosing
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from ocrserve.engine import drafts, preflight, progress
@@ -21,6 +21,7 @@ from ocrserve.errors import EngineFailed, PageError
 from ocrserve.host import versions
 from ocrserve.settings import Settings
 from ocrserve.witness import Line
+from ocrserve.workers.chain import Calls, Chain
 from ocrserve_vllm.prompts import with_one_bos
 
 SAMPLING_SEED = 0
@@ -143,12 +144,8 @@ class VllmEngine:
         request_id, renderer = uuid.uuid4().hex, self._llm.renderer
         lines = drafts.lines_at_hand(generation.draft)
         try:
-            # vLLM's input processing is safe only on this thread of its own.
-            prompt, sampling = await asyncio.get_running_loop().run_in_executor(
-                renderer._mm_executor,
-                contextvars.copy_context().run,
-                partial(self._request, generation, lines or (), request_id),
-            )
+            request = Chain(self._request(generation, lines or (), request_id))
+            prompt, sampling = await asyncio.wrap_future(request)
             detokenizer = None if sampling.detokenize else Detokenizer(renderer.tokenizer)
             with self._drafter.revising(generation.draft if lines is None else None, request_id):
                 async with aclosing(self._llm.generate(prompt, sampling, request_id)) as outputs:
@@ -181,11 +178,15 @@ class VllmEngine:
 
     def _request(
         self, generation: Generation, lines: Sequence[Line], request_id: str
-    ) -> tuple[Any, Any]:
-        """The rendered prompt and its sampling, made in one visit to a thread."""
-        (prompt,) = self._llm.renderer.render_cmpl([self._prompt(generation, request_id)])
+    ) -> Calls[tuple[Any, Any]]:
+        """The rendered prompt and its sampling."""
+        renderer = self._llm.renderer
+        # vLLM's input processing is safe only on this thread of its own.
+        (prompt,) = yield renderer._mm_executor.submit(
+            lambda: renderer.render_cmpl([self._prompt(generation, request_id)])
+        )
         sampling = self._sampling(generation)
-        if script := self._drafter.arguments(generation.draft, lines, request_id):
+        if script := (yield from self._drafter.arguments(generation.draft, lines, request_id)):
             sampling.extra_args = (sampling.extra_args or {}) | script
         return prompt, sampling
 

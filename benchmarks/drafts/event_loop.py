@@ -16,7 +16,7 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks.drafts.recorded import ANSWER_KEY, Recorded
-from benchmarks.drafts.recorded_pages import documents, every_nth_pdf, key_of, keyed, post_files
+from benchmarks.drafts.recorded_pages import every_nth_pdf, key_of, keyed, post_files
 from benchmarks.drafts.replay import answer_tokens, deepseek_tokenizer
 from benchmarks.drafts.service import run_as_served, serving
 from ocrserve import logs
@@ -74,7 +74,7 @@ async def measure(pages: Sequence[Recorded], scratch: Path) -> None:
         engine.answer_of = {key: index for index, key in enumerate(by_key)}
         answers = answer_tokens(tokenizer, [page.answer for page in by_key.values()])
         await engine._llm.collective_rpc("recite", args=(answers,))
-        runs = await post_files(service, documents(list(by_key.values()), scratch))
+        runs = await post_files(service, list(by_key.values()), scratch)
         for name, run in runs.items():
             print(f"{name}: {json.dumps(run)}", flush=True)
 

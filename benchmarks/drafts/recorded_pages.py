@@ -2,7 +2,7 @@
 
 import asyncio
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -50,18 +50,25 @@ async def keyed(service: Service, pages: Sequence[Recorded]) -> dict[int, Record
 
 def documents(pages: Sequence[Recorded], scratch: Path) -> list[bytes]:
     """Each PDF, with these of its pages alone."""
-    made, path = [], scratch / "document.pdf"
-    for pdf, own in groupby(pages, attrgetter("pdf")):
-        with pypdfium2.PdfDocument(pdf) as source, pypdfium2.PdfDocument.new() as document:
-            document.import_pages(source, [page.number - 1 for page in own])
-            document.save(path)
-        made.append(path.read_bytes())
-    return made
+    return [joined(own, scratch) for _, own in groupby(pages, attrgetter("pdf"))]
 
 
-async def post_files(service: Service, files: Sequence[bytes]) -> dict[str, dict[str, Any]]:
+def joined(pages: Iterable[Recorded], scratch: Path) -> bytes:
+    with pypdfium2.PdfDocument.new() as document:
+        for pdf, own in groupby(pages, attrgetter("pdf")):
+            with pypdfium2.PdfDocument(pdf) as source:
+                document.import_pages(source, [page.number - 1 for page in own])
+        document.save(path := scratch / "document.pdf")
+    return path.read_bytes()
+
+
+async def post_files(
+    service: Service, pages: Sequence[Recorded], scratch: Path
+) -> dict[str, dict[str, Any]]:
+    files = documents(pages, scratch)
     await service.post(files[:WARM_UP_FILES])
-    return {
+    runs = {
         f"{len(files)} files, {at_once} at once": await service.post(files, at_once)
         for at_once in FILES_AT_ONCE
     }
+    return runs | {"joined into one file": await service.post([joined(pages, scratch)])}

@@ -20,7 +20,7 @@ from unittest.mock import patch
 
 from benchmarks.drafts.pages import DISTINCT, make_pages, page_of
 from benchmarks.drafts.recorded import Recorded
-from benchmarks.drafts.recorded_pages import documents, every_nth_pdf, key_of, keyed, post_files
+from benchmarks.drafts.recorded_pages import every_nth_pdf, key_of, keyed, post_files
 from benchmarks.drafts.replay import (
     Replay,
     answer_tokens,
@@ -160,7 +160,7 @@ class Benchmark:
             patch.object(self.engine, "answer_for", lambda image: index_of[key_of(image)]),
             patch.dict(vars(self.settings), max_retries=0),
         ):
-            runs = await post_files(self.service, documents([*by_key.values()], self.scratch))
+            runs = await post_files(self.service, list(by_key.values()), self.scratch)
         for name, run in runs.items():
             self.record(name, run)
 

@@ -29,8 +29,8 @@ BASE_MEMORY_BYTES = 3 << 30
 MEMORY_BYTES_PER_PIXEL = 20
 
 
-def _keep_until_now(view: View | None) -> None:
-    """As a callback, it has the view's memory freed where the page's file is."""
+def _keep_until_now(*parts: object) -> None:
+    """As a callback, it has their memory freed where the page's file is."""
 
 
 class Ingestor:
@@ -94,7 +94,7 @@ class Ingestor:
         except BaseException:
             cleanup.close()
             raise
-        cleanup.callback(_keep_until_now, survey.only_view)
+        cleanup.callback(_keep_until_now, survey.only_view, survey.lines)
         weakref.finalize(survey, self._finished.put, cleanup)
         self._drawn[cleanup] = source
         return survey

@@ -82,8 +82,7 @@ def test_clients_that_stop_reading_are_dropped(server, spooled):
 
 def test_reply_that_breaks_off_is_an_error_on_http_1_0_too(server, spooled):
     with connect(server.client, SMALL_BUFFER) as connection:
-        target = f"{LONG_REPLY}&format=markdown"  # It is written from the spool as it is sent.
-        head = f"POST {target} HTTP/1.0\r\nContent-Length: {len(LONG)}\r\n\r\n"
+        head = f"POST {LONG_REPLY} HTTP/1.0\r\nContent-Length: {len(LONG)}\r\n\r\n"
         connection.sendall(head.encode() + LONG)
         assert b"200 OK" in connection.recv(SMALL_BUFFER)
         for file in spooled():

@@ -85,6 +85,11 @@ def test_reply_is_that_of_a_document_written_at_the_end(client, engine, taken, m
     assert written_early[0]["markdown"].startswith("### 1.1 Part 100")
 
 
+def test_reply_with_figures_is_not_kept_on_disk(client, engine, taken):
+    assert len(client.post("/ocr?images=embed", content=LONG).json()["pages"]) == len(NUMBERS)
+    assert not taken
+
+
 def test_spool_that_fills_is_a_507(client, engine, monkeypatch):
     def full_file(dir):
         return Path("/dev/full").open("r+b")

@@ -13,7 +13,7 @@ from ocrserve.api.replies import document_headers
 from ocrserve.api.streamed import StreamedDocument
 from ocrserve.document import Page
 from ocrserve.errors import storage_errors
-from ocrserve.options import Format, Options
+from ocrserve.options import Format, Images, Options
 from ocrserve.pipeline import Reading
 from ocrserve.pipeline.assembly import PAGES_IN_MEMORY
 from ocrserve.render import MEDIA_TYPES
@@ -23,8 +23,9 @@ from ocrserve.storage.threads import DaemonExecutor
 
 
 def is_worth_it(reading: Reading, options: Options) -> bool:
-    """A short document never touches the disk, and needs no thread of its own."""
-    return options.format is Format.JSON and len(reading.numbers) > PAGES_IN_MEMORY
+    """A short document needs no disk. Figures would take more, as the JSON has each three times."""
+    is_long = len(reading.numbers) > PAGES_IN_MEMORY
+    return is_long and options.format is Format.JSON and options.images is not Images.EMBED
 
 
 @asynccontextmanager

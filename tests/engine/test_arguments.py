@@ -86,6 +86,7 @@ async def test_the_facts_are_the_started_engines(monkeypatch, processors, sample
     )
     replies = {"ocrserve_kernels": [[]], "ocrserve_sampler_bans": [sampler_bans]}
     started = Space(vllm_config=config, collective_rpc=mock.AsyncMock(side_effect=replies.get))
+    started.renderer = Space(tokenizer=None)
     monkeypatch.setattr(vllm_engine.preflight, "plan", lambda *_: PLAN)
     monkeypatch.setattr(vllm_engine, "launch", lambda *_: started)
     info = await vllm_engine.VllmEngine(Settings(), [OCR2]).start()

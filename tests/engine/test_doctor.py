@@ -16,7 +16,8 @@ from ocrserve_vllm.selfcheck import check_encoder
 
 def test_the_whole_encoder_is_checked_in_the_dtype_that_serves():
     check = check_encoder(torch.device("cpu"), torch.bfloat16)
-    assert 0 < check.error < check.tolerance
+    assert check.error < check.tolerance
+    # A CPU without bfloat16 computes in float32, and may then choose the reference's own ops.
     assert check.error > 1e-3 or check.dtype == "float32"
 
 

@@ -18,7 +18,7 @@ def is_context_free(tokenizer: Any) -> bool:
 
 @lru_cache(maxsize=1)
 def token_texts(backend: Any) -> list[str]:
-    """By token. The first call takes about a second."""
+    """By token. The first call decodes the whole vocabulary, so make it at start-up."""
     tokens = [[token] for token in range(max(backend.get_vocab().values()) + 1)]
     return backend.decode_batch(tokens, skip_special_tokens=False)
 

@@ -31,8 +31,6 @@ class Attempt:
     logprobs: list[float] = field(default_factory=list)
     prompt_tokens: int = 0
     output_tokens: int = 0
-    text: str = ""
-    """The raw answer, up to where it began to loop."""
     parse_seconds: float = 0.0
 
 
@@ -82,7 +80,6 @@ def parse(answer: Answer) -> Attempt:
         logprobs=[logprob for _, logprob in tokens],
         prompt_tokens=answer.prompt_tokens,
         output_tokens=answer.output_tokens,
-        text=text,
         parse_seconds=time.monotonic() - started,
     )
 

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 from vllm.config import CompilationMode, CUDAGraphMode
 
-from ocrserve_vllm.decode import attention, check, fused, grouped, matvec, step
+from ocrserve_vllm.decode import attention, check, fused, grouped, matvec, rotation, step
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # No size is a power of two unless the real one is.
@@ -216,3 +216,48 @@ def test_experts_that_are_routed_otherwise_stay_with_vllm(install_grouped):
     layer = layer_with(Mixture(renormalise=True))
     assert "differs" in install_grouped(layer)["fallback_reason"]
     assert "forward" not in vars(layer.mlp)
+
+
+@pytest.fixture
+def install_rotation(monkeypatch):
+    monkeypatch.setattr(fused, "set_forward_context", lambda *_, **__: torch.no_grad())
+    layer = layer_with(Dense())
+    layer.self_attn.forward = lambda *_: "stock"
+    config = Space(compilation_config=Space(mode=CompilationMode.NONE))
+    return lambda: (layer.self_attn, fused.install_rotation([layer], config))
+
+
+def test_a_large_step_rotates_and_stores_in_one_kernel(install_rotation, monkeypatch):
+    attention, entry = install_rotation()
+    assert entry == {"op": "rotate_and_store", "backend": "cuda-triton", "fallback_reason": None}
+    paging, x, given = random_paging(), weights(3, WIDTH), []
+    positions, wanted = paging.lengths.long() - 1, paging.cache.clone()
+    query, key, value = attention.qkv_proj(x)[0].chunk(3, -1)
+    query, key = attention.rotary_emb(positions, query, key)
+    paging.slots[1] = -1  # A padding row.
+    for row in (0, 2):
+        page, place = divmod(int(paging.slots[row]), check.PAGE)
+        wanted[page, :, place] = torch.cat([y[row].view(HEADS, SIZE) for y in (key, value)], -1)
+
+    def attn(*arguments):
+        given.extend(arguments)
+        return arguments[0]
+
+    attention.attn, attn.layer_name, context = (
+        attn,
+        "layer",
+        [None, None, paging.cache, paging.slots],
+    )
+    monkeypatch.setattr(fused, "get_attention_context", lambda _: context)
+    torch.testing.assert_close(attention.forward(positions, x), attention.o_proj(query)[0])
+    torch.testing.assert_close(paging.cache, wanted)
+    assert given[1:] == [None, None]
+    context[-1] = None
+    assert attention.forward(positions, x) == "stock"
+
+
+def test_a_rotation_that_stores_nothing_is_never_installed(install_rotation, monkeypatch):
+    monkeypatch.setattr(rotation, "rotate_and_store", lambda qkv, *_: qkv.chunk(3, -1)[0])
+    attention, entry = install_rotation()
+    assert "the cache entry differs" in entry["fallback_reason"]
+    assert attention.forward() == "stock"

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ocrserve_vllm.decode import step
+from ocrserve_vllm.decode import rotation, step
 from ocrserve_vllm.decode.matvec import Experts
 
 # One key, part of a page, a page and one more, and several spans.
@@ -58,20 +58,42 @@ def _random_rows(width: int, like: torch.Tensor, count: int) -> torch.Tensor:
     return torch.randn(count, width, generator=torch.Generator().manual_seed(1)).to(like)
 
 
+def _random_step(layer: Any) -> tuple[torch.Tensor, torch.Tensor, step.Paging]:
+    """Its rows, their positions, and their cache."""
+    attention, like = layer.self_attn, layer.input_layernorm.weight
+    paging = random_paging(attention.num_heads, attention.head_dim, like)
+    return _random_rows(len(like), like, len(LENGTHS)), paging.lengths.long() - 1, paging
+
+
+def _check_cache(
+    attention: Any, x: torch.Tensor, positions: torch.Tensor, paging: step.Paging
+) -> torch.Tensor:
+    """That it has the keys and values of `x`. Gives the reference's queries, by head."""
+    query, key, value = attention.qkv_proj(x)[0].chunk(3, -1)
+    query, key, value = (
+        each.unflatten(1, (attention.num_heads, -1))
+        for each in (*attention.rotary_emb(positions, query, key), value)
+    )
+    entries = paging.cache[paging.slots // PAGE, :, paging.slots % PAGE]
+    _compare("the cache entry", entries, torch.cat([key, value], -1))
+    return query
+
+
+def check_rotation(layer: Any) -> None:
+    attention, (x, positions, paging) = layer.self_attn, _random_step(layer)
+    qkv, rotations = attention.qkv_proj(x)[0], attention.rotary_emb.cos_sin_cache
+    got = rotation.rotate_and_store(qkv, rotations, positions, paging.slots, paging.cache)
+    _compare("the query", got, _check_cache(attention, x, positions, paging))
+
+
 def check_layer(layer: Any) -> None:
     """Compare both halves of the fused layer with the layer's own modules."""
-    attention, like = layer.self_attn, layer.input_layernorm.weight
-    heads, size = attention.num_heads, attention.head_dim
-    stream, paging = _random_rows(len(like), like, len(LENGTHS)), random_paging(heads, size, like)
-    positions = paging.lengths.long() - 1
+    attention, (stream, positions, paging) = layer.self_attn, _random_step(layer)
 
     got = torch.zeros_like(stream)
     step.add_attention(layer, stream, positions, paging, got)
-    query, key, value = attention.qkv_proj(layer.input_layernorm(stream))[0].chunk(3, -1)
-    query, key = attention.rotary_emb(positions, query, key)
-    entries = torch.cat([x.unflatten(1, (heads, size)) for x in (key, value)], -1)
-    _compare("the cache entry", paging.cache[paging.slots // PAGE, :, paging.slots % PAGE], entries)
-    mixed = plain_attention(query.unflatten(1, (heads, size)), paging, attention.scaling)
+    query = _check_cache(attention, layer.input_layernorm(stream), positions, paging)
+    mixed = plain_attention(query, paging, attention.scaling)
     _compare("the attention block", got, attention.o_proj(mixed.flatten(1))[0])
 
     got = torch.zeros_like(stream)

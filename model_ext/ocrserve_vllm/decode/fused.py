@@ -13,7 +13,7 @@ from vllm.logger import init_logger
 from vllm.model_executor.layers.attention.attention import get_attention_context
 from vllm.platforms import current_platform
 
-from ocrserve_vllm.decode import check, grouped, matvec, sorted_experts, step
+from ocrserve_vllm.decode import check, grouped, matvec, rotation, sorted_experts, step
 
 logger = init_logger("vllm.ocrserve")
 
@@ -103,6 +103,28 @@ def install(language_model: Any, config: VllmConfig) -> Entry:
     return entry
 
 
+def _attend(
+    stock: Callable[..., Any], attention: Any, positions: torch.Tensor, x: torch.Tensor
+) -> Any:
+    _, _, cache, slots = get_attention_context(attention.attn.layer_name)
+    if slots is None:  # vLLM measures memory before it has a cache.
+        return stock(positions, x)
+    qkv, rotations = attention.qkv_proj(x)[0], attention.rotary_emb.cos_sin_cache
+    query = rotation.rotate_and_store(qkv, rotations, positions, slots, cache)
+    return attention.o_proj(attention.attn(query, None, None))[0]
+
+
+def install_rotation(layers: Any, config: VllmConfig) -> Entry:
+    """For the steps that are too large for `install`'s kernels, which must have suited."""
+    if config.compilation_config.mode != CompilationMode.NONE:
+        return _left_to_vllm("rotate_and_store")
+    entry = _checked("rotate_and_store", config, partial(check.check_rotation, layers[0]))
+    if entry["backend"] == BACKEND:
+        for attention in (layer.self_attn for layer in layers):
+            attention.forward = partial(_attend, attention.forward, attention)
+    return entry
+
+
 def _experts(
     stock: Callable[..., Any], kernels: ModuleType, experts: matvec.Experts, x: torch.Tensor
 ) -> Any:
@@ -110,7 +132,7 @@ def _experts(
 
 
 def install_grouped(layers: Any, config: VllmConfig) -> Entry:
-    """For the steps that are too large for `install`'s kernels, which must have suited."""
+    """For one page's draft. `install`'s kernels must have suited."""
     return _install_experts("few_experts", grouped, layers, config)
 
 

@@ -31,7 +31,7 @@ class OcrModelState(DefaultModelState):
         self._in_fused_graph = False
         if self._fused:
             layers = model.language_model.model.layers
-            for install in (fused.install_grouped, fused.install_sorted):
+            for install in (fused.install_rotation, fused.install_grouped, fused.install_sorted):
                 model.decode_kernels.append(install(layers, vllm_config))
             experts.compile_ahead(layers[:2], vllm_config)
 

@@ -60,8 +60,8 @@ class Forcing:
             drafts[:, 1:].masked_fill_(self.spoiled, PADDING_TOKEN)
             return drafts, odds
 
-        def forced_choice(verifier: Verifier, logits: Any, slots: Any, positions: Any) -> Any:
-            return self._force(choose(verifier, logits, slots, positions), slots, positions)
+        def forced_choice(verifier: Verifier, hidden: Any, slots: Any, positions: Any) -> Any:
+            return self._force(choose(verifier, hidden, slots, positions), slots, positions)
 
         sampler.add_request, sampler.sample = add, forced_sample
         Verifier.propose, Verifier.choose = spoiled_drafts, forced_choice

@@ -4,7 +4,7 @@ import asyncio
 import queue
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
@@ -178,16 +178,19 @@ class Ingestor:
 
     async def release(self, source: Source) -> None:
         """Has the workers close the file, without waiting for them, and ends its surveys."""
-        # A cancelled page's survey lives on in a traceback until a garbage collection.
-        for cleanup, drawn in list(self._drawn.items()):
-            if drawn is source:
-                with self._removing:
-                    cleanup.close()
         self._pool.tell_all(files.forget, source.path)
+        # A cancelled page's survey lives on in a traceback until a garbage collection.
+        if cleanups := [cleanup for cleanup, drawn in self._drawn.items() if drawn is source]:
+            await asyncio.shield(
+                asyncio.get_running_loop().run_in_executor(None, self._remove, cleanups)
+            )
 
     def _remove_files(self) -> None:
+        self._remove(iter(self._finished.get, None))
+
+    def _remove(self, cleanups: Iterable[ExitStack]) -> None:
         """Freeing a page's pixels takes the kernel milliseconds, so not on the event loop."""
-        while cleanup := self._finished.get():
+        for cleanup in cleanups:
             with self._removing:
                 cleanup.close()
 

@@ -10,6 +10,7 @@ from vllm.v1.worker.gpu.sample.sampler import Sampler
 
 from ocrserve_vllm.decode import experts, fused, step
 from ocrserve_vllm.decode.sampler import OcrSampler
+from ocrserve_vllm.decode.uploads import UploadingEncoder
 
 logger = init_logger("vllm.ocrserve")
 
@@ -34,6 +35,8 @@ class OcrModelState(DefaultModelState):
             for install in (fused.install_rotation, fused.install_grouped, fused.install_sorted):
                 model.decode_kernels.append(install(layers, vllm_config))
             experts.compile_ahead(layers[:2], vllm_config)
+            if encoder_cache is not None:
+                self.encoder_runner.execute_mm_encoder = UploadingEncoder(model, device)
 
     def prepare_attn(
         self, input_batch: Any, cudagraph_mode: CUDAGraphMode, *others: Any, **options: Any

@@ -1,6 +1,7 @@
 """Real pages for a service whose engine gives their recorded answers, found by the pixels."""
 
 import asyncio
+import math
 import zlib
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -15,7 +16,7 @@ from benchmarks.drafts.service import Service
 from ocrserve.ingest import Source
 from ocrserve_vllm.preprocess import PageViews
 
-FILES_AT_ONCE = (1, 32)
+FILES_AT_ONCE = 32
 WARM_UP_FILES = 4
 KEY_STRIDE = 16
 
@@ -63,12 +64,13 @@ def joined(pages: Iterable[Recorded], scratch: Path) -> bytes:
 
 
 async def post_files(
-    service: Service, pages: Sequence[Recorded], scratch: Path
+    service: Service, pages: Sequence[Recorded], scratch: Path, least_pages: int = 1
 ) -> dict[str, dict[str, Any]]:
-    files = documents(pages, scratch)
+    """The runs that load the service send the files again until they have `least_pages`."""
+    files, copies = documents(pages, scratch), math.ceil(least_pages / len(pages))
     await service.post(files[:WARM_UP_FILES])
-    runs = {
-        f"{len(files)} files, {at_once} at once": await service.post(files, at_once)
-        for at_once in FILES_AT_ONCE
+    return {
+        "one file at a time": await service.post(files),
+        f"{FILES_AT_ONCE} files at once": await service.post(files * copies, FILES_AT_ONCE),
+        "joined into one file": await service.post([joined([*pages] * copies, scratch)]),
     }
-    return runs | {"joined into one file": await service.post([joined(pages, scratch)])}

@@ -42,7 +42,8 @@ from ocrserve_vllm.standin import write_standin
 
 WORKER = "benchmarks.drafts.forcing.ForcingWorker"
 REAL_TOKENS_A_STEP = 3.5
-ALONE_REPEATS = 3
+REPEATS = 3
+"""Of the rows whose ratios are near their targets. The median counts, as a host can stall."""
 KERNELS_SHOWN = 40
 # Each ratio: its label, our run, the baseline's run, and its target.
 RATIOS = (
@@ -114,7 +115,8 @@ class Benchmark:
     ) -> None:
         self.service.set_drafts(drafted)
         runs = [await self.service.post([document], **options) for _ in range(repeats)]
-        self.record(name, min(runs, key=lambda run: run["seconds"]))
+        runs.sort(key=lambda run: run["seconds"])
+        self.record(name, runs[repeats // 2] | {"each": [run["seconds"] for run in runs]})
 
     async def warm_up(self) -> None:
         for drafted in (False, True):
@@ -122,11 +124,11 @@ class Benchmark:
 
     async def born_digital(self) -> None:
         for name, drafted in (("drafted", True), ("plain", False)):
-            await self.run(name, self.pages.born_digital(self.count), drafted)
+            await self.run(name, self.pages.born_digital(self.count), drafted, REPEATS)
 
     async def alone(self) -> None:
         for name, drafted in (("alone", True), ("plain_alone", False)):
-            await self.run(name, self.pages.born_digital(1), drafted, ALONE_REPEATS)
+            await self.run(name, self.pages.born_digital(1), drafted, REPEATS)
 
     async def scans(self) -> None:
         await self.run("warm_up", self.pages.scans(DISTINCT), drafted=True)
@@ -160,7 +162,7 @@ class Benchmark:
             patch.object(self.engine, "answer_for", lambda image: index_of[key_of(image)]),
             patch.dict(vars(self.settings), max_retries=0),
         ):
-            runs = await post_files(self.service, list(by_key.values()), self.scratch)
+            runs = await post_files(self.service, list(by_key.values()), self.scratch, self.count)
         for name, run in runs.items():
             self.record(name, run)
 

@@ -44,6 +44,8 @@ def test_illegible_line_within_a_paragraph(seen, written, found):
     [
         ("Samples of fresh meat1 at retail", "Samples of fresh meat at retail", []),
         ("3 The rates are adjusted for age", "The rates are adjusted for age", []),
+        ("3Rates are adjusted for age", "Rates are adjusted for age", []),
+        ("The 3day rates are adjusted", "The day rates are adjusted", ["disputed"]),
         ("300 rates are adjusted for age", "rates are adjusted for age", ["disputed"]),
         ("The rates for 30 days are adjusted", "The rates for days are adjusted", ["disputed"]),
     ],

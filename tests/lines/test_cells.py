@@ -1,11 +1,14 @@
 """Short numbers in tables, which the detector sees faintly or cuts out with their neighbours."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from ocrserve.lines import detection, stages
 from ocrserve.lines.decoding import decode, own_ink
 from ocrserve.lines.echoes import without_echoes
+from ocrserve.lines.flat_marks import without_flat_digits
 from ocrserve.lines.models import HEIGHT, STEP, Steps, alphabet
 from tests.judge.printed import READER, line
 from tests.lines.pictures import picture
@@ -54,3 +57,19 @@ def test_letters_that_two_lines_both_read_are_kept_once(left, right, column, kep
     lines = without_echoes([line(left, 0, source=READER), line(right, 0, column, READER)])
     assert [own.text for own in lines] == kept
     assert [len(own.scores) for own in lines] == [len(text.split()) for text in kept]
+
+
+@pytest.mark.parametrize(
+    "read, across, down, is_kept",
+    [
+        ("67", 0.01, 0.002, False),
+        ("67", 0.002, 0.002, True),
+        ("8", 0.02, 0.01, True),
+        ("-", 0.01, 0.002, True),
+    ],
+    ids=["dots", "small print", "over a fraction's bar", "a dash"],
+)
+def test_digits_that_are_too_flat_to_be_print_are_left_out(read, across, down, is_kept):
+    lines = [line("Total", row, source=READER) for row in range(2)]
+    mark = replace(line(read, 3, source=READER), box=(0.5, 0.5, 0.5 + across, 0.5 + down))
+    assert without_flat_digits([*lines, mark], aspect=1) == lines + [mark] * is_kept

@@ -11,6 +11,7 @@ from ocrserve.lines import formulas, trust
 from ocrserve.lines.decoding import Phrase, decode
 from ocrserve.lines.detection import Strip
 from ocrserve.lines.echoes import without_echoes
+from ocrserve.lines.flat_marks import without_flat_digits
 from ocrserve.lines.look_alikes import with_look_alikes_marked
 from ocrserve.lines.models import HEIGHT, Steps
 from ocrserve.similarity import split_words
@@ -46,7 +47,8 @@ def assemble(
                 Line(phrase.text, words, whole, source, trusted, maths, bold, phrase.scores)
             )
     aspect = shape[1] / width(box) / (shape[0] / height(box))
-    lines = formulas.without_trust_in_formulas(without_echoes(lines), aspect)
+    lines = without_flat_digits(without_echoes(lines), aspect)
+    lines = formulas.without_trust_in_formulas(lines, aspect)
     return tuple(sorted(lines, key=lambda line: (line.box[1], line.box[0])))
 
 

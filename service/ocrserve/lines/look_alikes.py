@@ -14,8 +14,8 @@ _KANA = re.compile("[ぁ-ゖァ-ヺ]{2}")
 _KANJI = re.compile("[一-鿿]")
 _CHINESE_WORD = re.compile("[一-鿿]{2}")
 _LONG_VOWEL = re.compile("(?<=[ァ-ヺ])一(?![一-鿿つ])")
-_SIGNS = {"十": "+", "一": "-"}
-"""Alone in a cell, on a page that has no Chinese word."""
+_SIGNS = {"十": "+", "一": "-", "二": "="}
+"""Alone in a cell or a formula, on a page that has no Chinese word."""
 _ONE = re.compile("(?<=[一-鿿、。])ー")
 
 

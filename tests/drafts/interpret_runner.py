@@ -101,6 +101,7 @@ def start(folder):
 def both_proposers():
     """Their drafts for answers of several lengths, one of which is longer than is searched."""
     from ocrserve_vllm.drafts import device_proposer, proposer, script
+    from ocrserve_vllm.drafts.host import LEAST_ODDS
 
     scripts, rng = script.Scripts(8, [(5, 100), (6, 104), (7, 300)], 1), np.random.default_rng(0)
     codes, prompt = scripts.unpack(rng.integers(-3, 8, 500, np.int32).tobytes()), 3
@@ -112,11 +113,19 @@ def both_proposers():
     drafts, odds = device_proposer.propose(torch.arange(len(ends)), rows, table, tokens, ends)
     rows[1, 0], rows[2, 2] = 0, tokens[2, 500]
     _, others = device_proposer.propose(torch.tensor([-1, 1, 2]), rows, table, tokens, ends)
-    answers = (table[row[prompt:end]].numpy() for row, end in zip(tokens, ends, strict=True))
-    on_host = [proposer.propose(codes, answer, script.MOST_DRAFTED) for answer in answers]
-    return {"device": drafts[:, 1:].tolist(), "host": on_host, "odds": odds.tolist()} | dict(
-        zip(("padding", "undrafted", "ended"), others.tolist(), strict=True)
-    )
+    answers = [table[row[prompt:end]].numpy() for row, end in zip(tokens, ends, strict=True)]
+
+    def on_host(least_odds):
+        return [proposer.propose(codes, each, script.MOST_DRAFTED, least_odds) for each in answers]
+
+    return {
+        "device": drafts[:, 1:].tolist(),
+        "host": on_host(0.0),
+        "odds": odds.tolist(),
+        "likely_on_device": (odds[:, 1:] >= LEAST_ODDS).sum(1).tolist(),
+        "likely_on_host": [len(draft) for draft in on_host(LEAST_ODDS)],
+        **dict(zip(("padding", "undrafted", "ended"), others.tolist(), strict=True)),
+    }
 
 
 def watched(kind, name):

@@ -57,7 +57,10 @@ def test_the_ban_fires_between_the_rounds(report):
 
 
 def test_the_device_proposes_what_the_host_does(report):
-    assert report["proposers"]["device"] == report["proposers"]["host"]
+    proposed = report["proposers"]
+    assert proposed["device"] == proposed["host"]
+    assert proposed["likely_on_device"] == proposed["likely_on_host"]
+    assert 0 < sum(proposed["likely_on_host"]) < sum(map(len, proposed["host"]))
 
 
 def test_odds_fall_along_a_draft_and_are_zero_where_no_row_is_needed(report):

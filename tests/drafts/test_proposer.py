@@ -118,6 +118,17 @@ def test_any_script_drafts_only_tokens_of_the_model(packed):
     assert set(propose(scripts.unpack(packed), scripts.table[[3, 4]], 8)) <= set(range(16))
 
 
+def test_a_draft_ends_sooner_where_the_script_has_rival_continuations():
+    scripts, opening = Scripts(32, [], 1), [1, 2, 3, 4]
+
+    def drafted(*endings):
+        tokens = np.int32([token for ending in endings for token in (*opening, *ending)])
+        return propose(scripts.unpack(tokens.tobytes()), scripts.table[opening], 8, 0.4)
+
+    sure, torn = drafted(range(10, 20)), drafted(range(20, 30), range(10, 20))
+    assert 0 < len(torn) < len(sure) and sure == list(range(10, 18))
+
+
 def test_the_end_of_a_very_long_answer_is_searched():
     scripts = Scripts(16, [], 1)
     answer = np.int32([0] * 2 * PLACES + [1, 2, 3, 4, 1, 2])

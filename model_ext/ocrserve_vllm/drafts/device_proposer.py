@@ -12,6 +12,7 @@ GAIN, NEAR = tl.constexpr(proposer.GAIN), tl.constexpr(proposer.NEAR)
 FADE_SHIFT = tl.constexpr(proposer.FADE_SHIFT)
 COLLAPSE_SHIFT = tl.constexpr(proposer.COLLAPSE_SHIFT)
 WILDCARD_DISTANCE = tl.constexpr(proposer.NEAR - proposer.WILDCARD_LIKENESS)
+UNKNOWN = tl.constexpr(proposer.UNKNOWN)
 TOKEN_BITS, TOKEN_MASK = tl.constexpr(script.TOKEN_BITS), tl.constexpr(script.TOKEN_MASK)
 NUMBER = tl.constexpr(script.NUMBER)
 OUTSIDE = tl.constexpr(-9)
@@ -19,8 +20,6 @@ OUTSIDE = tl.constexpr(-9)
 
 SHORT = tl.constexpr(proposer.PLACES // 2)
 """Most pages fit so many places, which take half the time."""
-UNKNOWN = tl.constexpr(24)
-"""A token's odds are its score, over that score, its best rival's, and this for all the others."""
 
 HEADER = 3
 """A request's row holds its script's length, its prompt's and the token that ends it, then the

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from vllm.v1.outputs import DraftTokenIds, SamplerOutput
 
-from ocrserve_vllm.drafts.proposer import GAIN, propose
+from ocrserve_vllm.drafts.proposer import propose
 from ocrserve_vllm.drafts.script import Scripts, asked_for
 
-LEAST_SCORE = 2 * GAIN
-"""Drafts may differ in length here, and each token costs time, so a wild guess is left out."""
+LEAST_ODDS = 0.25
+"""Drafts may differ in length here, and each token costs time, so a long shot is left out."""
 NO_TOKEN = -1
 
 
@@ -26,7 +26,7 @@ class HostDrafter:
         runner.take_draft_token_ids = self._drafts
         if runner.device.type == "cpu":
             runner.rejection_sampler = partial(verify, runner.sampler)
-        propose(scripts.unpack(b""), scripts.table[:1], 1, LEAST_SCORE)  # Compiles it.
+        propose(scripts.unpack(b""), scripts.table[:1], 1, LEAST_ODDS)  # Compiles it.
 
     def _drafts(self) -> DraftTokenIds:
         names = list(self._runner.input_batch.req_ids)
@@ -38,7 +38,7 @@ class HostDrafter:
             return []
         answer = self._scripts.table[np.array(request.output_token_ids)]
         count = self._runner.num_spec_tokens
-        return propose(self._scripts.latest(*asked), answer, count, LEAST_SCORE)
+        return propose(self._scripts.latest(*asked), answer, count, LEAST_ODDS)
 
 
 def verify(

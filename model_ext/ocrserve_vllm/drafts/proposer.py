@@ -22,6 +22,8 @@ NEAR = 16
 """Numbers this far apart, about a line of text on the model's grid, have nothing in common."""
 WILDCARD_LIKENESS = 11
 """Out of NEAR: how well NUMBER matches a number."""
+UNKNOWN = 24
+"""A token's odds are its score, over that score, its best rival's, and this for all the others."""
 
 
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]
@@ -39,25 +41,31 @@ def _advance(scores: Codes, codes: Codes, code: int) -> None:
 
 
 @numba.njit(nogil=True)  # type: ignore[untyped-decorator]
-def _continue(text: Codes, count: int, least_score: int) -> Codes:
+def _continue(text: Codes, count: int, least_odds: float) -> Codes:
     size = len(text)
     scores, draft = np.zeros(size, np.int32), np.zeros(count, np.int32)
     for back in range(min(HISTORY, size), 0, -1):
         _advance(scores[back:], text[: size - back], text[size - back])
+    odds = 1.0
     for ahead in range(count):
         following, best = text[ahead:], -1
         for place in range(len(following)):
             # Of equal scores the latest wins: the model's own habits come after the script.
             best = max(best, scores[place] * PLACES + place if following[place] >= 0 else -1)
-        if best < least_score * PLACES:
+        if best < 0:
             return draft[:ahead]
-        code = following[best % PLACES]
+        code, score, rival = following[best % PLACES], max(best // PLACES, 1), 0
+        for place in range(len(following)):
+            rival = max(rival, scores[place] if 0 <= following[place] != code else 0)
+        odds *= score / (score + rival + UNKNOWN)
+        if odds < least_odds:
+            return draft[:ahead]
         draft[ahead] = code & TOKEN_MASK
         _advance(scores, following, code)
     return draft
 
 
-def propose(script: Codes, answer: Codes, count: int, least_score: int = 0) -> list[int]:
-    """At most `count` tokens; the draft ends where no place has `least_score`."""
+def propose(script: Codes, answer: Codes, count: int, least_odds: float = 0.0) -> list[int]:
+    """At most `count` tokens; all of them are right with at least `least_odds`."""
     text = np.concatenate((script, answer[len(script) - PLACES :]))
-    return _continue(text, count, least_score).tolist()  # type: ignore[no-any-return]
+    return _continue(text, count, least_odds).tolist()  # type: ignore[no-any-return]

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ocrserve_vllm.decode import rotation, step
+from ocrserve_vllm.decode import head, rotation, step
 from ocrserve_vllm.decode.matvec import Experts
 
 # One key, part of a page, a page and one more, and several spans.
@@ -108,3 +108,15 @@ def check_experts(
     rows = _random_rows(len(like), like, count)
     got = run(rows, step.experts_of(layer.mlp))
     _compare("the experts' answer", got, layer.mlp(rows), SWAPPED + int(SWAPPED_SHARE * count))
+
+
+def check_head(language_model: Any) -> None:
+    """The model's own logits must put each of our choices within a rounding of the top."""
+    weight = language_model.lm_head.weight
+    rows = _random_rows(weight.shape[1], weight, head.ROWS)
+    logits = language_model.compute_logits(rows).float()
+    if logits.shape[1] != len(weight):
+        raise Mismatch("the head's weight is padded")
+    top, chosen = logits.amax(1), logits.gather(1, head.top_tokens(rows, weight)[:, None])[:, 0]
+    if not (top - chosen <= top.abs() * torch.finfo(torch.bfloat16).eps).all():
+        raise Mismatch("a top token differs from the reference's")

@@ -13,7 +13,7 @@ from vllm.logger import init_logger
 from vllm.model_executor.layers.attention.attention import get_attention_context
 from vllm.platforms import current_platform
 
-from ocrserve_vllm.decode import check, grouped, matvec, rotation, sorted_experts, step
+from ocrserve_vllm.decode import check, grouped, head, matvec, rotation, sorted_experts, step
 
 logger = init_logger("vllm.ocrserve")
 
@@ -151,4 +151,20 @@ def _install_experts(op: str, kernels: ModuleType, layers: Any, config: VllmConf
     if entry["backend"] == BACKEND:
         for mlp in (layer.mlp for layer in layers):
             mlp.forward = partial(_experts, mlp.forward, kernels, step.experts_of(mlp))
+    return entry
+
+
+def _top_tokens(language_model: Any, hidden: torch.Tensor) -> Any:
+    if len(hidden) < head.ROWS:  # cuBLAS is faster for less than a tile.
+        return language_model.compute_logits(hidden).argmax(-1)
+    return head.top_tokens(hidden, language_model.lm_head.weight)
+
+
+def install_head(model: Any, config: VllmConfig) -> Entry:
+    """Gives the model `top_tokens`, for rounds of drafts. `install`'s kernels must have suited."""
+    if not head.suits(model.language_model.lm_head.weight):
+        return _left_to_vllm("top_tokens")
+    entry = _checked("top_tokens", config, partial(check.check_head, model.language_model))
+    if entry["backend"] == BACKEND:
+        model.top_tokens = partial(_top_tokens, model.language_model)
     return entry

@@ -34,6 +34,7 @@ class OcrModelState(DefaultModelState):
             layers = model.language_model.model.layers
             for install in (fused.install_rotation, fused.install_grouped, fused.install_sorted):
                 model.decode_kernels.append(install(layers, vllm_config))
+            model.decode_kernels.append(fused.install_head(model, vllm_config))
             experts.compile_ahead(layers[:2], vllm_config)
             if encoder_cache is not None:
                 self.encoder_runner.execute_mm_encoder = UploadingEncoder(model, device)

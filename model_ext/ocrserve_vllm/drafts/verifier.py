@@ -14,7 +14,7 @@ from vllm.forward_context import set_forward_context
 from vllm.utils.torch_utils import async_tensor_h2d
 from vllm.v1.worker.gpu.attn_utils import build_attn_metadata, build_slot_mappings_by_layer
 
-from ocrserve_vllm.drafts import device_proposer, head, rows
+from ocrserve_vllm.drafts import device_proposer, rows
 from ocrserve_vllm.drafts.proposer import PLACES
 from ocrserve_vllm.drafts.rows import NO_SLOT
 from ocrserve_vllm.drafts.script import ROUND_TOKENS, Codes
@@ -55,7 +55,6 @@ class Verifier:
         self.hidden = torch.zeros(shape, dtype=runner.dtype, device=device)
         self._graphs: dict[int, Any] = {}
         self._size = 0
-        self._greedy = head.greedy_choice(runner.model)
 
     def set_script(self, slot: int, codes: Codes, prompt_length: int, end: int | None) -> None:
         """`end` is the token that ends the request. Without `codes`, it is not drafted."""
@@ -114,7 +113,10 @@ class Verifier:
     def choose(
         self, hidden: torch.Tensor, slots: torch.Tensor, positions: torch.Tensor
     ) -> torch.Tensor:
-        return self._greedy(hidden)
+        model = self._runner.model
+        if top_tokens := getattr(model, "top_tokens", None):
+            return top_tokens(hidden)
+        return model.compute_logits(hidden).argmax(-1)
 
     def _attention(self, fed: rows.Rows, starts: torch.Tensor) -> Any:
         """The forward context."""

@@ -1,20 +1,14 @@
 # mypy: disable-error-code="no-untyped-def"
 """The model's greedy choices on Hopper, without writing the logits and reading them again."""
 
-from collections.abc import Callable
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
-from vllm.logger import init_logger
 
 from ocrserve_vllm.ops.cuda import mlp
 from ocrserve_vllm.ops.cuda.mlp import DEPTH, HALF_COLUMNS, ROWS, STAGES, WARPS
-
-logger = init_logger("vllm.ocrserve")
 
 COLUMNS = 2 * HALF_COLUMNS
 _LOW_BITS, _HALF_A_STEP = tl.constexpr(0xFFFF), tl.constexpr(0x8000)
@@ -29,7 +23,8 @@ def _tile_winners(
 ):  # fmt: skip
     """For each row and tile of tokens: the top logit, with its column in the low bits.
 
-    It is rounded as vLLM's are, so that the same tokens tie, and the first of them wins.
+    It is rounded to bfloat16 as vLLM's are, so that the same tokens tie. The first of them wins,
+    unless they are negative.
     """
     row_tiles = tl.cdiv(rows, ROWS)
     for tile in tl.range(tl.program_id(0), row_tiles * TILES, PROGRAMS, flatten=True):
@@ -79,31 +74,3 @@ def suits(weight: Tensor) -> bool:
         and weight.dtype == torch.bfloat16
         and mlp.suits_fusing(weight.device, weight.dtype)
     )
-
-
-def _matches(model: Any, weight: Tensor) -> bool:
-    """Whether the model's own logits put each of our choices within a rounding of the top."""
-    hidden = torch.randn(ROWS, weight.shape[1], generator=torch.Generator().manual_seed(0))
-    hidden = hidden.to(weight)
-    logits = model.compute_logits(hidden).float()
-    if logits.shape[1] != len(weight):  # The weight is padded.
-        return False
-    top, chosen = logits.amax(1), logits.gather(1, top_tokens(hidden, weight)[:, None])[:, 0]
-    return bool((top - chosen <= top.abs() * torch.finfo(torch.bfloat16).eps).all())
-
-
-def greedy_choice(model: Any) -> Callable[[Tensor], Tensor]:
-    """From hidden states to tokens: by the kernel where it suits and passes its check."""
-    head = getattr(model, "language_model", model).lm_head
-    weight: Any = getattr(head, "weight", None)  # A quantised head has none.
-    is_suited = weight is not None and suits(weight)
-    is_fused = is_suited and _matches(model, weight)
-    if is_suited and not is_fused:
-        logger.warning("The drafts' head failed its check, so vLLM's runs.")
-
-    def choose(hidden: Tensor) -> Tensor:
-        if is_fused and len(hidden) >= ROWS:  # cuBLAS is faster for less than a tile.
-            return top_tokens(hidden, weight)
-        return model.compute_logits(hidden).argmax(-1)
-
-    return choose

@@ -1,11 +1,12 @@
 """The fused head: on a Hopper GPU, or else in Triton's interpreter."""
 
+from contextlib import nullcontext
 from types import SimpleNamespace as Space
 
 import pytest
 import torch
 
-from ocrserve_vllm.drafts import head
+from ocrserve_vllm.decode import fused, head
 from ocrserve_vllm.ops.cuda import mlp
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -51,24 +52,36 @@ def test_negative_logits_have_a_top_and_a_broken_row_still_gets_a_token(weight):
     assert sound == 300 and 0 <= broken < TOKENS
 
 
-@pytest.mark.parametrize(
-    ("published", "is_fused"),
-    [(lambda x: x, True), (lambda x: -x, False), (lambda x: x[:, :-1], False)],
-    ids=["plain", "altered", "padded"],
-)
-def test_a_large_round_takes_the_kernel_if_the_model_agrees(
-    weight, monkeypatch, published, is_fused
-):
+@pytest.fixture
+def install(weight, monkeypatch):
     monkeypatch.setattr(head, "suits", lambda _: True)
+    monkeypatch.setattr(fused, "set_forward_context", lambda *_: nullcontext())
+
+    def install(compute_logits):
+        decoder = Space(lm_head=Space(weight=weight), compute_logits=compute_logits)
+        model = Space(language_model=decoder)
+        return model, fused.install_head(model, config=None)
+
+    return install
+
+
+def test_only_a_large_round_takes_the_kernel(install, weight):
     sizes = []
-
-    def compute_logits(hidden):
-        sizes.append(len(hidden))
-        return published(logits_of(hidden, weight))
-
-    choose = head.greedy_choice(Space(lm_head=Space(weight=weight), compute_logits=compute_logits))
+    model, entry = install(lambda hidden: sizes.append(len(hidden)) or logits_of(hidden, weight))
+    assert entry == {"op": "top_tokens", "backend": "cuda-triton", "fallback_reason": None}
     sizes.clear()
     for rows in (9, head.ROWS):
         hidden = normal(rows, WIDTH)
-        assert torch.equal(choose(hidden), published(logits_of(hidden, weight)).argmax(-1))
-    assert sizes == ([9] if is_fused else [9, head.ROWS])
+        assert torch.equal(model.top_tokens(hidden), logits_of(hidden, weight).argmax(-1))
+    assert sizes == [9]
+
+
+@pytest.mark.parametrize(
+    ("published", "reason"),
+    [(lambda x: -x, "differs"), (lambda x: x[:, :-1], "padded"), (lambda x: x[0], "IndexError")],
+)
+def test_a_head_that_fails_its_check_is_reported_and_left_to_vllm(
+    install, weight, published, reason
+):
+    model, entry = install(lambda hidden: published(logits_of(hidden, weight)))
+    assert reason in entry["fallback_reason"] and not hasattr(model, "top_tokens")

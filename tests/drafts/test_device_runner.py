@@ -33,11 +33,6 @@ def test_rounds_ran_beside_an_unfinished_prompt_and_preemption(report):
     assert report["preempted"]
 
 
-def test_a_step_that_takes_in_a_few_pages_has_one_round(report):
-    first, *later = (number for number, _ in report["rounds"])
-    assert first == 1 < max(later)
-
-
 def test_steps_without_news_do_not_reach_the_front_end(report):
     assert 0 < report["statistics"]["received"] < report["statistics"]["made"]
 

@@ -2,17 +2,17 @@ from itertools import groupby
 
 from ocrserve_vllm.drafts.pause import FIRST_EVIDENCE, LONGEST_PAUSE, Pause
 
-RIGHT, WRONG, ROUNDS = 3.5, 1.0, 6
+RIGHT, WRONG = 3.5, 1.0
 
 
-def drafted_steps(pause, yields, requests=1, rounds=ROUNDS):
+def drafted_steps(pause, yields, requests=1):
     drafted = []
     for tokens in yields:
         drafted.append(not pause.holds_this_step())
         if drafted[-1]:
             pause.restart()
             for _ in range(requests):
-                pause.note(tokens * rounds, rounds)
+                pause.note(tokens)
         pause.decide()
     return drafted
 
@@ -22,11 +22,7 @@ def test_one_bad_step_of_a_lone_page_pauses_nothing():
 
 
 def test_a_whole_batch_of_wrong_drafts_pauses_at_once():
-    assert drafted_steps(Pause(), [WRONG] * 2, requests=8) == [True, False]
-
-
-def test_short_steps_are_less_evidence():
-    assert all(drafted_steps(Pause(), [WRONG] * 2, requests=8, rounds=1))
+    assert drafted_steps(Pause(), [WRONG] * 2, requests=FIRST_EVIDENCE) == [True, False]
 
 
 def test_wrong_drafts_pause_ever_longer_up_to_a_limit():

@@ -10,7 +10,6 @@ from vllm.v1.worker.gpu.sample.sampler import Sampler
 
 from ocrserve_vllm.decode import experts, fused, step
 from ocrserve_vllm.decode.sampler import OcrSampler
-from ocrserve_vllm.decode.uploads import UploadingEncoder
 
 logger = init_logger("vllm.ocrserve")
 
@@ -36,8 +35,6 @@ class OcrModelState(DefaultModelState):
                 model.decode_kernels.append(install(layers, vllm_config))
             model.decode_kernels.append(fused.install_head(model, vllm_config))
             experts.compile_ahead(layers[:2], vllm_config)
-            if encoder_cache is not None:
-                self.encoder_runner.execute_mm_encoder = UploadingEncoder(model, device)
 
     def prepare_attn(
         self, input_batch: Any, cudagraph_mode: CUDAGraphMode, *others: Any, **options: Any

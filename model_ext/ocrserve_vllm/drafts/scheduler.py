@@ -18,10 +18,6 @@ from ocrserve_vllm.drafts.script import MOST_DRAFTED, ROUND_TOKENS, asked_for
 ROUNDS_FIELD = "ocrserve_rounds"
 ROUNDS = 6
 """More would delay new pages, and waste more rounds on finished ones."""
-REQUESTS_A_ROUND = 48
-"""A round reads all the weights, however few its requests. So a step that takes in pages has one
-round, and one more for each so many requests. With fewer, pages would end together, and queue for
-the judge."""
 
 
 class Rounds(NamedTuple):
@@ -63,8 +59,7 @@ class DraftScheduler(BurstScheduler):
             return 0
         longest = max(request.num_computed_tokens + tokens for request, tokens in scheduled)
         room: int = max((self.max_model_len - 1 - longest) // ROUND_TOKENS, 0)
-        worthwhile = 1 + len(scheduled) // REQUESTS_A_ROUND if plan.scheduled_new_reqs else ROUNDS
-        return min(ROUNDS, room, worthwhile)
+        return min(ROUNDS, room)
 
     def _update_after_schedule(self, scheduler_output: SchedulerOutput) -> None:
         number = self._rounds_for(scheduler_output)
@@ -105,7 +100,7 @@ class DraftScheduler(BurstScheduler):
         if rounds:
             in_rounds = len(kept) - (request.request_id in rounds.prompts)
             if not stopped:
-                self._pause.note(in_rounds, rounds.number)
+                self._pause.note(in_rounds / rounds.number)
             if asked_for(request.sampling_params):
                 _count(request, rounds.number, accepted=max(in_rounds - rounds.number, 0))
         return kept, stopped

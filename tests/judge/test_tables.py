@@ -313,3 +313,12 @@ def test_repeated_headings_do_not_swap_their_columns(source):
     lines = grid([[*printed[0][:3], "TOTAL RURAL"], *printed[1:]], columns=columns, source=source)
     verdict = judge([table(printed, lines)], witness(lines), True)
     assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, [])
+
+
+@pytest.mark.parametrize("top, home", [(1.8, 2), (1.5, 1)], ids=["between rows", "on a row"])
+def test_a_label_that_is_centred_between_two_rows_stays_in_either(top, home, source):
+    written = [["Plan", "County", "Members"], ["", "Kern", "71,831"], ["GMC", "Yolo", "20,114"]]
+    lines = grid([*written[:2], ["", *written[2][1:]]], source=source)
+    lines.append(line("GMC", top, source=source))
+    verdict = judge([table(written, lines)], witness(lines), True)
+    assert [own[0] for own in rows(verdict.blocks[0])].index("GMC") == home

@@ -24,7 +24,7 @@ from ocrserve.judge.columns import printed_columns, with_twins_in_order
 from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage, key_of, printed_words
 from ocrserve.judge.regions import Regions
-from ocrserve.judge.rows import printed_rows, reaches_into
+from ocrserve.judge.rows import printed_rows, reaches_into, sticks_out_of
 from ocrserve.judge.strips import Strips
 from ocrserve.similarity import letters
 from ocrserve.witness import Line, part_of
@@ -111,10 +111,12 @@ class Grid:
         ]
 
     def _is_in_another_row(self, passage: Passage) -> bool:
-        """A label is often centred on the rows that it heads, so it may lie below its own."""
+        """A label is often centred on the rows that it heads: below its own, or between two."""
         box, cell = self.found[passage], passage.place
         own = self._rows.get(cell.row)
         if (own and on_one_baseline(own, box)) or (row := self.row_at(box)) is None:
+            return False
+        if sticks_out_of(box, self._rows[row]):
             return False
         is_below = row >= cell.row + cell.row_span
         return row < cell.row or (is_below and is_value(key_of(passage.tokens)))

@@ -25,6 +25,10 @@ def reaches_into(box: Box, row: Box) -> bool:
     return 4 * overlap_down(row, box) > height(box)
 
 
+def sticks_out_of(box: Box, row: Box) -> bool:
+    return 4 * (height(box) - overlap_down(row, box)) > height(box)
+
+
 def lines_under(lines: Iterable[Line]) -> dict[Line, Line]:
     """For each line, that on which its paragraph or cell could go on."""
     ordered = sorted(lines, key=lambda line: line.box[1])

@@ -29,7 +29,7 @@ class Line:
     """Set in a mathematical font, in part or whole, so the order and the symbols are unreliable."""
     bold: bool = False
     scores: tuple[float, ...] = ()
-    """From the line reader: for each word, the probability of its least certain character."""
+    """From the line reader: for each word, the probability that it is right and whole."""
 
     def __hash__(self) -> int:
         """Its place tells a line from the others, and is quick to hash."""

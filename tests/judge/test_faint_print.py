@@ -44,7 +44,7 @@ def test_illegible_line_within_a_paragraph(seen, written, found):
     [
         ("Samples of fresh meat1 at retail", "Samples of fresh meat at retail", []),
         ("3 The rates are adjusted for age", "The rates are adjusted for age", []),
-        ("3Rates are adjusted for age", "Rates are adjusted for age", []),
+        ("The link has 5Gbps at most", "The link has Gbps at most", ["disputed"]),
         ("The 3day rates are adjusted", "The day rates are adjusted", ["disputed"]),
         ("300 rates are adjusted for age", "rates are adjusted for age", ["disputed"]),
         ("The rates for 30 days are adjusted", "The rates for days are adjusted", ["disputed"]),
@@ -55,6 +55,15 @@ def test_only_a_footnotes_number_may_go_unseen(written, seen, found):
     verdict = judge([text(written, lines)], witness(lines), False)
     assert (contents(verdict), findings(verdict)) == ([written], found)
     assert verdict.blocks[0].doubts
+
+
+@pytest.mark.parametrize("unsure, found", [(3, []), (4, []), (0, ["disputed"])])
+def test_a_mark_may_have_been_skipped_where_the_line_reader_is_unsure(unsure, found):
+    seen, written = line("High in all regions (). See below", 0, source=READER), "(6)."
+    scores = tuple(0.8 if index == unsure else 1.0 for index in range(len(seen.words)))
+    reading = text(seen.text.replace("().", written), [seen])
+    verdict = judge([reading], witness([replace(seen, scores=scores)]), False)
+    assert (contents(verdict), findings(verdict)) == ([reading.content], found)
 
 
 @pytest.mark.parametrize(

@@ -39,8 +39,23 @@ def test_the_kind_of_a_dash_casts_no_doubt_on_a_number(sign, score):
         strip[12:36, left : left + 20] = 0
         best[left // STEP + 1] = alphabet().index(character)
     odds[40 // STEP + 1] = 0.55
-    (phrase,) = decode(strip, Steps(best, odds))
+    (phrase,) = decode(strip, Steps(best, odds, best))
     assert (phrase.text, phrase.scores) == (f"5{sign}6", (score,))
+
+
+@pytest.mark.parametrize(
+    "half_seen, step, scores",
+    [("-", 0, (0.75, 1)), ("1", 11, (1, 0.75)), ("5", 1, (1, 1)), (" ", 4, (1, 1))],
+    ids=["a minus sign", "a raised digit", "its neighbour again", "a space"],
+)
+def test_a_character_that_was_half_seen_casts_doubt_on_its_word(half_seen, step, scores):
+    strip, best = np.full((HEIGHT, 96), 255, np.uint8), np.zeros(12, int)
+    strip[12:36, 12:32] = strip[12:36, 60:80] = 0
+    best[[2, 5, 8]] = [alphabet().index(character) for character in "5 6"]
+    odds, likeliest = (best > 0).astype(float), best.copy()
+    odds[step], likeliest[step] = 0.25, alphabet().index(half_seen)
+    (phrase,) = decode(strip, Steps(best, odds, likeliest))
+    assert (phrase.text, phrase.scores) == ("5 6", scores)
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_gaps_give_back_spaces_and_part_phrases():
     for letter, left in zip("abcde", (16, 40, 96, 120, 240), strict=True):
         strip[12:36, left : left + 20] = 0
         best[(left + 10) // STEP] = alphabet().index(letter)
-    phrases = decoding.decode(strip, Steps(best, np.ones(len(best))))
+    phrases = decoding.decode(strip, Steps(best, np.ones(len(best)), best))
     assert [(p.text, p.spans) for p in phrases] == [
         ("ab cd", ((16, 60), (96, 140))),
         ("e", ((240, 260),)),
@@ -70,7 +70,7 @@ def test_a_last_sign_that_is_named_late_keeps_its_ink():
     strip, best = np.full((48, 160), 255, np.uint8), np.zeros(160 // STEP, int)
     strip[12:36, 16:36] = strip[12:36, 52:72] = 0
     best[[3, 5, 9]] = [alphabet().index(character) for character in "4 €"]
-    (phrase,) = decoding.decode(strip, Steps(best, np.ones(len(best))))
+    (phrase,) = decoding.decode(strip, Steps(best, np.ones(len(best)), best))
     assert (phrase.text, phrase.spans) == ("4 €", ((16, 36), (52, 72)))
 
 

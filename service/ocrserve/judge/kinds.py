@@ -30,10 +30,7 @@ _NUMBER = re.compile(r"\d+(?:[.,:/]\d+)*")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 _MINUS = re.compile(r"(?<![\w-])-(?=[$€£¥]?\d)")
 _UNITS = re.compile(r"[%$€£¥]")
-_FOOTNOTE_MARK = re.compile(
-    rf"(^|.*[a-z]{{{SHORTEST_WORD}}}[.,;]?)\(?\d\d?\W*|\d\d?([A-Z][a-z]{{{SHORTEST_WORD - 1},}}\W*)"
-)
-"""After the word that it belongs to, or before the note's first one."""
+_FOOTNOTE_MARK = re.compile(rf"(^|.*[a-z]{{{SHORTEST_WORD}}}[.,;]?)\(?\d\d?\W*")
 _LIGATURE_START = re.compile(r"f+(?=[fil])|\bT(?=h)")
 _TWO_ALPHABETS = re.compile("[a-z][\u0400-\u04ff]|[\u0400-\u04ff][a-z]")
 _LOOK_ALIKES = str.maketrans("01iı", "olll")
@@ -97,7 +94,7 @@ def lacks_a_character(ours: str, theirs: str) -> bool:
 def lacks_a_footnote_mark(ours: str, theirs: str) -> bool:
     """The line reader skips small raised digits."""
     marked = _FOOTNOTE_MARK.fullmatch(ours)
-    return marked is not None and letters(marked[1] or marked[2] or "") == letters(theirs)
+    return marked is not None and letters(marked[1]) == letters(theirs)
 
 
 def prints_as(ours: str, theirs: str) -> bool:

@@ -12,7 +12,7 @@ from ocrserve.document import BlockType, Box, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.finder import Finder
-from ocrserve.judge.passages import Passage, Printed, key_of, printed_words
+from ocrserve.judge.passages import Passage, Printed, key_of, printed_words, with_signs
 from ocrserve.judge.placing import DISTINCT, is_distinct
 from ocrserve.judge.regions import with_margin
 from ocrserve.judge.strips import Strips
@@ -226,7 +226,8 @@ class Arbiter:
         if not lines and not self._would_have_seen(passage):
             return Ruling.KEEP
         opens_a_note = not passage.cell and tokens == passage.tokens[:1] and not printed.exact
-        if opens_a_note and kinds.lacks_a_footnote_mark(tokens[0].text, ""):
+        may_be_skipped = opens_a_note or (len(tokens) == 1 and self._is_unsure_around(difference))
+        if may_be_skipped and kinds.lacks_a_footnote_mark(tokens[0].text, ""):
             return Ruling.DOUBT
         grave = is_distinct(key) or any(kinds.is_code(token.text) for token in tokens)
         return Ruling.DISPUTE if grave and not self._repeats_a_span(passage) else Ruling.DOUBT
@@ -264,6 +265,17 @@ class Arbiter:
         one = self._alignment.matches[difference.before].words[-1]
         other = self._alignment.matches[difference.after].words[0]
         return one.line is other.line and other.index == one.index + 1
+
+    def _is_unsure_around(self, difference: Difference) -> bool:
+        """The line reader may have skipped a mark here, as its score for a neighbour then says."""
+        matches, scores = self._alignment.matches, [1.0]
+        if difference.before:
+            word = matches[difference.before].words[-1]
+            scores += word.line.scores[word.index : with_signs([word]).stop]
+        if difference.after:
+            word = matches[difference.after].words[0]
+            scores += word.line.scores[with_signs([word]).start : word.index + 1]
+        return min(scores) < SURE
 
     def _repeats_a_span(self, passage: Passage) -> bool:
         """A model may write a merged cell's label into each place that it covers."""

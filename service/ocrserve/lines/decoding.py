@@ -23,6 +23,8 @@ LIKE_A_SPACE = 0.8
 """Between letters, so is a gap of this share of the line's usual space."""
 REACH, WIDE_REACH = 0.4 * HEIGHT, 0.6 * HEIGHT
 """How far from its step a letter's ink can lie, and a Chinese character's."""
+NEGLIGIBLE = 0.01
+"""Odds that change no ruling. Most steps have less, and are not worth a look."""
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _REPEATED_SIGNS = ".·…_-—–=*"
@@ -39,7 +41,7 @@ class Phrase:
     spans: tuple[tuple[int, int], ...]
     """Left and right of each word."""
     scores: tuple[float, ...]
-    """The odds of each word's least certain character."""
+    """For each word, the odds of its least certain character, or of none having been skipped."""
     left: int
     top: int
     right: int
@@ -58,9 +60,11 @@ def decode(image: np.ndarray, steps: Steps) -> list[Phrase]:
     marked = ink.max(axis=0)
     characters, centres, odds, spaced = _characters(steps)
     if not characters:
-        return [_phrase(ink, inked, "", [], centres, odds, [0, len(inked)])] if inked.any() else []
+        whole = [0, len(inked)]
+        return [_phrase(ink, inked, "", [], centres, odds, odds, whole)] if inked.any() else []
     gaps, cuts = _gaps(marked, centres, np.array(spaced, bool))
     spaced = _with_lost_spaces(characters, spaced, gaps)
+    certainty = _certainty(steps, characters, centres, odds, cuts)
     edges = [0, *cuts.tolist(), len(inked)]
     phrases = []
     for start, end in pairwise([0, *(np.flatnonzero(gaps >= WIDE_GAP) + 1), len(characters)]):
@@ -76,6 +80,7 @@ def decode(image: np.ndarray, steps: Steps) -> list[Phrase]:
                 characters[part],
                 centres[part],
                 odds[part],
+                certainty[part],
                 edges[start : end + 1],
             )
         )
@@ -121,6 +126,21 @@ def _characters(steps: Steps) -> tuple[list[str], np.ndarray, np.ndarray, list[b
     return characters, (starts + ends)[kept] * STEP // 2, odds[kept], spaced[:-1]
 
 
+def _certainty(
+    steps: Steps, characters: list[str], centres: np.ndarray, odds: np.ndarray, cuts: np.ndarray
+) -> np.ndarray:
+    """Of each character. A raised digit or a small sign beside it may have been half seen."""
+    certainty = np.where([character in _ALIKE_SIGNS for character in characters], 1, odds)
+    names, empty = alphabet(), np.flatnonzero((steps.best == 0) & (steps.odds > NEGLIGIBLE))
+    for step in empty.tolist():
+        name, column = names[steps.likeliest[step]], step * STEP + STEP // 2
+        after, nearest = np.searchsorted(centres, column), np.searchsorted(cuts, column)
+        # A character's own odds spread to the steps beside it.
+        if name.strip() and name not in characters[max(after - 1, 0) : after + 1]:
+            certainty[nearest] = min(certainty[nearest], 1 - steps.odds[step])
+    return certainty
+
+
 def _gaps(
     marked: np.ndarray, centres: np.ndarray, spaced: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -164,6 +184,7 @@ def _phrase(
     characters: list[str],
     centres: np.ndarray,
     odds: np.ndarray,
+    certainty: np.ndarray,
     edges: list[int],
 ) -> Phrase:
     """`edges` has the column at which each character's share of the strip starts, and the end."""
@@ -173,7 +194,7 @@ def _phrase(
     bounds = np.searchsorted(columns, edges).tolist()
     owners = [index for index, character in enumerate(characters) for _ in character]
     spans, scores, at = [], [], 0
-    each = [1.0 if c in _ALIKE_SIGNS else p for c, p in zip(characters, odds.tolist(), strict=True)]
+    each = certainty.tolist()
     for word in WORD.findall(text):
         first, last = owners[at], owners[at + len(word) - 1] + 1
         at += len(word)

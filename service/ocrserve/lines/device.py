@@ -92,9 +92,8 @@ class Networks:
                 started.append((taken, self._run(self._recognise, batch)))
         found = {}
         for taken, result in started:
-            for index, (best, odds) in zip(taken, result.cpu().numpy(), strict=False):
-                count = strips[index].shape[1] // STEP
-                found[index] = Steps(best[:count].astype(np.int64), odds[:count])
+            for index, steps in zip(taken, result.cpu().numpy(), strict=False):
+                found[index] = Steps.of(*steps[:, : strips[index].shape[1] // STEP])
         return [found[index] for index in range(len(strips))]
 
     def _run(self, forward: Forward, batch: np.ndarray) -> Tensor:
@@ -113,5 +112,5 @@ class Networks:
         return (self._detector(self._input(greys)) * 255).to(torch.uint8)
 
     def _recognise(self, greys: Tensor) -> Tensor:
-        odds, best = self._recogniser(self._input(greys)).max(dim=2)
-        return torch.stack([best.float(), odds.float()], dim=1)
+        odds = self._recogniser(self._input(greys))
+        return torch.stack([part.float() for part in (odds[..., 0], *odds[..., 1:].max(2))], dim=1)

@@ -31,6 +31,15 @@ class Steps(NamedTuple):
     best: np.ndarray
     """Indexes into `alphabet()`; 0 is no character."""
     odds: np.ndarray
+    """Of `likeliest`."""
+    likeliest: np.ndarray
+    """The same as `best`, but a character even where no character is likelier."""
+
+    @classmethod
+    def of(cls, none: np.ndarray, odds: np.ndarray, index: np.ndarray) -> "Steps":
+        """From the odds of no character, and the odds and `index` of the top one of the rest."""
+        likeliest = index.astype(np.int64) + 1
+        return cls(np.where(odds > none, likeliest, 0), odds, likeliest)
 
 
 @dataclass(frozen=True)
@@ -86,8 +95,7 @@ def recognise(strips: Sequence[np.ndarray]) -> list[Steps]:
     found = []
     for strip in strips:
         (odds,) = _infer(RECOGNISER, strip[None])
-        best = odds.argmax(axis=1)
-        found.append(Steps(best, odds[np.arange(len(best)), best]))
+        found.append(Steps.of(odds[:, 0], odds[:, 1:].max(axis=1), odds[:, 1:].argmax(axis=1)))
     return found
 
 
@@ -112,8 +120,8 @@ def upright_odds(crops: Sequence[np.ndarray]) -> np.ndarray:
 def read(crop: np.ndarray) -> Recognition:
     """A quick reading of one short line, to tell whether it is legible."""
     aspect = min(crop.shape[1] // crop.shape[0] + 1, 2 * RECOGNISER_ASPECT)
-    ((best, odds),) = recognise([_fit(crop, HEIGHT * max(aspect, 2))])
-    starts = np.flatnonzero(np.diff(best, prepend=0))
-    kept = [step for step in starts if alphabet()[best[step]].isalnum()]
-    confidence = float(odds[kept].mean()) if kept else 0.0
-    return Recognition(text_of(Steps(best, odds)), confidence)
+    (steps,) = recognise([_fit(crop, HEIGHT * max(aspect, 2))])
+    starts = np.flatnonzero(np.diff(steps.best, prepend=0))
+    kept = [step for step in starts if alphabet()[steps.best[step]].isalnum()]
+    confidence = float(steps.odds[kept].mean()) if kept else 0.0
+    return Recognition(text_of(steps), confidence)

@@ -67,7 +67,7 @@ def end_to_end(steps: Sequence[Steps]) -> Steps:
 def assemble(page: Cut, steps: Steps, shape: tuple[int, ...], box: Box) -> tuple[Line, ...]:
     strips = list(map(Strip, page.strips.images(), page.to_picture, page.places))
     edges = pairwise(accumulate((width // STEP for width in page.strips.widths), initial=0))
-    each = [Steps(steps.best[start:end], steps.odds[start:end]) for start, end in edges]
+    each = [Steps(*(part[start:end] for part in steps)) for start, end in edges]
     return assembly.assemble(strips, each, shape, box)
 
 

@@ -44,7 +44,6 @@ def test_illegible_line_within_a_paragraph(seen, written, found):
     [
         ("Samples of fresh meat1 at retail", "Samples of fresh meat at retail", []),
         ("3 The rates are adjusted for age", "The rates are adjusted for age", []),
-        ("The link has 5Gbps at most", "The link has Gbps at most", ["disputed"]),
         ("The 3day rates are adjusted", "The day rates are adjusted", ["disputed"]),
         ("300 rates are adjusted for age", "rates are adjusted for age", ["disputed"]),
         ("The rates for 30 days are adjusted", "The rates for days are adjusted", ["disputed"]),
@@ -55,6 +54,13 @@ def test_only_a_footnotes_number_may_go_unseen(written, seen, found):
     verdict = judge([text(written, lines)], witness(lines), False)
     assert (contents(verdict), findings(verdict)) == ([written], found)
     assert verdict.blocks[0].doubts
+
+
+@pytest.mark.parametrize("stronger", [True, False])
+def test_digits_before_a_unit_are_no_footnote_mark(stronger):
+    lines = [line("The link has Gbps at most", 0, source=READER)]
+    verdict = judge([text("The link has 10Gbps at most", lines)], witness(lines), stronger)
+    assert findings(verdict) == ["disputed"]
 
 
 @pytest.mark.parametrize("unsure, found", [(3, []), (4, []), (0, ["disputed"])])

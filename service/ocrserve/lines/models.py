@@ -95,7 +95,9 @@ def recognise(strips: Sequence[np.ndarray]) -> list[Steps]:
     found = []
     for strip in strips:
         (odds,) = _infer(RECOGNISER, strip[None])
-        found.append(Steps.of(odds[:, 0], odds[:, 1:].max(axis=1), odds[:, 1:].argmax(axis=1)))
+        none, rest = odds[:, 0], odds[:, 1:]
+        top = rest.argmax(axis=1)
+        found.append(Steps.of(none, rest[np.arange(len(top)), top], top))
     return found
 
 

@@ -86,6 +86,14 @@ def test_table_that_lost_a_column_is_disputed(source):
     assert "disputed" in judged(written, source)[1]
 
 
+def test_of_two_broken_readings_the_one_that_also_lost_text_has_more_errors(source):
+    lines = grid(STATEMENT, source=source)
+    whole = [[*row[:2], row[2] or row[3]] for row in STATEMENT]
+    shorter = [[row[0], row[1].split()[0], row[2]] for row in whole]
+    one, other = (judge([table(each, lines)], witness(lines), True) for each in (whole, shorter))
+    assert one.failed and other.failed and one.errors < other.errors
+
+
 def test_labels_of_a_figure_under_a_table_are_not_its_rows(source):
     lines, labels = grid(STATEMENT, source=source), grid([["2024", "2025"]], 7.5, source=source)
     blocks = [table(STATEMENT, lines), text("", labels, BlockType.FIGURE)]

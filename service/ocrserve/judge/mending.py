@@ -7,7 +7,7 @@ from itertools import groupby
 
 from ocrserve.boxes import union
 from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
-from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.editing import edited, with_rows, with_text
 from ocrserve.judge.layout import blocks_from, join_lines
 from ocrserve.judge.lone_signs import may_lack_a_sign, usual_blanks
@@ -30,6 +30,10 @@ _FINDINGS = {
 def _by_row(cells: list[Passage]) -> list[tuple[int, list[Passage]]]:
     rows = groupby(cells, key=lambda cell: cell.cell.row if cell.cell else 0)
     return [(number, list(row)) for number, row in rows]
+
+
+def _wrong_letters(difference: Difference) -> int:
+    return max(len(key_of(difference.tokens)), len(key_of(difference.words)))
 
 
 class Mender:
@@ -100,7 +104,7 @@ class Mender:
             ours = passage.text[tokens[0].start : tokens[-1].end] if tokens else ""
             theirs = printed_text(words) if words else ""
             box = box_of(words) if words else union(around) if around else None
-            self._verdict.errors += max(len(key_of(tokens)), len(key_of(words)))
+            self._verdict.errors += _wrong_letters(difference)
             if ruling in (Ruling.MEND, Ruling.OVERRULE):
                 taken.append(difference)
                 ours, theirs = theirs, ours
@@ -131,6 +135,8 @@ class Mender:
     ) -> Block:
         index = cells[0].block
         if index in self._alignment.broken_tables:
+            differences = [case.difference for cell in cells for case in cases.get(cell, ())]
+            self._verdict.errors += sum(map(_wrong_letters, differences))
             return self._replace_table(block, cells)
         removed = self._doubled_rows(cells)
         texts = {}
@@ -186,7 +192,8 @@ class Mender:
         lines = self._alignment.lines_of(cells)
         box = union([*block.boxes, *(line.box for line in lines)])
         self._verdict.failed.append(box)
-        self._verdict.errors += sum(len(cell.text) for cell in cells)
+        # By the print, or of two broken readings the shorter would seem the better.
+        self._verdict.errors += sum(len(line.text) for line in lines)
         ours, theirs = " ".join(cell.text for cell in cells if cell.text), join_lines(lines)
         rebuilt = blocks_from(lines, self._alignment.witness.aspect, margins={})
         better = (

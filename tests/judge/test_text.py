@@ -51,6 +51,23 @@ def test_lost_line_goes_back_in_its_place(source, lost):
 
 
 @either_witness
+@pytest.mark.parametrize("column", [0, 76], ids=["left", "right"])
+def test_a_lost_margin_note_is_not_woven_into_the_paragraph_whose_box_takes_it_in(source, column):
+    body = paragraph(CLAUSE, column=16, source=source)
+    note = [line("Received in May", 1, column, source=source)]
+    verdict = judge([text(WHOLE, body + note)], witness(body, note), True)
+    assert sorted(contents(verdict)) == sorted([WHOLE, note[0].text])
+
+
+@either_witness
+def test_a_lost_clause_number_and_amount_join_their_paragraph(source):
+    body = paragraph(CLAUSE, column=8, source=source)
+    ends = [line("7.2", 0, source=source), line("463.20", len(CLAUSE) - 1, 80, source=source)]
+    verdict = judge([text(WHOLE, body + ends)], witness(body, ends), True)
+    assert contents(verdict) == [f"7.2 {WHOLE} 463.20"]
+
+
+@either_witness
 def test_lost_paragraph_goes_between_its_neighbours(source):
     first, lost = paragraph(CLAUSE, source=source), paragraph(TERM, 5, source=source)
     last = [line("Signed for the harbour board", 9, source=source)]

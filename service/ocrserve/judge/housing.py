@@ -17,6 +17,7 @@ from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
 from ocrserve.judge.lone_signs import sign_has_moved
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
+from ocrserve.judge.prose import Prose
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.strips import Strips
@@ -207,11 +208,13 @@ class Housing:
         for text in extents:
             for line in self.lines[text]:
                 owners[line].append(text)
+        prose = {text: Prose(self.lines[text]) for text in extents}
         for line in lines:
             near = printed.level_with(grown(line.box, 0, height(line.box)))
             beside = sorted({p for other in near for p in owners[other]}, key=lambda p: p.block)
+            around = boxes.holding(line.box)
             passage = (
-                next(iter(boxes.holding(line.box)), None)
+                next((p for p in around if not (p in prose and prose[p].has_beside(line))), None)
                 or self._by_likeness(line, unfound)
                 or next((p for p in beside if self._goes_with(line, p, extents[p])), None)
             )

@@ -176,6 +176,8 @@ def test_an_indent_starts_a_paragraph():
         (["a well-known and well-", "known fact"], "a well-known and well-known fact"),
         (["Nguyen-", "Oyelaran"], "Nguyen-Oyelaran"),
         (["pages 406-", "415"], "pages 406-415"),
+        (["docket FAA–2020–", "0686"], "docket FAA–2020–0686"),
+        (["a loss of –", "45"], "a loss of – 45"),
         (["pre-", "and post-war"], "pre- and post-war"),
         (["a loss of -", "45"], "a loss of - 45"),
         (["请于月底前", "开具发票"], "请于月底前开具发票"),

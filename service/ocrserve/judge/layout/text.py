@@ -9,7 +9,7 @@ from ocrserve.judge.layout.pieces import DROP_CAP
 from ocrserve.similarity import UNSPACED, split_words
 from ocrserve.witness import Line
 
-SOFT_HYPHEN = "\u00ad"
+SOFT_HYPHEN, EN_DASH = "\u00ad", "–"
 HYPHENS = "-‐" + SOFT_HYPHEN
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _COMPOUND = re.compile(r"(?<!\w)\w++(?:-\w++)+")
@@ -71,6 +71,8 @@ def _drop_cap(before: Line, line: Line) -> str | None:
 
 def _stem(last: str, first: str, compounds: Collection[str]) -> str | None:
     """What stays of a line's last word if the next line completes it; otherwise None."""
+    if last[-1] == EN_DASH and last[-2:-1].isalnum() and first[0].isalnum():
+        return last
     if len(last) < 2 or last[-1] not in HYPHENS or _UNSPACED.match(first):
         return None
     if last[-1] == SOFT_HYPHEN:

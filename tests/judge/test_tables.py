@@ -94,6 +94,24 @@ def test_of_two_broken_readings_the_one_that_also_lost_text_has_more_errors(sour
     assert one.failed and other.failed and one.errors < other.errors
 
 
+@pytest.mark.parametrize("price", ["$ 0.61", "- 0.61", "0.61 %", "( 0.61 )"])
+def test_a_row_that_was_shifted_keeps_each_sign_with_its_value(source, price):
+    printed = [["Line", "Item", "Count", "Price"], ["", "Almonds", "637", price]]
+    printed.append(["2", "Raisins", "688", "0.75"])
+    written = [printed[0], [*printed[1][1:], ""], printed[2]]
+    verdict = judge([table(written, lines := grid(printed, source=source))], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, ["corrected"])
+
+
+@pytest.mark.parametrize("is_printed", [True, False])
+def test_a_moved_amount_keeps_a_sign_that_is_printed_apart(source, is_printed):
+    lines = grid(STATEMENT, source=source) + [line("$", 6, 37, source=source)] * is_printed
+    written = [*STATEMENT[:-1], ["09.03.2026", "Diesel", "", "$ 1,310.75"]]
+    verdict = judge([table(written, lines)], witness(lines), True)
+    amount = "$ 1,310.75" if is_printed or source is READER else "1,310.75"
+    assert rows(verdict.blocks[0])[-1][2:] == [amount, ""]
+
+
 def test_labels_of_a_figure_under_a_table_are_not_its_rows(source):
     lines, labels = grid(STATEMENT, source=source), grid([["2024", "2025"]], 7.5, source=source)
     blocks = [table(STATEMENT, lines), text("", labels, BlockType.FIGURE)]

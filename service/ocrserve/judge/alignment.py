@@ -64,6 +64,8 @@ class Alignment:
         """By their table's block."""
         self.moved = housing.moved
         """Both sides of each value that the model wrote into another cell."""
+        self.carried = housing.carried
+        """By its new cell, the model's own text of such a value, which has all of its signs."""
         self.broken_tables = housing.broken_tables
         """Blocks whose rows and columns are not those of the print."""
 

@@ -35,6 +35,8 @@ def edited(passage: Passage, differences: Iterable[Difference], alignment: Align
 def _span(difference: Difference, alignment: Alignment) -> tuple[int, int]:
     """The model's text that gives way, with the signs for which the witness brings its own."""
     pieces, tokens, words = difference.passage.pieces, difference.tokens, difference.words
+    if tokens == difference.passage.tokens and not alignment.moved.isdisjoint(tokens):
+        return 0, len(difference.passage.text)  # A value's signs leave its cell with it.
     if tokens:
         first, stop = tokens[0].index, tokens[-1].index + 1
     elif difference.before:

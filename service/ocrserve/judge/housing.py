@@ -14,7 +14,7 @@ from ocrserve.document import Block, BlockType, Box
 from ocrserve.judge.columns import have_swapped
 from ocrserve.judge.grid import Grid, LostRow, stretches
 from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
-from ocrserve.judge.lone_signs import sign_has_moved
+from ocrserve.judge.lone_signs import has_only_signs_more, sign_has_moved
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.prose import Prose
@@ -57,6 +57,7 @@ class Housing:
         self.lost_lines: list[Line] = []
         self.lost_rows: dict[int, list[LostRow]] = {}
         self.moved: set[Token | Printed] = set()
+        self.carried: dict[Passage, str] = {}
         self.broken_tables: set[int] = set()
 
     def house(self, regions: Regions) -> None:
@@ -135,6 +136,9 @@ class Housing:
             self.lines[cells[0]] += own
         else:
             self.lost_rows[grid.block] = lost
+            for cell, (_, words, home) in zip(misplaced, moves, strict=True):
+                if home and words and has_only_signs_more(cell.text, words, self._signs):
+                    self.carried[home] = cell.text
             self._move(misplaced, arrivals)
             for line, home in homes:
                 self.lines[home or cells[0]].append(line)

@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from ocrserve.document import Origin
 from ocrserve.judge.grid import Grid, LostRow
 from ocrserve.judge.kinds import plain
-from ocrserve.judge.passages import Passage
+from ocrserve.judge.passages import Passage, Printed, box_of, printed_text
+from ocrserve.judge.strips import Strips
 from ocrserve.similarity import letters
+from ocrserve.witness import Line
 
 
 def sign_has_moved(cells: Sequence[Passage], grid: Grid) -> bool:
@@ -22,6 +24,14 @@ def sign_has_moved(cells: Sequence[Passage], grid: Grid) -> bool:
     used = {sign for cell in written for sign in (plain(cell.text), printed[cell]) if sign}
     lost = any(sign in used for cell, sign in printed.items() if not cell.text)
     return lost and not all(printed[cell] for cell in written)
+
+
+def has_only_signs_more(written: str, words: Sequence[Printed], signs: Strips[Line]) -> bool:
+    """Than these words: signs that are printed apart, or that the line reader may have missed."""
+    before, found, after = plain(written).partition(plain(printed_text(words)))
+    apart = "".join(plain(line.text) for line in signs.level_with(box_of(words)))
+    is_exact = words[0].line.source is Origin.TEXT_LAYER
+    return bool(found) and (not is_exact or set(before + after) <= set(apart))
 
 
 def usual_blanks(cells: Sequence[Passage]) -> dict[int, set[str]]:

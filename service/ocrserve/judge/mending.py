@@ -15,6 +15,7 @@ from ocrserve.judge.omissions import report_unsure
 from ocrserve.judge.passages import Passage, box_of, key_of, printed_text, printed_words
 from ocrserve.judge.rulings import Arbiter, Case, Ruling, is_exact, whole_lines
 from ocrserve.judge.verdict import Finding, Verdict
+from ocrserve.similarity import letters
 from ocrserve.table import cells_of, column_count
 from ocrserve.witness import Line
 
@@ -144,7 +145,9 @@ class Mender:
             boxes = [line.box for cell in row for line in self._alignment.lines.get(cell, ())]
             for cell in row:
                 if cell in cases and number not in removed:
-                    texts[cell] = self._settle(cell, cases[cell], boxes or cell.boxes)
+                    text = self._settle(cell, cases[cell], boxes or cell.boxes)
+                    carried = self._alignment.carried.get(cell, text)
+                    texts[cell] = carried if letters(carried) == letters(text) else text
         added = []
         blanks = usual_blanks(cells)
         for lost in self._alignment.lost_rows.get(index, ()):

@@ -196,6 +196,12 @@ def test_label_stays_with_the_value_on_its_line():
     assert contents(verdict) == ["Subtotal 4,568.08\nTax 867.94"]
 
 
+def test_a_formula_is_no_value_of_what_stands_before_it():
+    one, other = [line("Exercise a", 0)], [line("b) z2 = −49", 0, 30, maths=True)]
+    blocks = [text("Exercise a", one), text(r"b) \(z^2 = -49\)", other)]
+    assert contents(judge(blocks, witness(one, other), True)) == [b.content for b in blocks]
+
+
 def test_locating_changes_nothing_and_guesses_no_place():
     lines = paragraph(CLAUSE)
     (block,) = locate([text(f"{CLAUSE[0]} indeed", lines[:1])], witness(lines[:1])).blocks

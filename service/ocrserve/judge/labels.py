@@ -64,7 +64,7 @@ def join_labels(alignment: Alignment) -> list[Block]:
 
 def _is_pair(label: Line, value: Line) -> bool:
     one, other = letters(label.text), letters(value.text)
-    if max(len(one), len(other)) > LONGEST_LABEL or is_value(one):
+    if max(len(one), len(other)) > LONGEST_LABEL or is_value(one) or value.maths:
         return False
     return label.text.endswith((":", "：")) or is_value(other)
 

@@ -91,6 +91,16 @@ def test_a_lost_row_that_may_lack_a_lone_sign_is_flagged(seen, source, found):
     assert (rows(verdict.blocks[0])[2], findings(verdict)) == (lost, found)
 
 
+@pytest.mark.parametrize("seen, found", [("●", []), ("", ["unread_text"])], ids=["typed", "drawn"])
+def test_a_lost_row_is_flagged_if_the_pdfs_text_lacks_its_tick(seen, found):
+    kept = [["Claim", "True"], ["Tides turn", "●"], ["Ice sinks", "○"], ["Fog lifts", "●"]]
+    typed = [kept[0], *([claim, seen and sign] for claim, sign in kept[1:])]
+    lines = grid([*typed[:2], ["Salt dissolves", seen], *typed[2:]])
+    verdict = judge([table(kept, lines)], witness(lines), True)
+    assert rows(verdict.blocks[0])[2] == ["Salt dissolves", seen]
+    assert findings(verdict) == ["recovered_text", *found]
+
+
 @pytest.mark.parametrize("seen", ["", ";"], ids=["missed", "misread"])
 def test_the_only_row_with_a_lone_sign_is_flagged_when_it_was_lost(seen):
     kept = [["Year", "Public", "Private"], ["2004", "14,618", "230"], ["2006", "15,081", "250"]]

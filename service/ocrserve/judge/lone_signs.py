@@ -1,6 +1,6 @@
 """Cells that hold only a sign, such as a tick or a dash, and so have no letters to align."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from ocrserve.document import Origin
@@ -40,6 +40,14 @@ def usual_blanks(cells: Sequence[Passage]) -> dict[int, set[str]]:
     for cell in cells:
         blanks[cell.place.column] |= set() if cell.tokens else {plain(cell.text)}
     return {column: (own - {""}) or own for column, own in blanks.items()}
+
+
+def columns_of_signs(cells: Sequence[Passage]) -> set[int]:
+    """Those with lone signs in most of their cells, and with no empty cell."""
+    lead: Counter[int] = Counter()
+    for cell in cells:
+        lead[cell.place.column] += -1 if cell.tokens else 1
+    return set(+lead) - {cell.place.column for cell in cells if not cell.text}
 
 
 def may_lack_a_sign(row: LostRow, blanks: Mapping[int, set[str]]) -> bool:

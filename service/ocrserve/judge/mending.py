@@ -10,7 +10,7 @@ from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.editing import edited, with_rows, with_text
 from ocrserve.judge.layout import blocks_from, join_lines
-from ocrserve.judge.lone_signs import may_lack_a_sign, usual_blanks
+from ocrserve.judge.lone_signs import columns_of_signs, may_lack_a_sign, usual_blanks
 from ocrserve.judge.omissions import report_unsure
 from ocrserve.judge.passages import Passage, box_of, key_of, printed_text, printed_words
 from ocrserve.judge.rulings import Arbiter, Case, Ruling, is_exact, whole_lines
@@ -149,13 +149,14 @@ class Mender:
                     carried = self._alignment.carried.get(cell, text)
                     texts[cell] = carried if letters(carried) == letters(text) else text
         added = []
-        blanks = usual_blanks(cells)
+        blanks, of_signs = usual_blanks(cells), columns_of_signs(cells)
         for lost in self._alignment.lost_rows.get(index, ()):
             lines = lost.lines
             if self._can_add(lines):
                 added.append(lost)
                 report_unsure((w for line in lines for w in printed_words(line)), self._verdict)
-                if may_lack_a_sign(lost, blanks):
+                # A PDF's ticks can be drawings, or glyphs with no character.
+                if may_lack_a_sign(lost, blanks) or not of_signs.issubset(lost.columns):
                     self._verdict.findings.add(Finding.UNREAD)
                 box = union(line.box for line in lines)
                 self._note(Doubt(join_lines(lines), "", box, DoubtKind.RECOVERED))

@@ -189,19 +189,6 @@ def test_writing_that_neither_reader_read_is_flagged():
     assert verdict.failed == [own.box for own in scrawl]
 
 
-def test_label_stays_with_the_value_on_its_line():
-    labels, values = paragraph(["Subtotal", "Tax"]), paragraph(["4,568.08", "867.94"], column=30)
-    blocks = [text("Subtotal Tax", labels), text("4,568.08 867.94", values)]
-    verdict = judge(blocks, witness(labels, values), True)
-    assert contents(verdict) == ["Subtotal 4,568.08\nTax 867.94"]
-
-
-def test_a_formula_is_no_value_of_what_stands_before_it():
-    one, other = [line("Exercise a", 0)], [line("b) z2 = −49", 0, 30, maths=True)]
-    blocks = [text("Exercise a", one), text(r"b) \(z^2 = -49\)", other)]
-    assert contents(judge(blocks, witness(one, other), True)) == [b.content for b in blocks]
-
-
 def test_locating_changes_nothing_and_guesses_no_place():
     lines = paragraph(CLAUSE)
     (block,) = locate([text(f"{CLAUSE[0]} indeed", lines[:1])], witness(lines[:1])).blocks
@@ -345,13 +332,6 @@ def test_paragraph_that_the_model_called_a_picture_comes_back():
 def test_one_greek_symbol_does_not_keep_a_scans_number_from_being_checked():
     lines = [line("The film must be at most 30 μm thick on delivery", 0, source=READER)]
     assert judge([text(lines[0].text.replace("30", "80"), lines)], witness(lines), True).flagged
-
-
-def test_sentence_that_ends_in_a_colon_is_no_label_of_the_column_beside_it():
-    left = [line("The supplier shall deliver all of the following goods:", 0)]
-    right = [line("Notes for buyers", 0, 62)]
-    blocks = [text(own[0].text, own) for own in (left, right)]
-    assert contents(judge(blocks, witness(left, right), True)) == [left[0].text, right[0].text]
 
 
 def test_a_sign_at_the_end_of_a_line_stays_with_its_number():

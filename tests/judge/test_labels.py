@@ -1,0 +1,24 @@
+"""A label and the value on its printed line."""
+
+from ocrserve.judge import judge
+from tests.judge.printed import contents, line, paragraph, text, witness
+
+
+def test_label_stays_with_the_value_on_its_line():
+    labels, values = paragraph(["Subtotal", "Tax"]), paragraph(["4,568.08", "867.94"], column=30)
+    blocks = [text("Subtotal Tax", labels), text("4,568.08 867.94", values)]
+    verdict = judge(blocks, witness(labels, values), True)
+    assert contents(verdict) == ["Subtotal 4,568.08\nTax 867.94"]
+
+
+def test_a_formula_is_no_value_of_what_stands_before_it():
+    one, other = [line("Exercise a", 0)], [line("b) z2 = −49", 0, 30, maths=True)]
+    blocks = [text("Exercise a", one), text(r"b) \(z^2 = -49\)", other)]
+    assert contents(judge(blocks, witness(one, other), True)) == [b.content for b in blocks]
+
+
+def test_sentence_that_ends_in_a_colon_is_no_label_of_the_column_beside_it():
+    left = [line("The supplier shall deliver all of the following goods:", 0)]
+    right = [line("Notes for buyers", 0, 62)]
+    blocks = [text(own[0].text, own) for own in (left, right)]
+    assert contents(judge(blocks, witness(left, right), True)) == [left[0].text, right[0].text]

@@ -33,7 +33,7 @@ class Steps(NamedTuple):
     odds: np.ndarray
     """Of `likeliest`."""
     likeliest: np.ndarray
-    """The same as `best`, but a character even where no character is likelier."""
+    """As `best`, but where that is 0, the character that came closest."""
 
     @classmethod
     def of(cls, none: np.ndarray, odds: np.ndarray, index: np.ndarray) -> "Steps":

@@ -28,7 +28,7 @@ import cv2
 
 import ocrserve.judge
 from benchmarks.drafts.recorded import Recorded, recorded_in
-from benchmarks.trust_data.faults import FAULTS
+from benchmarks.trust_data.faults import FAULTS, SIGN
 from benchmarks.trust_data.pages import KnownPage, generate, scan
 from benchmarks.trust_data.public import from_table_labels, from_text_layers
 from benchmarks.trust_data.texts import UNKNOWN_TO_THE_LINE_READER
@@ -93,11 +93,11 @@ def samples_of(page: KnownPage) -> list[Sample]:
 
 
 def text_of(blocks: Iterable[Block]) -> tuple[str, list[str], list[tuple[int, int, str]]]:
-    """What must be right: the letters in order, each number, and each cell's place."""
+    """What must be right: the letters in order, each number and sign, and each cell's place."""
     body = [b for b in blocks if b.type not in (BlockType.HEADER, BlockType.FOOTER)]
     text = " ".join(f"{block.marker or ''} {visible_text([block])}" for block in body)
     cells = [(c.row, c.column, letters(c.text)) for b in body for c in cells_of(b) if c.text]
-    return letters(text), re.findall(r"\d+(?:[.,]\d+)+", text), cells
+    return letters(text), re.findall(rf"\d+(?:[.,]\d+)+|{SIGN.pattern}", text), cells
 
 
 def outcome(verdict: Verdict, page: KnownPage) -> str:

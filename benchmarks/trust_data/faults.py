@@ -6,12 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from benchmarks.trust_data.pages import KnownPage
+from ocrserve.boxes import union
 from ocrserve.document import Block, BlockType
-from ocrserve.table import cells_of, row_count, with_cells
+from ocrserve.table import cells_of, row_count, rows_of, with_cells
 
 Planted = list[Block] | None
 NUMBER = re.compile(r"\d[\d,.]*\d|\d")
 LONG_WORD = re.compile(r"[^\W\d_]{5,}")
+SIGN = re.compile(r"(?<=\d)%|[$€£¥<>≤≥±](?=\d)|(?<![^\s(])[-.](?=\d)")
+"""One that changes what its number means."""
 SHORTEST_LINE = 4
 
 
@@ -121,6 +124,58 @@ def wrong_cell(page: KnownPage, rng: random.Random) -> Planted:
     return _with(page, index, with_cells(page.blocks[index], cells.values()))
 
 
+def shifted_row(page: KnownPage, rng: random.Random) -> Planted:
+    """An empty cell is skipped, so all that follow it lie one column too far left."""
+    if (index := _pick(page, rng, _plain_rows)) is None:
+        return None
+    rows, plain = rows_of(cells_of(page.blocks[index])), _plain_rows(page.blocks[index])
+    gaps = [
+        (row, at)
+        for row in rows
+        if row and row[0].row in plain and all(cell.column_span == 1 for cell in row)
+        for at, cell in enumerate(row[:-1])
+        if not cell.text and row[at + 1].text
+    ]
+    if not gaps:
+        return None
+    row, at = rng.choice(gaps)
+    texts = [cell.text for cell in (*row[:at], *row[at + 1 :], row[at])]
+    shifted = [replace(cell, text=text) for cell, text in zip(row, texts, strict=True)]
+    others = [cell for other in rows if other is not row for cell in other]
+    return _with(page, index, with_cells(page.blocks[index], [*others, *shifted]))
+
+
+def merged_rows(page: KnownPage, rng: random.Random) -> Planted:
+    if (index := _pick(page, rng, _plain_rows)) is None:
+        return None
+    cells, plain = cells_of(page.blocks[index]), _plain_rows(page.blocks[index])
+    row = rng.choice(plain)
+    under = {cell.column: cell.text for cell in cells if cell.row == row + 1}
+    if row + 1 not in plain or under.keys() != {cell.column for cell in cells if cell.row == row}:
+        return None
+    merged = [
+        replace(cell, text=f"{cell.text} {under[cell.column]}".strip())
+        if cell.row == row
+        else replace(cell, row=cell.row - (cell.row > row))
+        for cell in cells
+        if cell.row != row + 1
+    ]
+    return _with(page, index, with_cells(page.blocks[index], merged))
+
+
+def dropped_line_and_wrong_box(page: KnownPage, rng: random.Random) -> Planted:
+    """Another block's box has grown over the one that lost the line."""
+    if not (planted := dropped_line(page, rng)) or len(planted) < 2:
+        return None
+    pairs = enumerate(zip(planted, page.blocks, strict=False))
+    changed = next((at for at, (new, old) in pairs if new != old), len(planted) - 1)
+    at = changed - 1 if changed else 1
+    planted[at] = replace(
+        planted[at], boxes=(union([*planted[at].boxes, *planted[changed].boxes]),)
+    )
+    return planted
+
+
 def _rewrite(
     page: KnownPage, rng: random.Random, pattern: re.Pattern[str], change: Callable[[str], str]
 ) -> Planted:
@@ -152,6 +207,10 @@ def changed_number(page: KnownPage, rng: random.Random) -> Planted:
     return _rewrite(page, rng, NUMBER, change)
 
 
+def lost_sign(page: KnownPage, rng: random.Random) -> Planted:
+    return _rewrite(page, rng, SIGN, lambda sign: "")
+
+
 def changed_word(page: KnownPage, rng: random.Random) -> Planted:
     def change(word: str) -> str:
         at = rng.randrange(1, len(word) - 1)
@@ -163,4 +222,5 @@ def changed_word(page: KnownPage, rng: random.Random) -> Planted:
 FAULTS: tuple[Callable[[KnownPage, random.Random], Planted], ...] = (
     *(dropped_line, dropped_row, changed_number, dropped_block, wrong_cell),
     *(doubled_line, doubled_row, invented_text, changed_word),
+    *(lost_sign, shifted_row, merged_rows, dropped_line_and_wrong_box),
 )

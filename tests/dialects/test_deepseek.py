@@ -141,3 +141,10 @@ def test_real_answers_keep_every_word_and_box(corpus):
         assert re.findall(r"\w", read) == re.findall(r"\w", untagged), file.name
         assert sum(len(block.boxes) for block in blocks) == len(re.findall(r"\[\d+, \d+, ", raw))
         assert not any(block.type is BlockType.OTHER for block in blocks)
+
+
+@pytest.mark.parametrize("damaged", ["[100, 200, 300, 400]]", "<|det|>[[100, hoto 200, 300, 400]]"])
+def test_a_damaged_box_does_not_become_text(damaged):
+    assert parse(f"<|ref|>text<|/ref|>{damaged}<|/det|>\nTide") == parse(
+        "<|ref|>text<|/ref|><|det|>[[100, 200, 300, 400]]<|/det|>\nTide"
+    )

@@ -50,9 +50,11 @@ _SPECIAL = r"<｜[\w▁]{1,40}｜>|<\|(?:User|Assistant)\|>"
 _NOT_FOR_PROMPTS = re.compile(f"<image>|{_SPECIAL}")
 _STRAY = re.compile(rf"{_SPECIAL}|<\|(?:/ref|/det|grounding)\|>|<(?:\|/?[a-z]{{0,9}}\|?)?\Z")
 _BOXES = r"<\|det\|>(?P<{}>[-0-9.,\[\] ]*+)(?:<\|/det\|>)?"
+_DAMAGED_BOXES = r"(?:<\|det\|>)?(?P<damaged>\[[^<\n]*+)(?<=\])<\|/det\|>"
+"""The model sometimes leaves out the opening tag, or writes a word among the numbers."""
 _OPENING = re.compile(
     r"<\|ref\|>(?P<label>(?:[^<\n]|<(?!\||\Z))*+)(?:<\|/ref\|>)?"
-    rf"(?:\s*+{_BOXES.format('boxes')})?|{_BOXES.format('bare')}"
+    rf"(?:\s*+(?:{_DAMAGED_BOXES}|{_BOXES.format('boxes')}))?|{_BOXES.format('bare')}"
 )
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _IDENTIFIER = re.compile(r"[a-z_]*")
@@ -134,7 +136,7 @@ def _regions(raw: str) -> Iterator[_Region]:
     region = _Region(None, (), 0, 0, len(raw))
     for match in _OPENING.finditer(raw):
         yield region._replace(end=match.start())
-        corners = (match["boxes"] or match["bare"] or "").rpartition("]")[0]
+        corners = (match["damaged"] or match["boxes"] or match["bare"] or "").rpartition("]")[0]
         numbers = [float(number) for number in _NUMBER.findall(corners)]
         boxes = tuple(dict.fromkeys(scale_boxes(numbers, _GRID)))[:_MAX_BOXES]
         label = (match["label"] or "text").strip()

@@ -60,3 +60,9 @@ def test_lost_line_with_another_sign_is_no_row(source, boxes):
     note = [line("See below", 7.5, source=source), line("⇒", 7.5, 40, source)]
     verdict = judge([table(FEATURES, lines if boxes else ())], witness(lines, note), True)
     assert rows(verdict.blocks[0]) == FEATURES
+
+
+def test_a_lost_tick_returns_from_the_pdfs_text(source, boxes):
+    written = [*FEATURES[:3], ["Sharing", "", "", "✓"], FEATURES[4]]
+    expected = ([FEATURES], ["recovered_text"]) if source is LAYER else ([written], [])
+    assert judged(written, source, boxes) == expected

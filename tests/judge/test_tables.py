@@ -322,11 +322,12 @@ def test_text_that_slipped_into_the_row_below_goes_back(source):
     assert rows(block) == DOSES
 
 
-def test_formula_in_the_wrong_cell_is_disputed_and_kept(source):
+def test_formula_in_the_wrong_cell_moves_as_it_was_written(source):
     lines, written = grid(DOSES, columns=DOSE_COLUMNS, source=source), [*map(list, DOSES)]
     written[3][2], written[3][4] = "", r"\(13.9\)"
     verdict = judge([table(written, lines)], witness(lines), True)
-    assert (rows(verdict.blocks[0]), findings(verdict)) == (written, ["disputed"])
+    written[3][2], written[3][4] = written[3][4], ""
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (written, ["corrected"])
 
 
 def test_repeated_headings_do_not_swap_their_columns(source):

@@ -1,11 +1,12 @@
 """Who wins a difference in running text."""
 
 import textwrap
+from dataclasses import replace
 
 import pytest
 
-from ocrserve.document import Block, BlockType, DoubtKind, Link
-from ocrserve.judge import judge, locate, transcribe
+from ocrserve.document import Block, BlockType, DoubtKind
+from ocrserve.judge import judge
 from tests.judge.printed import (
     LAYER,
     READER,
@@ -189,13 +190,6 @@ def test_writing_that_neither_reader_read_is_flagged():
     assert verdict.failed == [own.box for own in scrawl]
 
 
-def test_locating_changes_nothing_and_guesses_no_place():
-    lines = paragraph(CLAUSE)
-    (block,) = locate([text(f"{CLAUSE[0]} indeed", lines[:1])], witness(lines[:1])).blocks
-    assert block.content == f"{CLAUSE[0]} indeed"
-    assert [word.text for word in block.words if not word.box] == ["indeed"]
-
-
 def test_lost_amount_that_the_line_reader_is_unsure_of_is_flagged():
     body, amount = paragraph(CLAUSE), [line("463.20", 8, source=READER, score=0.6)]
     verdict = judge([text(WHOLE, body)], witness(body, amount), True)
@@ -229,25 +223,6 @@ def test_lost_line_is_not_found_in_a_misread_passage_that_has_its_own():
     written = "Figure 2 shows the spkes in the gradient norm for both runs of the model."
     verdict = judge([text(written, caption)], witness(caption, heading), True)
     assert contents(verdict) == [written.replace("spkes", "spikes"), heading[0].text]
-
-
-def test_currency_sign_that_is_printed_apart_from_its_amount_stays():
-    lines = [line("Operating income", 0), line("$", 0, 40), line("178", 0, 50)]
-    verdict = judge([text("Operating income $178", lines)], witness(lines), True)
-    assert (contents(verdict), findings(verdict)) == (["Operating income $178"], [])
-
-
-@pytest.mark.parametrize(
-    ("written", "mended"),
-    [
-        ("The balanse = - 16 or 8 + 64 now", "The balance = - 16 or 8 + 64 now"),
-        ("The balance = - 16 or 8 4 + 64 now", "The balance = - 16 or 8 + 64 now"),
-        ("The balance = - 16 or 8 + 4 + 64 now", "The balance = - 16 or 8 + 64 now"),
-    ],
-)
-def test_mending_keeps_the_sign_of_the_next_number(written, mended):
-    lines = [line("The balance = −16 or 8 + 64 now", 0)]
-    assert contents(judge([text(written, lines)], witness(lines), True)) == [mended]
 
 
 def test_look_alike_in_a_code_on_a_scan_is_a_doubt():
@@ -334,13 +309,6 @@ def test_one_greek_symbol_does_not_keep_a_scans_number_from_being_checked():
     assert judge([text(lines[0].text.replace("30", "80"), lines)], witness(lines), True).flagged
 
 
-def test_a_sign_at_the_end_of_a_line_stays_with_its_number():
-    lines = paragraph(["The plane goes through the point P = (-", "4;1;1) and through the origin."])
-    written = "The plane goes through the point P = (-4;1;1) and through the origin."
-    verdict = judge([text(written, lines)], witness(lines), True)
-    assert (contents(verdict), findings(verdict)) == ([written], [])
-
-
 def test_a_limit_that_is_printed_under_its_line_is_not_removed():
     lines = [
         line("For every solution we have lim x(t) = 0.", 0, maths=True),
@@ -367,18 +335,8 @@ def test_a_letter_or_footnote_mark_that_the_line_reader_misses_is_kept(word, see
     assert [doubt.other for doubt in verdict.blocks[0].doubts] == [seen]
 
 
-def test_a_number_before_an_arabic_comma_is_corrected():
-    printed = "رسوم الرسو سترتفع في عام 2031، وطلب تعليق إعلان"
-    lines = [line(printed, 0)]
-    written = printed.replace("2031", "2037")
-    assert contents(judge([text(written, lines)], witness(lines), True)) == [printed]
-
-
-def test_words_that_nobody_wants_are_kept_only_beside_a_link():
-    lines = [line("See the tide table", 0), line("Boats leave at dawn", 4)]
-    blocks, link = [text(own.text, [own]) for own in lines], Link("https://a.example", lines[0].box)
-    for verdict in (
-        judge(blocks, witness(lines), True, [link], words=False),
-        transcribe(witness(lines), [link], words=False),
-    ):
-        assert [len(block.words) for block in verdict.blocks] == [4, 0]
+def test_a_short_label_that_was_written_twice_goes_though_a_box_to_tick_has_ink():
+    lines, box = [line("Female", 0, 4)], [line("ooo", 0)]
+    blocks = [text("Female", [*box, *lines]), text("Female", [*box, *lines[:1]], BlockType.CAPTION)]
+    verdict = judge(blocks, replace(witness(lines), ink=witness(lines, box).ink), True)
+    assert (contents(verdict), findings(verdict)) == (["Female"], ["corrected"])

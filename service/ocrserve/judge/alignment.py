@@ -62,10 +62,12 @@ class Alignment:
         """Outside every passage. Those that could not be read are among them."""
         self.lost_rows = housing.lost_rows
         """By their table's block."""
-        self.moved = housing.moved
-        """Both sides of each value that the model wrote into another cell."""
-        self.carried = housing.carried
-        """By its new cell, the model's own text of such a value, which has all of its signs."""
+        self.lost_signs = housing.lost_signs
+        """By the cell that the model left empty."""
+        self.merged = housing.merged
+        """The print of each cell that holds the labels of several rows."""
+        self.moves = housing.moves
+        """By their table's block, the misplaced cells, and where each is printed."""
         self.broken_tables = housing.broken_tables
         """Blocks whose rows and columns are not those of the print."""
 

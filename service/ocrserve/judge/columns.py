@@ -39,7 +39,9 @@ def printed_columns(found: Mapping[Passage, Box], column_count: int) -> dict[Pas
     plain = [
         cell
         for cell in found
-        if cell.place.column_span == 1 and (filled[cell.place.row] > 1 or column_count == 1)
+        if cell.place.column_span == 1
+        # Words that have a row to themselves are a subheading, wherever they are set.
+        and (filled[cell.place.row] > 1 or column_count == 1 or key_of(cell.tokens).isdigit())
     ]
     top = min((cell.place.row for cell in plain), default=0)
     headings = {cell for cell in plain if cell.place.row == top}

@@ -11,13 +11,14 @@ from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.grid import LostRow
 from ocrserve.judge.kinds import plain
 from ocrserve.judge.layout import join_lines
-from ocrserve.judge.passages import Passage, printed_text, with_signs
+from ocrserve.judge.passages import Passage, Token, printed_text, with_signs
 from ocrserve.similarity import UNSPACED, letters
 from ocrserve.table import column_count, with_cells
 from ocrserve.witness import Line
 
 _NEEDS_NO_SPACE = re.compile(rf"[\s{UNSPACED}]")
 _OPENING_SIGNS = re.compile(r"^\W*")
+_CLOSING_SIGNS = re.compile(r"(?<!\W)\W*$")
 _MARKER = re.compile(r"(\S*\w\S*)\s+(.*)", re.S)
 
 
@@ -35,8 +36,6 @@ def edited(passage: Passage, differences: Iterable[Difference], alignment: Align
 def _span(difference: Difference, alignment: Alignment) -> tuple[int, int]:
     """The model's text that gives way, with the signs for which the witness brings its own."""
     pieces, tokens, words = difference.passage.pieces, difference.tokens, difference.words
-    if tokens == difference.passage.tokens and not alignment.moved.isdisjoint(tokens):
-        return 0, len(difference.passage.text)  # A value's signs leave its cell with it.
     if tokens:
         first, stop = tokens[0].index, tokens[-1].index + 1
     elif difference.before:
@@ -60,9 +59,26 @@ def _span(difference: Difference, alignment: Alignment) -> tuple[int, int]:
     ):
         while first and not pieces[first - 1].key and tokens:
             first -= 1
+    if words and tokens:
+        first, stop = _with_doubled_signs(pieces, first, stop, plain(printed_text(words)))
     if first == stop:
         return (pieces[first - 1].end,) * 2 if first else (0, 0)
     return pieces[first].start, pieces[stop - 1].end
+
+
+def _with_doubled_signs(pieces: list[Token], first: int, stop: int, new: str) -> tuple[int, int]:
+    """A model may set a space inside a bracket or before a comma, which the new text brings too."""
+    signs = ""
+    while first and not pieces[first - 1].key:
+        if (signs := plain(pieces[first - 1].text) + signs) not in _OPENING_SIGNS.findall(new)[0]:
+            break
+        first -= 1
+    signs = ""
+    while stop < len(pieces) and not pieces[stop].key:
+        if (signs := signs + plain(pieces[stop].text)) not in _CLOSING_SIGNS.findall(new)[0]:
+            break
+        stop += 1
+    return first, stop
 
 
 def _signs_before_the_next(difference: Difference, alignment: Alignment) -> str:

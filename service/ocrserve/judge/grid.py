@@ -21,7 +21,7 @@ from ocrserve.boxes import (
 )
 from ocrserve.document import Box
 from ocrserve.judge.columns import printed_columns, with_twins_in_order
-from ocrserve.judge.kinds import is_value
+from ocrserve.judge.kinds import is_one_letter, is_value
 from ocrserve.judge.passages import Passage, key_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows, reaches_into, sticks_out_of
@@ -57,6 +57,11 @@ def stretches(lines: Sequence[Line]) -> Strips[list[Line]]:
 
 def _is_close(box: Box, other: Box) -> bool:
     return -2 * overlap_down(box, other) < height(box)
+
+
+def _is_entry(key: str) -> bool:
+    """A number, or a letter such as the X in a form."""
+    return key.isdigit() or is_one_letter(key)
 
 
 def _typical(boxes: Sequence[Box]) -> Box:
@@ -243,7 +248,7 @@ class Grid:
             is_wide = 0 in columns or 2 * len(columns) > self._width
             goes_on = bool(lost) and -2 * overlap_down(last, box) < self._row_gap
             cannot_wrap = any(
-                self._is_an_amount(o) or self._parts_amounts(o, above, below) for o in printed
+                self.is_an_amount(o) or self._parts_amounts(o, above, below) for o in printed
             )
             starts_a_row = cannot_wrap or (is_wide and not goes_on)
             if row is not None:
@@ -264,13 +269,13 @@ class Grid:
             lost_row.columns = [self._first_column(line.box) for line in lost_row.lines]
         return cells, list(lost.values())
 
-    def _is_an_amount(self, line: Line) -> bool:
+    def is_an_amount(self, line: Line) -> bool:
         """A number in a column of numbers, which do not wrap."""
-        return letters(line.text).isdigit() and self._numbers_lead[self.column_at(line.box)] > 0
+        return _is_entry(letters(line.text)) and self._numbers_lead[self.column_at(line.box)] > 0
 
     def _parts_amounts(self, line: Line, above: int, below: int) -> bool:
         """As a subheading does. It has only numbers or signs to join, above and below."""
-        beside = (self.cell_at(row, line.box) for row in (above, below))
+        beside = (self.cell_at(row, line.box) for row in (above, below) if row >= 0)
         return all(cell and cell.text and not any(map(str.isalpha, cell.text)) for cell in beside)
 
     @cached_property
@@ -283,7 +288,7 @@ class Grid:
         """By how many cells each column's numbers outnumber its other texts."""
         lead: Counter[int] = Counter()
         for cell in self.found:
-            lead[cell.place.column] += 1 if key_of(cell.tokens).isdigit() else -1
+            lead[cell.place.column] += 1 if _is_entry(key_of(cell.tokens)) else -1
         return lead
 
     def _first_column(self, box: Box) -> int:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
@@ -14,7 +15,8 @@ from ocrserve.document import Block, BlockType, Box
 from ocrserve.judge.columns import have_swapped
 from ocrserve.judge.grid import Grid, LostRow, stretches
 from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
-from ocrserve.judge.lone_signs import has_only_signs_more, sign_has_moved
+from ocrserve.judge.lone_signs import lost_signs, sign_has_moved
+from ocrserve.judge.merged_rows import merged_labels
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.prose import Prose
@@ -29,7 +31,11 @@ ILLEGIBLE_SHARE = 0.1
 _WORDLESS = (BlockType.FORMULA, BlockType.FIGURE)
 """Their print is matched with no words, and so could pass for rows of a table beside them."""
 
-Arrival = tuple[Box, list[Printed], Passage | None]
+
+class Move(NamedTuple):
+    home: Passage
+    """The cell in whose place the text is printed."""
+    words: list[Printed]
 
 
 class Housing:
@@ -39,9 +45,8 @@ class Housing:
         passages: Sequence[Passage],
         words: Mapping[Line, list[Printed]],
         placer: Placer,
-        matches: dict[Token, Match],
+        matches: Mapping[Token, Match],
     ) -> None:
-        """A value that stands in the wrong cell is taken out of `matches`."""
         self._blocks, self._passages, self._words = blocks, passages, words
         self._spots, self._matches = placer.spots, matches
         self._sharing = Counter(block.boxes for block in blocks)
@@ -56,8 +61,9 @@ class Housing:
         self.lines: dict[Passage, list[Line]] = defaultdict(list)
         self.lost_lines: list[Line] = []
         self.lost_rows: dict[int, list[LostRow]] = {}
-        self.moved: set[Token | Printed] = set()
-        self.carried: dict[Passage, str] = {}
+        self.lost_signs: dict[Passage, Line] = {}
+        self.merged: dict[Passage, Box] = {}
+        self.moves: dict[int, dict[Passage, Move]] = {}
         self.broken_tables: set[int] = set()
 
     def house(self, regions: Regions) -> None:
@@ -108,59 +114,61 @@ class Housing:
         differing = set(filter(self._differs, cells))
         homes, lost = grid.share_out(own, differing)
         arrivals = [
-            (line.box, self._words[line], cell)
-            for line, cell in homes
-            if not (cell and is_misread_sign(line, cell.text))
+            (line, cell) for line, cell in homes if not (cell and is_misread_sign(line, cell.text))
         ]
+        settled = {cell: box for cell, box in grid.found.items() if cell not in differing}
         # Where cells cannot be read, those that can may have been paired with the wrong print.
         legible = sum(not line.trusted for line in own) <= ILLEGIBLE_SHARE * len(grid.found)
-        misplaced = [cell for cell in grid.misplaced if legible]
-        moves = [
-            (box, self._matched_words(cell), grid.cell_at(grid.row_at(box), box))
-            for cell in misplaced
-            for box in [grid.found[cell]]
-        ]
-        arrivals += moves
-        unsettled = differing.union(misplaced)
-        settled = {cell: box for cell, box in grid.found.items() if cell not in unsettled}
-        # The witness cannot write a formula or a lone sign into another cell.
-        stuck = any(token.maths for cell in misplaced for token in cell.tokens)
-        stuck |= sign_has_moved(cells, grid)
-        # Nothing is moved on the word of cells that may have found the wrong print.
-        stuck |= bool(moves) and (
-            have_swapped(grid.found, differing)
-            or any(_scattered(self._matched_words(cell)) for cell in grid.found)
-        )
-        if legible and (stuck or self._collide(arrivals, settled) or _crowd(moves, settled)):
+        if legible and (
+            grid.misplaced or sign_has_moved(cells, grid) or self._collide(arrivals, settled, grid)
+        ):
             self.broken_tables.add(grid.block)
             self.lines[cells[0]] += own
+            if grid.misplaced and (moves := self._moves(grid, differing)):
+                self.moves[grid.block] = moves
         else:
             self.lost_rows[grid.block] = lost
-            for cell, (_, words, home) in zip(misplaced, moves, strict=True):
-                if home and words and has_only_signs_more(cell.text, words, self._signs):
-                    self.carried[home] = cell.text
-            self._move(misplaced, arrivals)
+            self.lost_signs |= lost_signs(cells, grid)
+            for cell in merged_labels({cell: self._matched_words(cell) for cell in grid.found}):
+                self.merged[cell] = grid.found[cell]
+            for line, home in arrivals:
+                if home:
+                    self._house(self._words[line], home)
             for line, home in homes:
                 self.lines[home or cells[0]].append(line)
         return own
 
-    def _collide(self, arrivals: list[Arrival], settled: dict[Passage, Box]) -> bool:
+    def _collide(
+        self, arrivals: list[tuple[Line, Passage | None]], settled: dict[Passage, Box], grid: Grid
+    ) -> bool:
         """Whether print that stands apart would have to share a cell, or would have none."""
         return any(
-            word.line.trusted and not word.line.maths
-            for box, words, cell in arrivals
-            if cell is None or (cell in settled and on_one_baseline(settled[cell], box))
-            for word in words
+            self._words[line] and line.trusted and not line.maths
+            for line, cell in arrivals
+            if cell is None
+            or (
+                cell in settled
+                and (on_one_baseline(settled[cell], line.box) or grid.is_an_amount(line))
+            )
         )
 
-    def _move(self, misplaced: list[Passage], arrivals: list[Arrival]) -> None:
-        for cell in misplaced:
-            self.moved.update(cell.tokens, self._matched_words(cell))
-            for token in cell.tokens:
-                self._matches.pop(token, None)
-        for _, words, home in arrivals:
-            if home:
-                self._house(words, home)
+    def _moves(self, grid: Grid, differing: set[Passage]) -> dict[Passage, Move]:
+        """None unless each misplaced cell has a place of its own to go to."""
+        # Nothing is moved on the word of cells that may have found the wrong print.
+        if (
+            have_swapped(grid.found, differing)
+            or any(_scattered(self._matched_words(cell)) for cell in grid.found)
+            or any(w.line.maths for cell in grid.misplaced for w in self._matched_words(cell))
+        ):
+            return {}
+        moves = {
+            cell: Move(home, self._matched_words(cell))
+            for cell in grid.misplaced
+            for box in [grid.found[cell]]
+            if (home := grid.cell_at(grid.row_at(box), box))
+        }
+        free = {move.home for move in moves.values()} - (grid.found.keys() - moves.keys())
+        return moves if len(free) == len(grid.misplaced) else {}
 
     def _house(self, words: Sequence[Printed], passage: Passage) -> None:
         """After the last of the passage's words that is printed before them."""
@@ -184,7 +192,7 @@ class Housing:
                 continue
             grid = grids.get(passage.block)
             cell = grid.cell_at(grid.row_at(word.box), word.box) if grid else None
-            if cell and cell is not passage and self._differs(cell):
+            if cell and cell is not passage and (self._differs(cell) or not cell.text):
                 self._house([word], cell)
             else:
                 self.homes[word] = passage, position
@@ -268,12 +276,6 @@ def _scattered(words: Sequence[Printed]) -> bool:
     rows = printed_rows(dict.fromkeys(word.line for word in words))
     boxes = [union(line.box for line in row) for row in rows]
     return any(overlap_across(one, other) <= 0 for one, other in pairwise(boxes))
-
-
-def _crowd(moves: list[Arrival], settled: dict[Passage, Box]) -> bool:
-    """Whether a value that is moved would share its new cell, or would have none."""
-    homes = [cell for _, _, cell in moves]
-    return len(set(homes)) < len(homes) or any(cell is None or cell in settled for cell in homes)
 
 
 def _precedes(one: Box, other: Box) -> bool:

@@ -5,10 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from ocrserve.boxes import centre, on_one_baseline
 from ocrserve.document import Origin
 from ocrserve.judge.passages import Printed, Token, key_of
-from ocrserve.judge.strips import Strips
 from ocrserve.similarity import UNSPACED, letters
 from ocrserve.witness import Line
 
@@ -26,10 +24,7 @@ _FOREIGN = re.compile(rf"[^\W\d\0-\u017f{UNSPACED}]")
 _SHAPED = re.compile(r"(?!\d)[\u0590-\u109f\u1780-\u17ff]")
 _KANA = re.compile("[\u3041-\u30fa]")
 _CODE = re.compile(r"\d|\w[@_]\w|://")
-_NUMBER = re.compile(r"\d+(?:[.,:/]\d+)*")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
-_MINUS = re.compile(r"(?<![\w-])-(?=[$€£¥]?\d)")
-_UNITS = re.compile(r"[%$€£¥]")
 _FOOTNOTE_MARK = re.compile(rf"(^|.*[a-z]{{{SHORTEST_WORD}}}[.,;]?)\(?\d\d?\W*")
 _LIGATURE_START = re.compile(r"f+(?=[fil])|\bT(?=h)")
 _TWO_ALPHABETS = re.compile("[a-z][\u0400-\u04ff]|[\u0400-\u04ff][a-z]")
@@ -125,46 +120,3 @@ def _outline(key: str) -> str:
 def plain(text: str) -> str:
     """Without spaces, and with one kind of dash."""
     return "".join(unicodedata.normalize("NFKC", text).translate(_DASHES).split())
-
-
-def numbers_differ(
-    tokens: Sequence[Token],
-    words: Sequence[Printed],
-    exact: bool,
-    signs: Strips[Line],
-    own_lines: Sequence[Line],
-) -> bool:
-    """The same digits can be another number: 1.250 and 12.50, or 45 and -45.
-
-    Unless `exact`, commas count as points and units are not compared: in a scan both are specks.
-    `signs` are the lines that have no letters, as a column of dollar signs has not.
-    `own_lines` are the passage's, of which the one above may end with the number's sign.
-    """
-    passage, line = tokens[0].passage, words[0].line
-    ours = plain(passage.text[tokens[0].start : tokens[-1].end])
-    theirs = plain("".join(word.text for word in line.words[words[0].index : words[-1].index + 1]))
-    # Over two lines, a number is a fraction, or has been broken anywhere.
-    if words[-1].line is not line or ours == theirs or not _NUMBER.search(ours):
-        return False
-    if not exact:
-        ours, theirs = ours.replace(",", "."), theirs.replace(",", ".")
-    if _NUMBER.findall(ours) != _NUMBER.findall(theirs):
-        return True
-    # A sign may be set close in one reading and stand apart in the other.
-    first, last = tokens[0].index, words[-1].index
-    pieces = passage.pieces[max(first - 1, 0) : first + len(tokens) + 1]
-    around_ours = plain("".join(piece.text for piece in pieces))
-    around_theirs = plain(
-        "".join(w.text for w in line.words[max(words[0].index - 1, 0) : last + 2])
-    )
-    apart = (own for own in signs.level_with(line.box) if on_one_baseline(own.box, line.box))
-    around_theirs += plain("".join(own.text for own in apart))
-    if words[0].index == 0:
-        above = (own for own in own_lines if own.words and centre(own.box)[1] < line.box[1])
-        if previous := max(above, key=lambda own: own.box[1], default=None):
-            around_theirs += "" if letters(end := previous.words[-1].text) else plain(end)
-    return any(
-        sign not in around
-        for text, around in ((ours, around_theirs), (theirs, around_ours))
-        for sign in (*_MINUS.findall(text), *(_UNITS.findall(text) if exact else ()))
-    )

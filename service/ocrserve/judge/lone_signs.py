@@ -1,13 +1,13 @@
 """Cells that hold only a sign, such as a tick or a dash, and so have no letters to align."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from ocrserve.document import Origin
 from ocrserve.judge.grid import Grid, LostRow
 from ocrserve.judge.kinds import plain
-from ocrserve.judge.passages import Passage, Printed, box_of, printed_text
-from ocrserve.judge.strips import Strips
+from ocrserve.judge.passages import Passage
 from ocrserve.similarity import letters
 from ocrserve.witness import Line
 
@@ -26,12 +26,15 @@ def sign_has_moved(cells: Sequence[Passage], grid: Grid) -> bool:
     return lost and not all(printed[cell] for cell in written)
 
 
-def has_only_signs_more(written: str, words: Sequence[Printed], signs: Strips[Line]) -> bool:
-    """Than these words: signs that are printed apart, or that the line reader may have missed."""
-    before, found, after = plain(written).partition(plain(printed_text(words)))
-    apart = "".join(plain(line.text) for line in signs.level_with(box_of(words)))
-    is_exact = words[0].line.source is Origin.TEXT_LAYER
-    return bool(found) and (not is_exact or set(before + after) <= set(apart))
+def lost_signs(cells: Sequence[Passage], grid: Grid) -> dict[Passage, Line]:
+    """Those that the PDF's text has in empty cells. A currency's sign belongs to an amount."""
+    return {
+        cell: signs[0]
+        for cell in cells
+        if not cell.text and (signs := grid.signs_in(cell)) and not signs[1:]
+        if signs[0].source is Origin.TEXT_LAYER
+        and unicodedata.category(signs[0].text[0]) not in ("Sc", "Co")
+    }
 
 
 def usual_blanks(cells: Sequence[Passage]) -> dict[int, set[str]]:

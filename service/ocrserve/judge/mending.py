@@ -12,10 +12,9 @@ from ocrserve.judge.editing import edited, with_rows, with_text
 from ocrserve.judge.layout import blocks_from, join_lines
 from ocrserve.judge.lone_signs import columns_of_signs, may_lack_a_sign, usual_blanks
 from ocrserve.judge.omissions import report_unsure
-from ocrserve.judge.passages import Passage, box_of, key_of, printed_text, printed_words
-from ocrserve.judge.rulings import Arbiter, Case, Ruling, is_exact, whole_lines
-from ocrserve.judge.verdict import Finding, Verdict
-from ocrserve.similarity import letters
+from ocrserve.judge.passages import Passage, box_of, is_exact, key_of, printed_text, printed_words
+from ocrserve.judge.rulings import Arbiter, Case, whole_lines
+from ocrserve.judge.verdict import Finding, Ruling, Verdict
 from ocrserve.table import cells_of, column_count
 from ocrserve.witness import Line
 
@@ -111,10 +110,9 @@ class Mender:
                 ours, theirs = theirs, ours
             kind = self._kind(case)
             self._note(Doubt(ours, theirs, box, kind))
-            if ruling is Ruling.MEND and self._alignment.moved.isdisjoint(words):
+            if ruling is Ruling.MEND:
                 report_unsure(words, self._verdict)
-            is_moved = not self._alignment.moved.isdisjoint(tokens)
-            if kind is DoubtKind.UNCERTAIN or not (is_exact(words) or is_moved):
+            if kind is DoubtKind.UNCERTAIN or not is_exact(words):
                 self._uncertain_words += len(tokens)
         return edited(passage, taken, self._alignment) if taken else passage.text
 
@@ -123,8 +121,7 @@ class Mender:
             return DoubtKind.UNCERTAIN if case.ruling is Ruling.DOUBT else DoubtKind.DISPUTED
         tokens, words = case.difference.tokens, case.difference.words
         lost = not tokens or len(whole_lines(words)) > 2 * len(tokens)
-        is_moved = not self._alignment.moved.isdisjoint(words)
-        return DoubtKind.RECOVERED if lost and not is_moved else DoubtKind.CORRECTED
+        return DoubtKind.RECOVERED if lost else DoubtKind.CORRECTED
 
     def _note(self, doubt: Doubt) -> None:
         self._doubts.append(doubt)
@@ -145,9 +142,13 @@ class Mender:
             boxes = [line.box for cell in row for line in self._alignment.lines.get(cell, ())]
             for cell in row:
                 if cell in cases and number not in removed:
-                    text = self._settle(cell, cases[cell], boxes or cell.boxes)
-                    carried = self._alignment.carried.get(cell, text)
-                    texts[cell] = carried if letters(carried) == letters(text) else text
+                    texts[cell] = self._settle(cell, cases[cell], boxes or cell.boxes)
+                elif sign := self._alignment.lost_signs.get(cell):
+                    texts[cell] = sign.text
+                    self._note(Doubt(sign.text, "", sign.box, DoubtKind.RECOVERED))
+                    self._verdict.errors += len(sign.text)
+        for cell in filter(self._alignment.merged.__contains__, cells):
+            self._dispute_merged(cell)
         added = []
         blanks, of_signs = usual_blanks(cells), columns_of_signs(cells)
         for lost in self._alignment.lost_rows.get(index, ()):
@@ -164,6 +165,12 @@ class Mender:
         if not (added or removed) and all(cell.text == text for cell, text in texts.items()):
             return block
         return with_rows(block, texts, cells, added, removed)
+
+    def _dispute_merged(self, cell: Passage) -> None:
+        box = self._alignment.merged[cell]
+        self._note(Doubt(cell.text, "", box, DoubtKind.DISPUTED))
+        self._verdict.failed.append(union([box, *cell.boxes]))
+        self._verdict.errors += len(cell.text)
 
     def _can_add(self, lines: Sequence[Line]) -> bool:
         """A row that the witness cannot vouch for in full is reported instead."""

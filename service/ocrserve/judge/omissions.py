@@ -10,11 +10,10 @@ from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.justified import rejoined
 from ocrserve.judge.layout import blocks_from, margins_of
 from ocrserve.judge.ordering import Order
-from ocrserve.judge.passages import Passage, Printed, printed_words
+from ocrserve.judge.passages import SURE, Passage, Printed, is_sure, printed_words
 from ocrserve.judge.placing import is_distinct
 from ocrserve.judge.regions import with_margin
 from ocrserve.judge.rows import printed_rows
-from ocrserve.judge.rulings import is_sure
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.similarity import letters
 from ocrserve.witness import Line, Witness, part_of
@@ -36,8 +35,9 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
         return [block for blocks in mended for block in blocks]
     order = Order(alignment)
     foreign = kinds.is_foreign(" ".join(passage.text for passage in alignment.passages))
-    maths = any(token.maths for passage in alignment.passages for token in passage.tokens)
+    maths = any(token.is_formula for passage in alignment.passages for token in passage.tokens)
     readable = [line for line in lost if _is_readable(line, foreign, maths)]
+    readable += _rest_of_their_rows(readable, lost, witness, verdict)
     taken = set(readable)
     unread = [line for line in lost if line not in taken and not _in_margin(line.box)]
     # A formula's box often misses, and its letters are no guide to where it lies.
@@ -59,6 +59,30 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     ):
         verdict.findings.add(Finding.RECOVERED)
     return order.merged(mended, added)
+
+
+def _rest_of_their_rows(
+    readable: Sequence[Line], lost: Sequence[Line], witness: Witness, verdict: Verdict
+) -> list[Line]:
+    """A sign or a short word could be a speck by itself, but among lost cells it is one more."""
+    if not readable:
+        return []
+    rest, known = [], set(readable)
+    free = {*lost, *(line for line in witness.lines if not letters(line.text))}
+    for row in printed_rows(witness.lines):
+        for run in (list(lines) for is_free, lines in groupby(row, free.__contains__) if is_free):
+            # What comes before the model's own text may be its bullet.
+            while run and run[-1] is not row[-1] and not letters(run[-1].text):
+                run.pop()
+            count = sum(line in known for line in run)
+            for line in run:
+                if line in known or line.maths or count <= bool(letters(line.text)):
+                    continue
+                if line.trusted and (letters(line.text) or min(line.scores, default=1) >= SURE):
+                    rest.append(line)
+                elif letters(line.text):
+                    verdict.findings.add(Finding.UNREAD)
+    return rest
 
 
 def report_unread(lines: Sequence[Line], witness: Witness, verdict: Verdict) -> None:
@@ -85,7 +109,7 @@ def _skipped(alignment: Alignment) -> list[Line]:
         part
         for passage, lines in alignment.lines.items()
         if (unread := [line for line in lines if not (line.trusted or line.maths)])
-        and all(token in alignment.matches and not token.maths for token in passage.tokens)
+        and all(token in alignment.matches and not token.is_formula for token in passage.tokens)
         for line in unread
         for part in _unfound_parts(line, found)
         if kinds.is_prose(part) or (passage.cell is None and part.text == line.text)

@@ -8,14 +8,18 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ocrserve.boxes import union
-from ocrserve.document import Block, BlockType, Box, Cell
+from ocrserve.document import Block, BlockType, Box, Cell, Origin
 from ocrserve.judge.layout import join_lines
 from ocrserve.similarity import WORD, letters
 from ocrserve.table import cells_of
 from ocrserve.witness import Line, part_of
 
+SURE = 0.9
+"""The line reader's score from which its word may replace or dispute the model's."""
+
 _MATHS = re.compile(r"(?<!\\)\\\((?:[^\\]|\\[^()])*+\\\)")
 _COMMAND = re.compile(r"\\(?:begin|end)\{[a-z*]+\}|\\([a-zA-Z]+)")
+_MARK = re.compile(r"\\\( ?(\{\})?[\^_](\\text|[\w\s{},*†‡()\[\]])+\\\)")
 _NO_LETTERS = "?"
 """The key of a formula that has only signs. It matches nothing."""
 
@@ -57,6 +61,11 @@ class Token:
     @property
     def text(self) -> str:
         return self.passage.text[self.start : self.end]
+
+    @property
+    def is_formula(self) -> bool:
+        """A footnote's mark is written as maths too, but no loose symbols are printed round it."""
+        return self.maths and not _MARK.fullmatch(self.text)
 
 
 @dataclass(eq=False, slots=True)
@@ -132,6 +141,14 @@ def printed_words(line: Line) -> list[Printed]:
         for index, word in enumerate(line.words)
         if (key := letters(word.text))
     ]
+
+
+def is_sure(word: Printed) -> bool:
+    return not word.line.scores or word.line.scores[word.index] >= SURE
+
+
+def is_exact(words: Iterable[Printed]) -> bool:
+    return all(word.line.source is Origin.TEXT_LAYER for word in words)
 
 
 def key_of(words: Iterable[Token | Printed]) -> str:

@@ -10,6 +10,7 @@ from ocrserve.judge.annotating import annotate
 from ocrserve.judge.labels import join_labels
 from ocrserve.judge.layout import reading_order
 from ocrserve.judge.mending import Mender
+from ocrserve.judge.moving import with_cells_moved
 from ocrserve.judge.omissions import recover
 from ocrserve.judge.passages import key_of
 from ocrserve.judge.rulings import Arbiter
@@ -26,7 +27,7 @@ def judge(
 ) -> Verdict:
     """`model_is_stronger` than the line reader, which then never replaces its words."""
     verdict = Verdict()
-    alignment = _align(blocks, witness)
+    alignment = with_cells_moved(_align(blocks, witness), verdict)
     verdict.confirmed = len(key_of(alignment.matches))
     mender = Mender(alignment, Arbiter(alignment, model_is_stronger), verdict)
     alignment = _realigned(alignment, recover(mender.mend(), alignment, verdict))

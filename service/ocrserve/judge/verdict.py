@@ -1,9 +1,22 @@
 """What the judge concludes about a reading."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from ocrserve.document import Block, Box, Origin, PageWarning
+
+
+class Ruling(Enum):
+    KEEP = auto()
+    """The witness has no say: the model's text stays, unverified."""
+    DOUBT = auto()
+    """The model's text stays, with a doubt."""
+    DISPUTE = auto()
+    """The same, and the page is flagged."""
+    MEND = auto()
+    """The witness's text is taken."""
+    OVERRULE = auto()
+    """The same, but it may be wrong too, so the page is flagged."""
 
 
 class Finding(StrEnum):

@@ -1,0 +1,204 @@
+"""Whether text that only the model has is doubled or invented, or was missed by the witness."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from functools import cached_property
+
+from ocrserve.boxes import gap, grown, height, width
+from ocrserve.document import BlockType, Box, Origin
+from ocrserve.judge import kinds
+from ocrserve.judge.alignment import Alignment, Difference
+from ocrserve.judge.finder import Finder
+from ocrserve.judge.passages import (
+    SURE,
+    Passage,
+    key_of,
+    with_signs,
+)
+from ocrserve.judge.placing import is_distinct
+from ocrserve.judge.regions import with_margin
+from ocrserve.judge.strips import Strips
+from ocrserve.judge.verdict import Ruling
+from ocrserve.similarity import letters
+from ocrserve.witness import Line
+
+LETTERS_PER_SQUARE = 3
+"""More than the smallest legible print puts in one square of the ink map."""
+
+
+@dataclass(frozen=True)
+class _Print:
+    """What is known of all the lines in a passage's place."""
+
+    keys: set[str]
+    formulas: set[str]
+    trusted: bool
+    exact: bool
+
+
+class Extras:
+    def __init__(self, alignment: Alignment, foreign: Container[Passage]) -> None:
+        """`foreign` passages are in a script that the line reader lacks."""
+        self._alignment, self._witness, self._foreign = alignment, alignment.witness, foreign
+        self._prints: dict[Passage, _Print] = {}
+        self._spare: dict[Passage, int] = {}
+
+    def rule(self, difference: Difference) -> Ruling:
+        """Text that only the model has goes if the page has no room for it."""
+        passage, tokens = difference.passage, difference.tokens
+        key, lines = key_of(tokens), self._alignment.lines.get(passage, [])
+        printed = self._print_of(passage)
+        if lines and not printed.exact and passage in self._foreign:
+            return Ruling.KEEP
+        if not printed.trusted:
+            # Illegible print may be this text, but only if there is enough of it.
+            may_be = (
+                passage.cell or not is_distinct(key) or not self._has_no_room(passage, len(key))
+            )
+            return Ruling.KEEP if may_be else Ruling.DISPUTE
+        if key in printed.formulas and not is_distinct(key):
+            return Ruling.KEEP  # A limit or an index, which is printed on a line of its own.
+        if lines and kinds.is_shaped(key) and not is_distinct(key):
+            return Ruling.DOUBT
+        if printed.exact and self._between_neighbours(difference):
+            return Ruling.MEND
+        if passage.cell is None and (key in printed.keys or self._is_a_copy(passage)):
+            return Ruling.MEND  # One of its own lines, a second time.
+        # The line reader can skip a word, and its box then covers that word's ink.
+        noticeable = printed.exact or is_distinct(key) or len(tokens) == len(passage.tokens)
+        if passage.cell is None and noticeable:
+            doubled = is_distinct(key) and self._vouched.places(key)
+            if doubled or self._has_no_room(passage, len(key)):
+                return Ruling.MEND
+        if not lines and not self._would_have_seen(passage):
+            return Ruling.KEEP
+        opens_a_note = not passage.cell and tokens == passage.tokens[:1] and not printed.exact
+        may_be_skipped = opens_a_note or (len(tokens) == 1 and self._is_unsure_around(difference))
+        if may_be_skipped and kinds.lacks_a_footnote_mark(tokens[0].text, ""):
+            return Ruling.DOUBT
+        grave = is_distinct(key) or any(kinds.is_code(token.text) for token in tokens)
+        if (passage.block, key) in self._typed_cells and (lines or len(key) == 1):
+            return Ruling.DISPUTE  # A label or an X that belongs to another row.
+        return Ruling.DISPUTE if grave and not self._repeats_a_span(passage) else Ruling.DOUBT
+
+    def _is_a_copy(self, passage: Passage) -> bool:
+        """All that it says is a line in its box, which another block has already."""
+        return not self._alignment.lines.get(passage) and any(
+            letters(line.text) == key_of(passage.tokens)
+            for box in passage.boxes
+            for line in self._placed.within(box)
+        )
+
+    @cached_property
+    def _placed(self) -> Strips[Line]:
+        return Strips((line.box, line) for own in self._alignment.lines.values() for line in own)
+
+    @cached_property
+    def _typed_cells(self) -> set[tuple[int, str]]:
+        """Each line that the PDF's text has in a cell, with its table's block."""
+        return {
+            (passage.block, letters(line.text))
+            for passage, lines in self._alignment.lines.items()
+            for line in lines
+            if passage.cell and line.source is Origin.TEXT_LAYER
+        }
+
+    def _print_of(self, passage: Passage) -> _Print:
+        if passage not in self._prints:
+            lines = self._alignment.lines.get(passage, [])
+            self._prints[passage] = _Print(
+                {letters(line.text) for line in lines},
+                {letters(line.text) for line in lines if line.maths},
+                all(line.trusted for line in lines),
+                bool(lines) and all(line.source is Origin.TEXT_LAYER for line in lines),
+            )
+        return self._prints[passage]
+
+    def _would_have_seen(self, passage: Passage) -> bool:
+        """The witness leaves out what runs sideways, and is no guide where it reads little."""
+        aspect = self._witness.aspect
+        sideways = not passage.cell and any(width(b) * aspect < height(b) for b in passage.boxes)
+        elsewhere = not passage.boxes and self._has_unread_lines
+        return self._witness.complete and self._vouches_for_most and not (sideways or elsewhere)
+
+    @cached_property
+    def _has_unread_lines(self) -> bool:
+        return any(not line.trusted for line in self._alignment.lost_lines)
+
+    @cached_property
+    def _vouches_for_most(self) -> bool:
+        written = sum(len(key_of(passage.tokens)) for passage in self._alignment.passages)
+        return 2 * len(self._vouched_letters) > written
+
+    def _between_neighbours(self, difference: Difference) -> bool:
+        if not (difference.before and difference.after):
+            return False
+        one = self._alignment.matches[difference.before].words[-1]
+        other = self._alignment.matches[difference.after].words[0]
+        return one.line is other.line and other.index == one.index + 1
+
+    def _is_unsure_around(self, difference: Difference) -> bool:
+        """The line reader may have skipped a mark here, as its score for a neighbour then says."""
+        matches, scores = self._alignment.matches, [1.0]
+        if difference.before:
+            word = matches[difference.before].words[-1]
+            scores += word.line.scores[word.index : with_signs([word]).stop]
+        if difference.after:
+            word = matches[difference.after].words[0]
+            scores += word.line.scores[with_signs([word]).start : word.index + 1]
+        return min(scores) < SURE
+
+    def _repeats_a_span(self, passage: Passage) -> bool:
+        """A model may write a merged cell's label into each place that it covers."""
+        key = key_of(passage.tokens)
+        return not key.isdigit() and key in self._found_cells
+
+    @cached_property
+    def _found_cells(self) -> set[str]:
+        return {key_of(p.tokens) for p, lines in self._alignment.lines.items() if p.cell and lines}
+
+    @cached_property
+    def _vouched_letters(self) -> str:
+        matches = dict.fromkeys(self._alignment.matches.values())
+        ordered = sorted(matches, key=lambda match: match.tokens[0].offset)
+        return "".join(key_of(match.words) for match in ordered if match.words[0].line.trusted)
+
+    @cached_property
+    def _vouched(self) -> Finder:
+        return Finder(self._vouched_letters)
+
+    def _has_no_room(self, passage: Passage, length: int) -> bool:
+        boxes = [with_margin(box, self._witness) for box in passage.boxes]
+        if passage not in self._spare:
+            near = (o for box in boxes for o in self._explained.level_with(box) if not gap(o, box))
+            self._spare[passage] = self._spare_ink(boxes, list(near))
+        if LETTERS_PER_SQUARE * self._spare[passage] >= length:
+            return False
+        if boxes and self._vouched_letters:
+            return True
+        # With no witness to say what is where, this may be real text in the wrong box.
+        return LETTERS_PER_SQUARE * self._spare_on_page < length
+
+    @cached_property
+    def _explained(self) -> Strips[Box]:
+        lines = (line for line in self._witness.lines if line.trusted)
+        figures = (b for b in self._alignment.blocks if b.type is BlockType.FIGURE)
+        boxes = [
+            *(grown(line.box, height(line.box) / 4, height(line.box) / 4) for line in lines),
+            *(box for block in figures for box in block.boxes),
+        ]
+        return Strips((box, box) for box in boxes)
+
+    @cached_property
+    def _spare_on_page(self) -> int:
+        inked = [
+            with_margin(box, self._witness)
+            for block in self._alignment.blocks
+            for box in block.boxes
+            if self._witness.ink.count([box])
+        ]
+        area = self._witness.area
+        return self._spare_ink([area], [*self._explained.level_with(area), *inked])
+
+    def _spare_ink(self, boxes: list[Box], explained: list[Box]) -> int:
+        return self._witness.ink.count([*boxes, *explained]) - self._witness.ink.count(explained)

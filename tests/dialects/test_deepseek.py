@@ -28,6 +28,7 @@ def contents(raw):
         ("title", "# Report", Block(BlockType.TITLE, "Report", BOX, 1)),
         ("sub_title", "### 1. Aims  ", Block(BlockType.HEADING, "1. Aims", BOX, 3)),
         ("sub_title", "1. Aims", Block(BlockType.HEADING, "1. Aims", BOX, 2)),
+        ("text", "## Answers", Block(BlockType.HEADING, "Answers", BOX, 2)),
         ("text", "# of items", Block(BlockType.TEXT, "# of items", BOX)),
         ("text", "a <lazy> dog\n\nnext", Block(BlockType.TEXT, "a <lazy> dog\n\nnext", BOX)),
         ("text", "a <table> of", Block(BlockType.TEXT, "a <table> of", BOX)),

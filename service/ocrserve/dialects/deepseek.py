@@ -162,7 +162,8 @@ def _blocks(raw: str, region: _Region, padded: bool) -> Iterator[Found]:
         content = body.strip() if kind is BlockType.FORMULA else body.lstrip("\n").rstrip()
         yield Found(Block(kind, content, region.boxes), region.body, region.end)
         return
-    headings = label is None or kind in _HEADING_LEVELS
+    # The model often labels a heading as text. One `#` there is a comment in code, or means "No."
+    headings = label is None or kind in _HEADING_LEVELS or body.lstrip().startswith("##")
     found = read_markdown(body, 0, len(body), headings=headings, padded=padded)
     labelled = [
         Found(_label(block, kind, region.boxes), region.body + start, region.body + end)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from ocrserve.document import Block, BlockType, DoubtKind
+from ocrserve.document import BlockType, DoubtKind
 from ocrserve.judge import judge
 from tests.judge.printed import (
     LAYER,
@@ -151,17 +151,6 @@ def test_chinese_is_mended_without_spaces():
     assert contents(verdict) == ["供应商应当在三十日内交付货物，逾期交付的应当支付违约金。"]
 
 
-def test_formulas_are_the_models_alone():
-    sentence = [line("The area of the circle is πr2 in every case", 0, maths=True)]
-    formula = [line("∫ f(x)dx = 1", 3, maths=True)]
-    blocks = [
-        text(r"The area of the circle is \(\pi r^{2}\) in every case", sentence),
-        text(r"\int_0^\infty f(x)\,dx = 1", formula, BlockType.FORMULA),
-    ]
-    verdict = judge(blocks, witness(sentence, formula), True)
-    assert (contents(verdict), findings(verdict)) == ([b.content for b in blocks], [])
-
-
 def test_labels_in_a_figure_are_no_omission_but_a_page_of_text_is():
     body, labels = paragraph(CLAUSE), [line("Volts", 8), line("Seconds", 20, 50)]
     figure = text("", labels, BlockType.FIGURE)
@@ -271,17 +260,6 @@ def test_last_word_of_a_lost_paragraph_does_not_take_the_place_of_its_twin():
     assert contents(verdict) == [f"{TERM[0]} notice", written]
 
 
-@pytest.mark.parametrize("box", [(0.6, 0.2, 1, 0.24), (0.08, 0.6, 0.5, 0.62)])
-@pytest.mark.parametrize("wrote_it", [True, False])
-def test_formula_is_known_by_its_place_in_the_reading_wherever_its_box_lies(box, wrote_it):
-    first, last = [line(TERM[0], 0)], [line(TERM[1], 7)]
-    printed = paragraph(["18 · x + 2 · y − 7 · z", "f′(x) = 9 · x2 − 4 · ln(2)"], 3, maths=True)
-    formula = Block(BlockType.FORMULA, r"f'(x) = \frac{18x + 2y - 7z}{9x^2 - 4 \ln 2}", (box,))
-    blocks = [text(TERM[0], first), *[formula] * wrote_it, text(TERM[1], last)]
-    verdict = judge(blocks, witness(first, printed, last), True)
-    assert findings(verdict) == ([] if wrote_it else ["unread_text"])
-
-
 def test_lost_paragraph_whose_justified_lines_came_in_pieces_returns_whole():
     body = paragraph(CLAUSE)
     pieces = [("Neither party", 6, 0), ("may then assign its rights", 6, 19)]
@@ -307,15 +285,6 @@ def test_paragraph_that_the_model_called_a_picture_comes_back():
 def test_one_greek_symbol_does_not_keep_a_scans_number_from_being_checked():
     lines = [line("The film must be at most 30 μm thick on delivery", 0, source=READER)]
     assert judge([text(lines[0].text.replace("30", "80"), lines)], witness(lines), True).flagged
-
-
-def test_a_limit_that_is_printed_under_its_line_is_not_removed():
-    lines = [
-        line("For every solution we have lim x(t) = 0.", 0, maths=True),
-        line("t→∞", 0.6, 45, maths=True),
-    ]
-    written = "For every solution we have lim t→∞ x(t) = 0."
-    assert contents(judge([text(written, lines)], witness(lines), True)) == [written]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from rapidfuzz.distance import Indel, Postfix, Prefix
@@ -22,6 +23,7 @@ from ocrserve.judge.passages import (
 from ocrserve.judge.placing import Placer, is_distinct
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import lines_under, skips_a_line
+from ocrserve.similarity import letters
 from ocrserve.witness import Line, Witness
 
 
@@ -70,6 +72,11 @@ class Alignment:
         """By their table's block, the misplaced cells, and where each is printed."""
         self.broken_tables = housing.broken_tables
         """Blocks whose rows and columns are not those of the print."""
+
+    @cached_property
+    def written(self) -> str:
+        """The reading's letters, with those of its LaTeX commands."""
+        return letters("".join(passage.text for passage in self.passages))
 
     def pairs(self) -> list[Match | Difference]:
         return [*dict.fromkeys(self.matches.values()), *self.differences]

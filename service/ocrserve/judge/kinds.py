@@ -35,6 +35,12 @@ def is_prose(line: Line) -> bool:
     return len(_PLAIN_WORD.findall(line.text)) >= PROSE_WORDS
 
 
+def has_unwritten_word(line: Line, written: str) -> bool:
+    """A long one, which no formula has, and which is not among these letters."""
+    words = map(letters, _PLAIN_WORD.findall(line.text))
+    return any(len(word) >= 2 * SHORTEST_WORD and word not in written for word in words)
+
+
 def is_foreign(text: str) -> bool:
     """In a script that the line reader lacks. It would read look-alikes, or leave letters out."""
     key = "" if text.isascii() else letters(text)

@@ -36,7 +36,7 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     order = Order(alignment)
     foreign = kinds.is_foreign(" ".join(passage.text for passage in alignment.passages))
     maths = any(token.is_formula for passage in alignment.passages for token in passage.tokens)
-    readable = [line for line in lost if _is_readable(line, foreign, maths)]
+    readable = [line for line in lost if _is_readable(line, foreign, maths, alignment)]
     readable += _rest_of_their_rows(readable, lost, witness, verdict)
     taken = set(readable)
     unread = [line for line in lost if line not in taken and not _in_margin(line.box)]
@@ -150,9 +150,13 @@ def _in_margin(box: Box) -> bool:
     return box[3] < MARGIN or box[1] > 1 - MARGIN
 
 
-def _is_readable(line: Line, foreign_page: bool, maths_page: bool) -> bool:
+def _is_readable(line: Line, foreign_page: bool, maths_page: bool, alignment: Alignment) -> bool:
     scrap = maths_page and ("=" in line.text or not kinds.has_plain_word(line))
-    if not line.trusted or ((line.maths or scrap) and not kinds.is_prose(line)):
+    if not line.trusted:
+        return False
+    if (line.maths or scrap) and not (
+        kinds.is_prose(line) or kinds.has_unwritten_word(line, alignment.written)
+    ):
         return False
     if line.source is Origin.TEXT_LAYER:
         return True

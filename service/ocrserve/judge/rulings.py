@@ -95,15 +95,11 @@ class Arbiter:
         if difference.passage.block in self._alignment.broken_tables:
             return Ruling.KEEP
         if not self.vouches(difference.passage, words):
-            return Ruling.KEEP
+            return Ruling.DISPUTE if self._lacks_typed_prose(words) else Ruling.KEEP
         if self._is_misread_before_a_mark(difference):
             return Ruling.DISPUTE
         if self._is_maths(difference):
-            lost = any(kinds.is_prose(word.line) for word in whole_lines(words))
-            beyond = len(key_of(words)) - len(key_of(tokens)) >= DISTINCT
-            return (
-                Ruling.KEEP if not (lost and beyond) else Ruling.DISPUTE if tokens else Ruling.MEND
-            )
+            return self._rule_maths(difference)
         if not tokens:
             return self._rule_lost(difference)
         if not words or len(key_of(tokens)) > 2 * len(key_of(words)) + DISTINCT:
@@ -131,6 +127,21 @@ class Arbiter:
             token and token.is_formula for token in (difference.before, difference.after)
         ) or (difference.passage in self._with_maths and bool(whole_lines(words)))
         return any(word.line.maths for word in words) or (near and not (tokens and words))
+
+    def _rule_maths(self, difference: Difference) -> Ruling:
+        """Only a sentence that was lost among the formulas counts."""
+        tokens, words = difference.tokens, difference.words
+        lines = {word.line for word in whole_lines(words)}
+        beyond = len(key_of(words)) - len(key_of(tokens)) >= DISTINCT
+        if (beyond and any(map(kinds.is_prose, lines))) or self._lacks_typed_prose(words):
+            return Ruling.DISPUTE if tokens else Ruling.MEND
+        return Ruling.KEEP
+
+    def _lacks_typed_prose(self, words: Sequence[Printed]) -> bool:
+        return any(
+            line.trusted and kinds.has_unwritten_word(line, self._alignment.written)
+            for line in {word.line for word in whole_lines(words) if is_exact([word])}
+        )
 
     def _rule_lost(self, difference: Difference) -> Ruling:
         words, key = difference.words, key_of(difference.words)

@@ -1,0 +1,62 @@
+"""Formulas are the model's alone, but the sentences among them are not."""
+
+import pytest
+
+from ocrserve.document import Block, BlockType
+from ocrserve.judge import judge
+from tests.judge.printed import (
+    READER,
+    contents,
+    findings,
+    line,
+    paragraph,
+    text,
+    witness,
+)
+
+TERM = ["Either party may end this agreement by giving", "three months of notice to the other."]
+
+
+def test_formulas_are_the_models_alone():
+    sentence = [line("The area of the circle is πr2 in every case", 0, maths=True)]
+    formula = [line("∫ f(x)dx = 1", 3, maths=True)]
+    blocks = [
+        text(r"The area of the circle is \(\pi r^{2}\) in every case", sentence),
+        text(r"\int_0^\infty f(x)\,dx = 1", formula, BlockType.FORMULA),
+    ]
+    verdict = judge(blocks, witness(sentence, formula), True)
+    assert (contents(verdict), findings(verdict)) == ([b.content for b in blocks], [])
+
+
+@pytest.mark.parametrize("box", [(0.6, 0.2, 1, 0.24), (0.08, 0.6, 0.5, 0.62)])
+@pytest.mark.parametrize("wrote_it", [True, False])
+def test_formula_is_known_by_its_place_in_the_reading_wherever_its_box_lies(box, wrote_it):
+    first, last = [line(TERM[0], 0)], [line(TERM[1], 7)]
+    printed = paragraph(["18 · x + 2 · y − 7 · z", "f′(x) = 9 · x2 − 4 · ln(2)"], 3, maths=True)
+    formula = Block(BlockType.FORMULA, r"f'(x) = \frac{18x + 2y - 7z}{9x^2 - 4 \ln 2}", (box,))
+    blocks = [text(TERM[0], first), *[formula] * wrote_it, text(TERM[1], last)]
+    verdict = judge(blocks, witness(first, printed, last), True)
+    assert findings(verdict) == ([] if wrote_it else ["unread_text"])
+
+
+def test_a_limit_that_is_printed_under_its_line_is_not_removed():
+    lines = [
+        line("For every solution we have lim x(t) = 0.", 0, maths=True),
+        line("t→∞", 0.6, 45, maths=True),
+    ]
+    written = "For every solution we have lim t→∞ x(t) = 0."
+    assert contents(judge([text(written, lines)], witness(lines), True)) == [written]
+
+
+def test_a_lost_sentence_that_is_mostly_symbols_comes_back():
+    lost, formula = line("Consider a, b ∈ R and", 0, maths=True), [line("a2 = b", 3, maths=True)]
+    written = text("a^2 = b", formula, BlockType.FORMULA)
+    assert contents(judge([written], witness([lost], formula), True)) == [lost.text, "a^2 = b"]
+
+
+@pytest.mark.parametrize("wrote_it", [True, False])
+def test_a_sentence_in_a_formulas_box_is_missed(wrote_it):
+    scrap = line("1·(-4)", 2, source=READER, trusted=False, maths=True)
+    lines = [line("For the perpendicular we get", 0), scrap]
+    latex = r"\text{For the perpendicular we get}" * wrote_it + r"n = v \times w = 1 \cdot (-4)"
+    assert judge([text(latex, lines, BlockType.FORMULA)], witness(lines), True).flagged != wrote_it

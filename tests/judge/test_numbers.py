@@ -87,3 +87,14 @@ def test_a_number_before_an_arabic_comma_is_corrected():
     lines = [line(printed, 0)]
     written = printed.replace("2031", "2037")
     assert contents(judge([text(written, lines)], witness(lines), True)) == [printed]
+
+
+@pytest.mark.parametrize(
+    ("printed", "written"),
+    [("5.5%", r"\(5.5\%\)"), ("12-15 mm", r"\(12 - 15\mathrm{mm}\)"), ("-$45", r"\(-\$45\)")],
+)
+def test_a_plain_number_is_checked_though_it_was_written_as_maths(printed, written):
+    assert judged(printed, written) == judged(printed, written, READER) == (written, [])
+    changed = written.replace("5", "8", 1)
+    assert judged(printed, changed) == (printed, ["corrected"])
+    assert judged(printed, changed, READER) == (changed, ["disputed"])

@@ -20,6 +20,10 @@ SURE = 0.9
 _MATHS = re.compile(r"(?<!\\)\\\((?:[^\\]|\\[^()])*+\\\)")
 _COMMAND = re.compile(r"\\(?:begin|end)\{[a-z*]+\}|\\([a-zA-Z]+)")
 _MARK = re.compile(r"\\\( ?(\{\})?[\^_](\\text|[\w\s{},*†‡()\[\]])+\\\)")
+_QUANTITY = re.compile(
+    r"\\\((?:[-+ ]|\\\$)*\d(?:[-\d., ]|\\%)*(?:\\(?:mathrm|text)\{[a-zA-Z/~ ]+\} ?)?\\\)"
+)
+"""Models write plain numbers as maths too, such as percentages. Those are judged as text."""
 _NO_LETTERS = "?"
 """The key of a formula that has only signs. It matches nothing."""
 
@@ -124,7 +128,8 @@ def _pieces(passage: Passage, is_formula: bool) -> Iterator[Token]:
             yield Token(passage, *word.span(), letters(word[0]))
         if closing > opening:
             key = letters(_COMMAND.sub(_as_printed, text[opening:closing]))
-            yield Token(passage, opening, closing, key or _NO_LETTERS, maths=True)
+            maths = not _QUANTITY.fullmatch(text, opening, closing)
+            yield Token(passage, opening, closing, key or _NO_LETTERS, maths)
         start = closing
 
 

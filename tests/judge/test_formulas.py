@@ -8,8 +8,10 @@ from tests.judge.printed import (
     READER,
     contents,
     findings,
+    grid,
     line,
     paragraph,
+    table,
     text,
     witness,
 )
@@ -48,15 +50,31 @@ def test_a_limit_that_is_printed_under_its_line_is_not_removed():
     assert contents(judge([text(written, lines)], witness(lines), True)) == [written]
 
 
-def test_a_lost_sentence_that_is_mostly_symbols_comes_back():
+def test_a_lost_sentence_that_is_mostly_symbols_is_flagged():
     lost, formula = line("Consider a, b ∈ R and", 0, maths=True), [line("a2 = b", 3, maths=True)]
-    written = text("a^2 = b", formula, BlockType.FORMULA)
-    assert contents(judge([written], witness([lost], formula), True)) == [lost.text, "a^2 = b"]
+    verdict = judge([text("a^2 = b", formula, BlockType.FORMULA)], witness([lost], formula), True)
+    assert "unread_text" in findings(verdict) and verdict.failed == [lost.box]
 
 
-@pytest.mark.parametrize("wrote_it", [True, False])
-def test_a_sentence_in_a_formulas_box_is_missed(wrote_it):
+@pytest.mark.parametrize("written", ["", "For the perpendicular we get", "For the perpendiclar we"])
+def test_a_sentence_in_a_formulas_box_comes_back_unless_the_formula_has_it(written):
     scrap = line("1·(-4)", 2, source=READER, trusted=False, maths=True)
     lines = [line("For the perpendicular we get", 0), scrap]
-    latex = r"\text{For the perpendicular we get}" * wrote_it + r"n = v \times w = 1 \cdot (-4)"
-    assert judge([text(latex, lines, BlockType.FORMULA)], witness(lines), True).flagged != wrote_it
+    latex = rf"\text{{{written}}} n = v \times w = 1 \cdot (-4)"
+    verdict = judge([text(latex, lines, BlockType.FORMULA)], witness(lines), True)
+    assert contents(verdict) == [lines[0].text] * (not written) + [latex]
+
+
+@pytest.mark.parametrize("formula", [r"a > 0", r"\alpha > \frac{0}{1}"])
+def test_a_changed_number_beside_a_formula_is_corrected(formula):
+    lines = [line("Case 2: a > 0. The series converges", 0, maths=True)]
+    written = rf"Case 5: \({formula}\). The series converges"
+    verdict = judge([text(written, lines)], witness(lines), True)
+    assert contents(verdict) == [written.replace("5", "2")]
+
+
+def test_a_lost_row_with_a_formula_is_flagged():
+    printed = [["Statement", "Mark"], ["The sum is finite", "1"], ["The set is empty", "2"]]
+    lost = [line("Here holds f(2) < g(2)", 4.5, maths=True)]
+    lines = grid(printed, columns=(0, 30))
+    assert judge([table(printed, [*lines, *lost])], witness(lines, lost), True).flagged

@@ -309,3 +309,9 @@ def test_a_short_label_that_was_written_twice_goes_though_a_box_to_tick_has_ink(
     blocks = [text("Female", [*box, *lines]), text("Female", [*box, *lines[:1]], BlockType.CAPTION)]
     verdict = judge(blocks, replace(witness(lines), ink=witness(lines, box).ink), True)
     assert (contents(verdict), findings(verdict)) == (["Female"], ["corrected"])
+
+
+def test_a_lost_sentence_just_under_a_figure_is_not_one_of_its_labels():
+    body, lost = paragraph(CLAUSE), [line(TERM[0], 20.1)]
+    figure = text("", [line(TERM[0], 6), line(TERM[0], 19.3)], BlockType.FIGURE)
+    assert TERM[0] in contents(judge([text(WHOLE, body), figure], witness(body, lost), True))

@@ -4,13 +4,13 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from ocrserve.document import Block
 from ocrserve.judge.housing import Housing
+from ocrserve.judge.leftovers import Leftovers
 from ocrserve.judge.passages import (
     Match,
     Passage,
@@ -23,7 +23,6 @@ from ocrserve.judge.passages import (
 from ocrserve.judge.placing import Placer, is_distinct
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import lines_under, skips_a_line
-from ocrserve.similarity import letters
 from ocrserve.witness import Line, Witness
 
 
@@ -54,8 +53,9 @@ class Alignment:
         self._placer.place(self._runs([line for line in witness.lines if line.trusted]))
         self._placer.place(self._runs([line for line in witness.lines if not line.trusted]))
         self._match_placed()
+        self.leftovers = Leftovers(self.passages, set(self.matches))
         housing = Housing(blocks, self.passages, self._words, self._placer, self.matches)
-        housing.house(regions)
+        housing.house(regions, self.leftovers)
         self._compare(housing.homes)
 
         self.lines = housing.lines
@@ -72,11 +72,6 @@ class Alignment:
         """By their table's block, the misplaced cells, and where each is printed."""
         self.broken_tables = housing.broken_tables
         """Blocks whose rows and columns are not those of the print."""
-
-    @cached_property
-    def written(self) -> str:
-        """The reading's letters, with those of its LaTeX commands."""
-        return letters("".join(passage.text for passage in self.passages))
 
     def pairs(self) -> list[Match | Difference]:
         return [*dict.fromkeys(self.matches.values()), *self.differences]

@@ -15,6 +15,7 @@ from ocrserve.document import Block, BlockType, Box
 from ocrserve.judge.columns import have_swapped
 from ocrserve.judge.grid import Grid, LostRow, stretches
 from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
+from ocrserve.judge.leftovers import Leftovers
 from ocrserve.judge.lone_signs import lost_signs, sign_has_moved
 from ocrserve.judge.merged_rows import merged_labels
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
@@ -66,7 +67,7 @@ class Housing:
         self.moves: dict[int, dict[Passage, Move]] = {}
         self.broken_tables: set[int] = set()
 
-    def house(self, regions: Regions) -> None:
+    def house(self, regions: Regions, leftovers: Leftovers) -> None:
         homeless = [
             line
             for line, words in self._words.items()
@@ -90,7 +91,7 @@ class Housing:
                     del left[line]
         for words in placed:
             self._house_beside(words, grids)
-        self._house_in_text(list(left))
+        self._house_in_text(list(left), leftovers)
 
     def _differs(self, passage: Passage) -> bool:
         return any(token not in self._matches for token in passage.tokens)
@@ -199,7 +200,7 @@ class Housing:
         for home in dict.fromkeys(self.homes[word][0] for word in words):
             self.lines[home].append(words[0].line)
 
-    def _house_in_text(self, lines: list[Line]) -> None:
+    def _house_in_text(self, lines: list[Line], leftovers: Leftovers) -> None:
         if not lines:
             return
         texts = [passage for passage in self._passages if passage.cell is None]
@@ -224,7 +225,12 @@ class Housing:
         for line in lines:
             near = printed.level_with(grown(line.box, 0, height(line.box)))
             beside = sorted({p for other in near for p in owners[other]}, key=lambda p: p.block)
-            around = boxes.holding(line.box)
+            around = [
+                passage
+                for passage in boxes.holding(line.box)
+                if self._blocks[passage.block].type is not BlockType.FORMULA
+                or not leftovers.lack_a_word_of(line)
+            ]
             passage = (
                 next((p for p in around if not (p in prose and prose[p].has_beside(line))), None)
                 or self._by_likeness(line, unfound)

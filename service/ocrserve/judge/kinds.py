@@ -24,6 +24,7 @@ _FOREIGN = re.compile(rf"[^\W\d\0-\u017f{UNSPACED}]")
 _SHAPED = re.compile(r"(?!\d)[\u0590-\u109f\u1780-\u17ff]")
 _KANA = re.compile("[\u3041-\u30fa]")
 _CODE = re.compile(r"\d|\w[@_]\w|://")
+_DIGIT = re.compile(r"\d")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 _FOOTNOTE_MARK = re.compile(rf"(^|.*[a-z]{{{SHORTEST_WORD}}}[.,;]?)\(?\d\d?\W*")
 _LIGATURE_START = re.compile(r"f+(?=[fil])|\bT(?=h)")
@@ -33,12 +34,6 @@ _LOOK_ALIKES = str.maketrans("01iı", "olll")
 
 def is_prose(line: Line) -> bool:
     return len(_PLAIN_WORD.findall(line.text)) >= PROSE_WORDS
-
-
-def has_unwritten_word(line: Line, written: str) -> bool:
-    """A long one, which no formula has, and which is not among these letters."""
-    words = map(letters, _PLAIN_WORD.findall(line.text))
-    return any(len(word) >= 2 * SHORTEST_WORD and word not in written for word in words)
 
 
 def is_foreign(text: str) -> bool:
@@ -116,6 +111,12 @@ def prints_as(ours: str, theirs: str) -> bool:
 def look_alike(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
     """They differ only in accents, or in characters that many typefaces draw alike."""
     return _outline(key_of(tokens)) == _outline(key_of(words))
+
+
+def differ_in_digits(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
+    """And in nothing else, so that they are surely one text. No formula is among them."""
+    ours, theirs = ([_DIGIT.sub("0", each.key) for each in side] for side in (tokens, words))
+    return ours == theirs and not any(token.maths for token in tokens)
 
 
 def _outline(key: str) -> str:

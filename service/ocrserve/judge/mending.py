@@ -176,7 +176,8 @@ class Mender:
         """A row that the witness cannot vouch for in full is reported instead."""
         if all(line.trusted and not line.maths for line in lines):
             return True
-        if len(lines) > 1 and any(line.trusted and not line.maths for line in lines):
+        has_cells = len(lines) > 1 and any(line.trusted and not line.maths for line in lines)
+        if has_cells or any(map(self._alignment.leftovers.lack_a_word_of, lines)):
             self._verdict.findings.add(Finding.UNREAD)
             self._verdict.failed.append(union(line.box for line in lines))
         return False

@@ -36,10 +36,13 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     order = Order(alignment)
     foreign = kinds.is_foreign(" ".join(passage.text for passage in alignment.passages))
     maths = any(token.is_formula for passage in alignment.passages for token in passage.tokens)
-    readable = [line for line in lost if _is_readable(line, foreign, maths, alignment)]
+    readable = [line for line in lost if _is_readable(line, foreign, maths)]
     readable += _rest_of_their_rows(readable, lost, witness, verdict)
     taken = set(readable)
     unread = [line for line in lost if line not in taken and not _in_margin(line.box)]
+    if worded := [line.box for line in unread if alignment.leftovers.lack_a_word_of(line)]:
+        verdict.findings.add(Finding.UNREAD)
+        verdict.failed += worded
     # A formula's box often misses, and its letters are no guide to where it lies.
     unread = [line for line in unread if not order.may_be_a_formula(line)]
     if not any(
@@ -150,13 +153,9 @@ def _in_margin(box: Box) -> bool:
     return box[3] < MARGIN or box[1] > 1 - MARGIN
 
 
-def _is_readable(line: Line, foreign_page: bool, maths_page: bool, alignment: Alignment) -> bool:
+def _is_readable(line: Line, foreign_page: bool, maths_page: bool) -> bool:
     scrap = maths_page and ("=" in line.text or not kinds.has_plain_word(line))
-    if not line.trusted:
-        return False
-    if (line.maths or scrap) and not (
-        kinds.is_prose(line) or kinds.has_unwritten_word(line, alignment.written)
-    ):
+    if not line.trusted or ((line.maths or scrap) and not kinds.is_prose(line)):
         return False
     if line.source is Origin.TEXT_LAYER:
         return True
@@ -176,9 +175,11 @@ def _outside_figures(alignment: Alignment) -> list[Line]:
     for block in alignment.blocks:
         for box in block.boxes if block.type is BlockType.FIGURE else ():
             wider = with_margin(box, alignment.witness)
-            inside = [line for line in lost if holds(wider, line.box)]
+            # Labels stick out of a figure's box, but a sentence beside it is no label.
+            inside = [o for o in lost if holds(box if kinds.is_prose(o) else wider, o.box)]
             is_the_page = sum(len(line.text) for line in inside) > written
             is_text = sum(area(line.box) for line in inside) > TEXT_COVER * area(box)
             if not is_the_page and not (is_text and any(map(kinds.is_prose, inside))):
-                lost = [line for line in lost if not holds(wider, line.box)]
+                labels = set(inside)
+                lost = [line for line in lost if line not in labels]
     return lost

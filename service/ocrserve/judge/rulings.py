@@ -40,6 +40,23 @@ def whole_lines(words: Sequence[Printed]) -> list[Printed]:
     return [word for word in words if word.line in whole]
 
 
+def _numbers_apart(whole: Difference) -> list[Difference]:
+    """A changed number at either end of a formula's difference is one of its own."""
+    tokens, words = whole.tokens, whole.words
+    if len(tokens) < 2 or len(words) < 2 or not any(token.maths for token in tokens):
+        return [whole]
+    if kinds.differ_in_digits(tokens[:1], words[:1]):
+        cut = 1
+    elif kinds.differ_in_digits(tokens[-1:], words[-1:]):
+        cut = -1
+    else:
+        return [whole]
+    return [
+        Difference(whole.passage, tokens[:cut], words[:cut], whole.before, None),
+        Difference(whole.passage, tokens[cut:], words[cut:], None, whole.after),
+    ]
+
+
 class Arbiter:
     def __init__(self, alignment: Alignment, model_is_stronger: bool) -> None:
         self._alignment, self._witness = alignment, alignment.witness
@@ -58,7 +75,7 @@ class Arbiter:
 
     def cases(self) -> Iterator[Case]:
         for difference in self._alignment.differences:
-            yield Case(difference, self._rule(difference))
+            yield from (Case(part, self._rule(part)) for part in _numbers_apart(difference))
         signs = Strips((line.box, line) for line in self._witness.lines if not letters(line.text))
         for match in dict.fromkeys(self._alignment.matches.values()):
             tokens, words = match.tokens, match.words
@@ -123,6 +140,8 @@ class Arbiter:
         keys = [token.key for token in tokens] + [word.key for word in words]
         if tokens and words and min(map(len, keys)) >= kinds.SHORTEST_WORD:
             return False
+        if kinds.differ_in_digits(tokens, words):
+            return False
         near = any(
             token and token.is_formula for token in (difference.before, difference.after)
         ) or (difference.passage in self._with_maths and bool(whole_lines(words)))
@@ -133,13 +152,13 @@ class Arbiter:
         tokens, words = difference.tokens, difference.words
         lines = {word.line for word in whole_lines(words)}
         beyond = len(key_of(words)) - len(key_of(tokens)) >= DISTINCT
-        if (beyond and any(map(kinds.is_prose, lines))) or self._lacks_typed_prose(words):
+        if beyond and any(map(kinds.is_prose, lines)):
             return Ruling.DISPUTE if tokens else Ruling.MEND
-        return Ruling.KEEP
+        return Ruling.DISPUTE if self._lacks_typed_prose(words) else Ruling.KEEP
 
     def _lacks_typed_prose(self, words: Sequence[Printed]) -> bool:
         return any(
-            line.trusted and kinds.has_unwritten_word(line, self._alignment.written)
+            self._alignment.leftovers.lack_a_word_of(line)
             for line in {word.line for word in whole_lines(words) if is_exact([word])}
         )
 

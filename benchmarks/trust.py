@@ -7,7 +7,7 @@ Pages with known text are judged as they are and as degraded scans: with their r
 with each fault planted in it. Generated pages need Chromium. A page of `--pdfs` takes its right
 answer from its own text, so only its scan is a test of the witness too. A page of `--tables` takes
 its tables from their labels instead. `--answers` holds a model's recorded answers, as
-NAME.PAGE.txt beside NAME.pdf.
+NAME.PAGE.txt beside NAME.pdf. Faults are planted in those of them that are `ok`.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from benchmarks.drafts.recorded import Recorded, recorded_in
 from benchmarks.trust_data.faults import FAULTS, SIGN
 from benchmarks.trust_data.pages import KnownPage, generate, scan
 from benchmarks.trust_data.public import from_table_labels, from_text_layers
+from benchmarks.trust_data.recorded import outcomes
 from benchmarks.trust_data.texts import UNKNOWN_TO_THE_LINE_READER
 from ocrserve.dialects import DIALECTS
 from ocrserve.document import Block, BlockType, Box
@@ -184,19 +186,28 @@ def sweep(samples: Sequence[Sample], repeats: int) -> None:
                 print(f"{f'{name} = {trial:g}':32}{summary()}")
 
 
-def judge_recorded(page: Recorded) -> tuple[Verdict, float]:
+def judge_recorded(page: Recorded, repeats: int, seed: int) -> tuple[Verdict, float, Tally]:
     witness, _ = witness_of(page.pdf, page.number)
+    judging = partial(judge, witness=witness, model_is_stronger=DIALECT.outreads_line_reader)
     blocks = DIALECT.parse(page.answer, Mode.LAYOUT).blocks
     started = time.process_time()
-    return judge(blocks, witness, DIALECT.outreads_line_reader), time.process_time() - started
+    verdict, seconds = judging(blocks), time.process_time() - started
+    counts: Tally = defaultdict(Counter)
+    for name, result in outcomes(page, verdict, judging, repeats, seed):
+        counts[f"recorded, {verdict.verified_by}", name][result] += 1
+    return verdict, seconds, counts
 
 
-def report_recorded(results: Sequence[tuple[Verdict, float]]) -> None:
-    counts = Counter(str(finding) for verdict, _ in results for finding in verdict.findings)
-    flagged = sum(verdict.flagged for verdict, _ in results)
-    mean = sum(seconds for _, seconds in results) / len(results)
+def report_recorded(results: Sequence[tuple[Verdict, float, Tally]]) -> None:
+    verdicts, seconds, tallies = zip(*results, strict=True)
+    counts = Counter(str(finding) for verdict in verdicts for finding in verdict.findings)
+    flagged = sum(verdict.flagged for verdict in verdicts)
     print(f"{len(results)} recorded answers: {flagged} partial, {dict(counts)}")
-    print(f"judging took {mean * 1000:.0f} ms of CPU a page")
+    print(f"judging took {sum(seconds) / len(results) * 1000:.0f} ms of CPU a page")
+    planted: Tally = defaultdict(Counter)
+    for key, count in (item for each in tallies for item in each.items()):
+        planted[key] += count
+    report(planted)
 
 
 def main() -> None:
@@ -221,7 +232,8 @@ def main() -> None:
             report(tally(samples, arguments.repeats))
             if arguments.answers:
                 answers = recorded_in(arguments.answers)
-                report_recorded(list(pool.map(judge_recorded, answers)))
+                each = partial(judge_recorded, repeats=arguments.repeats, seed=arguments.seed)
+                report_recorded(list(pool.map(each, answers)))
     if arguments.sweep:
         sweep(samples, arguments.repeats)
 

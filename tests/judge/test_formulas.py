@@ -78,3 +78,23 @@ def test_a_lost_row_with_a_formula_is_flagged():
     lost = [line("Here holds f(2) < g(2)", 4.5, maths=True)]
     lines = grid(printed, columns=(0, 30))
     assert judge([table(printed, [*lines, *lost])], witness(lines, lost), True).flagged
+
+
+SOLVED = r"Substituting \(x = \tanh z\) gives the following result"
+
+
+@pytest.mark.parametrize(
+    "written",
+    [[SOLVED, SOLVED], [rf"{SOLVED} \(y\) and all rights are reserved by the publisher"]],
+    ids=["doubled", "invented"],
+)
+def test_a_formula_does_not_shield_a_sentence_that_is_not_printed(written):
+    lines = [line("Substituting x = tanh z gives the following result", 0, maths=True)]
+    assert judge([text(each, lines) for each in written], witness(lines), True).flagged
+
+
+def test_a_lost_line_of_code_comes_back_but_a_row_of_numerators_does_not():
+    formula, code = [line("81 81", 0), line("a = 4 + 2", 1, maths=True)], [line("z1=3*n;", 6)]
+    written = text(r"a = \frac{81}{4} + \frac{81}{2}", formula[1:], BlockType.FORMULA)
+    verdict = judge([written], witness(formula, code), True)
+    assert contents(verdict) == [written.content, "z1=3*n;"]

@@ -24,7 +24,7 @@ _FOREIGN = re.compile(rf"[^\W\d\0-\u017f{UNSPACED}]")
 _SHAPED = re.compile(r"(?!\d)[\u0590-\u109f\u1780-\u17ff]")
 _KANA = re.compile("[\u3041-\u30fa]")
 _CODE = re.compile(r"\d|\w[@_]\w|://")
-_DIGIT = re.compile(r"\d")
+_DIGITS = re.compile(r"\d+")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 _FOOTNOTE_MARK = re.compile(rf"(^|.*[a-z]{{{SHORTEST_WORD}}}[.,;]?)\(?\d\d?\W*")
 _LIGATURE_START = re.compile(r"f+(?=[fil])|\bT(?=h)")
@@ -58,6 +58,10 @@ def is_japanese(text: str) -> bool:
 
 def has_plain_word(line: Line) -> bool:
     return _PLAIN_WORD.search(line.text) is not None
+
+
+def is_word(token: Token) -> bool:
+    return not token.maths and token.key.isalpha()
 
 
 def is_code(text: str) -> bool:
@@ -115,7 +119,9 @@ def look_alike(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
 
 def differ_in_digits(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
     """And in nothing else, so that they are surely one text. No formula is among them."""
-    ours, theirs = ([_DIGIT.sub("0", each.key) for each in side] for side in (tokens, words))
+    ours, theirs = (
+        [letters(_DIGITS.sub("0", each.text)) for each in side] for side in (tokens, words)
+    )
     return ours == theirs and not any(token.maths for token in tokens)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from rapidfuzz import fuzz
 
+from ocrserve.document import Origin
 from ocrserve.judge.kinds import SHORTEST_WORD
 from ocrserve.judge.passages import Passage, Token, is_sure, key_of, printed_words
 from ocrserve.similarity import UNSPACED, letters
@@ -28,11 +29,17 @@ class Leftovers:
         """Then the model did not write this line, not even inside a formula."""
         texts = (word.text for word in printed_words(line) if is_sure(word))
         words = _WORD.findall(" ".join(texts) if line.scores else line.text)
+        return line.trusted and any(map(self._lack, words))
+
+    def lack(self, line: Line) -> bool:
+        """It is typed as text, and is no part of a formula, as a row of numerators may be."""
+        key, is_text = letters(line.text), line.source is Origin.TEXT_LAYER and not line.maths
+        return is_text and len(key) >= SHORTEST_WORD and not key.isdigit() and self._lack(key)
+
+    def _lack(self, text: str) -> bool:
+        key = letters(text)
         # Padded, since the shorter text is looked for in the longer.
-        return line.trusted and any(
-            fuzz.partial_ratio(key, self._letters.ljust(len(key) + 1)) < MISSPELT
-            for key in map(letters, words)
-        )
+        return fuzz.partial_ratio(key, self._letters.ljust(len(key) + 1)) < MISSPELT
 
     @cached_property
     def _letters(self) -> str:

@@ -36,7 +36,11 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     order = Order(alignment)
     foreign = kinds.is_foreign(" ".join(passage.text for passage in alignment.passages))
     maths = any(token.is_formula for passage in alignment.passages for token in passage.tokens)
-    readable = [line for line in lost if _is_readable(line, foreign, maths)]
+    readable = [
+        line
+        for line in lost
+        if _is_readable(line, foreign, maths and not alignment.leftovers.lack(line))
+    ]
     readable += _rest_of_their_rows(readable, lost, witness, verdict)
     taken = set(readable)
     unread = [line for line in lost if line not in taken and not _in_margin(line.box)]

@@ -1,7 +1,7 @@
 """Who wins each difference between the model and the witness."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from rapidfuzz.distance import Indel
@@ -148,13 +148,22 @@ class Arbiter:
         return any(word.line.maths for word in words) or (near and not (tokens and words))
 
     def _rule_maths(self, difference: Difference) -> Ruling:
-        """Only a sentence that was lost among the formulas counts."""
+        """Only a sentence counts, which was lost or added among the formulas."""
         tokens, words = difference.tokens, difference.words
         lines = {word.line for word in whole_lines(words)}
         beyond = len(key_of(words)) - len(key_of(tokens)) >= DISTINCT
         if beyond and any(map(kinds.is_prose, lines)):
             return Ruling.DISPUTE if tokens else Ruling.MEND
-        return Ruling.DISPUTE if self._lacks_typed_prose(words) else Ruling.KEEP
+        if self._lacks_typed_prose(words):
+            return Ruling.DISPUTE
+        printed = key_of(words)
+        extra = [t for t in tokens if kinds.is_word(t) and t.key not in printed]
+        if not is_distinct(key_of(extra)):
+            return Ruling.KEEP
+        if not words and not any(token.maths for token in tokens):
+            return self._extras.rule(difference)
+        ruling = self._extras.rule(replace(difference, tokens=extra, words=[]))
+        return Ruling.DISPUTE if ruling is Ruling.MEND else ruling
 
     def _lacks_typed_prose(self, words: Sequence[Printed]) -> bool:
         return any(

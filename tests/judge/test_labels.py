@@ -22,3 +22,13 @@ def test_sentence_that_ends_in_a_colon_is_no_label_of_the_column_beside_it():
     right = [line("Notes for buyers", 0, 62)]
     blocks = [text(own[0].text, own) for own in (left, right)]
     assert contents(judge(blocks, witness(left, right), True)) == [left[0].text, right[0].text]
+
+
+def test_columns_of_values_that_were_written_apart_from_their_rows_are_disputed():
+    labels = paragraph(["Bulgaria", "Cyprus", "Estonia"])
+    values = paragraph(["2.3", "0.21", "1.1"], column=20) + paragraph(
+        ["3.2", "0", "1.9"], column=30
+    )
+    blocks = [text("Bulgaria Cyprus Estonia", labels), text("2.3 3.2 0.21 0 1.1 1.9", values)]
+    verdict = judge(blocks, witness(labels, values), True)
+    assert verdict.flagged and len(verdict.failed) == len(labels)

@@ -315,3 +315,9 @@ def test_a_lost_sentence_just_under_a_figure_is_not_one_of_its_labels():
     body, lost = paragraph(CLAUSE), [line(TERM[0], 20.1)]
     figure = text("", [line(TERM[0], 6), line(TERM[0], 19.3)], BlockType.FIGURE)
     assert TERM[0] in contents(judge([text(WHOLE, body), figure], witness(body, lost), True))
+
+
+@pytest.mark.parametrize("bullet", "oï")
+def test_a_bullet_that_the_pdf_maps_to_a_letter_is_not_added(bullet):
+    lines = [line(f"{bullet} {TERM[0]}", 0)]
+    assert contents(judge([text(TERM[0], lines)], witness(lines), True)) == [TERM[0]]

@@ -9,6 +9,7 @@ from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage
 from ocrserve.judge.rows import printed_rows
+from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.similarity import letters
 from ocrserve.witness import Line
 
@@ -60,6 +61,31 @@ def join_labels(alignment: Alignment) -> list[Block]:
         for index in others:
             joined[index] = None
     return list(filter(None, joined))
+
+
+def report_parted_values(alignment: Alignment, verdict: Verdict) -> None:
+    """Columns of values that could not be joined to their labels: a table, written as text."""
+    owner = {
+        line: passage
+        for passage, lines in alignment.lines.items()
+        if passage.cell is None and alignment.blocks[passage.block].type is not BlockType.FORMULA
+        for line in lines
+        if line.trusted and not line.maths
+    }
+    with_words = {passage for line, passage in owner.items() if not is_value(letters(line.text))}
+    if with_words.issuperset(owner.values()):
+        return
+    parted = [
+        union([label.box, value.box])
+        for row in printed_rows(owner)
+        for label, value in itertools.pairwise(row)
+        if owner[value] not in with_words
+        and len(alignment.lines[owner[value]]) > 1
+        and not is_value(letters(label.text))
+    ]
+    if len(parted) > 1:
+        verdict.findings.add(Finding.DISPUTED)
+        verdict.failed += parted
 
 
 def _is_pair(label: Line, value: Line) -> bool:

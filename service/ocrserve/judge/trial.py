@@ -7,7 +7,7 @@ from dataclasses import replace
 from ocrserve.document import Block, Link, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.annotating import annotate
-from ocrserve.judge.labels import join_labels
+from ocrserve.judge.labels import join_labels, report_parted_values
 from ocrserve.judge.layout import reading_order
 from ocrserve.judge.mending import Mender
 from ocrserve.judge.moving import with_cells_moved
@@ -32,6 +32,7 @@ def judge(
     mender = Mender(alignment, Arbiter(alignment, model_is_stronger), verdict)
     alignment = _realigned(alignment, recover(mender.mend(), alignment, verdict))
     alignment = _realigned(alignment, join_labels(alignment))
+    report_parted_values(alignment, verdict)
     verdict.blocks = annotate(alignment, links, words)
     verdict.verified_by = _verifier(alignment)
     if verdict.verified_by is None and any(passage.tokens for passage in alignment.passages):

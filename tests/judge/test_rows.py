@@ -1,4 +1,4 @@
-"""Printed rows that the model ran together, and tables that it left out."""
+"""Whole rows: those that the model ran together, shifted or left out with their table."""
 
 import pytest
 

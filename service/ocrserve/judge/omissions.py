@@ -34,27 +34,7 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     if not lost:
         return [block for blocks in mended for block in blocks]
     order = Order(alignment)
-    foreign = kinds.is_foreign(" ".join(passage.text for passage in alignment.passages))
-    maths = any(token.is_formula for passage in alignment.passages for token in passage.tokens)
-    readable = [
-        line
-        for line in lost
-        if _is_readable(line, foreign, maths and not alignment.leftovers.lack(line))
-    ]
-    readable += _rest_of_their_rows(readable, lost, witness, verdict)
-    taken = set(readable)
-    unread = [line for line in lost if line not in taken and not _in_margin(line.box)]
-    if worded := [line.box for line in unread if alignment.leftovers.lack_a_word_of(line)]:
-        verdict.findings.add(Finding.UNREAD)
-        verdict.failed += worded
-    # A formula's box often misses, and its letters are no guide to where it lies.
-    unread = [line for line in unread if not order.may_be_a_formula(line)]
-    if not any(
-        p.tokens and not p.boxes and not _is_found(p, alignment) for p in alignment.passages
-    ):
-        report_unread(unread, witness, verdict)
-        if not (maths or foreign) and any(map(_is_an_amount, unread)):
-            verdict.findings.add(Finding.UNREAD)
+    readable = _readable(lost, alignment, order, verdict)
     body = (line for line in readable if line.scores and not _in_margin(line.box))
     report_unsure((word for line in body for word in printed_words(line)), verdict)
     verdict.lost = [line.box for line in lost]
@@ -68,8 +48,31 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     return order.merged(mended, added)
 
 
+def _readable(lost: list[Line], alignment: Alignment, order: Order, verdict: Verdict) -> list[Line]:
+    """The lines that can be put back. Those of the others that matter are reported."""
+    witness, passages, leftovers = alignment.witness, alignment.passages, alignment.leftovers
+    foreign = kinds.is_foreign(" ".join(passage.text for passage in passages))
+    maths = any(token.is_formula for passage in passages for token in passage.tokens)
+    readable = [o for o in lost if _is_readable(o, foreign, maths and not leftovers.lack(o))]
+    # In a script that it lacks, the line reader's words are only look-alikes.
+    real = {line for line in lost if not foreign or line.source is Origin.TEXT_LAYER}
+    readable += _rest_of_their_rows(readable, real, witness, verdict)
+    taken = set(readable)
+    unread = [line for line in lost if line not in taken and not _in_margin(line.box)]
+    if worded := [line.box for line in unread if line in real and leftovers.lack_a_word_of(line)]:
+        verdict.findings.add(Finding.UNREAD)
+        verdict.failed += worded
+    # A formula's box often misses, and its letters are no guide to where it lies.
+    unread = [line for line in unread if not order.may_be_a_formula(line)]
+    if not any(p.tokens and not p.boxes and not _is_found(p, alignment) for p in passages):
+        report_unread(unread, witness, verdict)
+        if not (maths or foreign) and any(map(_is_an_amount, unread)):
+            verdict.findings.add(Finding.UNREAD)
+    return readable
+
+
 def _rest_of_their_rows(
-    readable: Sequence[Line], lost: Sequence[Line], witness: Witness, verdict: Verdict
+    readable: Sequence[Line], lost: Iterable[Line], witness: Witness, verdict: Verdict
 ) -> list[Line]:
     """A sign or a short word could be a speck by itself, but among lost cells it is one more."""
     if not readable:
@@ -82,12 +85,13 @@ def _rest_of_their_rows(
             while run and run[-1] is not row[-1] and not letters(run[-1].text):
                 run.pop()
             count = sum(line in known for line in run)
-            for line in run:
-                if line in known or line.maths or count <= bool(letters(line.text)):
-                    continue
-                if line.trusted and (letters(line.text) or min(line.scores, default=1) >= SURE):
+            for line in (line for line in run if line not in known and not line.maths):
+                if not letters(line.text):
+                    is_legible = line.trusted and min(line.scores, default=1) >= SURE
+                    rest += [line] if count and is_legible else []
+                elif count > 1 and line.trusted:
                     rest.append(line)
-                elif letters(line.text):
+                elif count > 1:
                     verdict.findings.add(Finding.UNREAD)
     return rest
 

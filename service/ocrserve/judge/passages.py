@@ -20,6 +20,7 @@ SURE = 0.9
 _MATHS = re.compile(r"(?<!\\)\\\((?:[^\\]|\\[^()])*+\\\)")
 _COMMAND = re.compile(r"\\(?:begin|end)\{[a-z*]+\}|\\([a-zA-Z]+)")
 _MARK = re.compile(r"\\\( ?(\{\})?[\^_](\\text|[\w\s{},*†‡()\[\]])+\\\)")
+"""A superscript or subscript by itself."""
 _QUANTITY = re.compile(
     r"\\\((?:[-+ ]|\\\$)*\d(?:[-\d., ]|\\%)*(?:\\(?:mathrm|text)\{[a-zA-Z/~ ]+\} ?)?\\\)"
 )

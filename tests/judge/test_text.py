@@ -317,7 +317,7 @@ def test_a_lost_sentence_just_under_a_figure_is_not_one_of_its_labels():
     assert TERM[0] in contents(judge([text(WHOLE, body), figure], witness(body, lost), True))
 
 
-@pytest.mark.parametrize("bullet", "oï")
-def test_a_bullet_that_the_pdf_maps_to_a_letter_is_not_added(bullet):
-    lines = [line(f"{bullet} {TERM[0]}", 0)]
-    assert contents(judge([text(TERM[0], lines)], witness(lines), True)) == [TERM[0]]
+@pytest.mark.parametrize(("first", "added"), [("o", ""), ("ï", ""), ("니", "니 ")])
+def test_a_bullet_that_the_pdf_maps_to_a_letter_is_not_added_but_a_syllable_is(first, added):
+    lines = [line(f"{first} {TERM[0]}", 0)]
+    assert contents(judge([text(TERM[0], lines)], witness(lines), True)) == [added + TERM[0]]

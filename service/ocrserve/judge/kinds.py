@@ -20,7 +20,6 @@ LEAST_LIKENESS = 0.5
 """Below this, a passage is not a reading of some lines."""
 
 _PLAIN_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{{SHORTEST_WORD},}}|[{UNSPACED}]{{2}}")
-_LETTER = re.compile(rf"[^\W\d_{UNSPACED}]")
 _FOREIGN = re.compile(rf"[^\W\d\0-\u017f{UNSPACED}]")
 _SHAPED = re.compile(r"(?!\d)[\u0590-\u109f\u1780-\u17ff]")
 _KANA = re.compile("[\u3041-\u30fa]")
@@ -76,8 +75,8 @@ def is_value(key: str) -> bool:
 
 
 def is_one_letter(key: str) -> bool:
-    """Of an alphabet. A bullet, a box to tick or a speck often reads as one."""
-    return _LETTER.fullmatch(key) is not None
+    """Of an alphabet that has capitals. A bullet, a box to tick or a speck often reads as one."""
+    return len(key) == 1 and key.islower()
 
 
 def is_misread_sign(line: Line, cell: str) -> bool:

@@ -68,14 +68,15 @@ def _span(difference: Difference, alignment: Alignment) -> tuple[int, int]:
 
 def _with_doubled_signs(pieces: list[Token], first: int, stop: int, new: str) -> tuple[int, int]:
     """A model may set a space inside a bracket or before a comma, which the new text brings too."""
+    opening, closing = _OPENING_SIGNS.findall(new)[0], _CLOSING_SIGNS.findall(new)[0]
     signs = ""
     while first and not pieces[first - 1].key:
-        if (signs := plain(pieces[first - 1].text) + signs) not in _OPENING_SIGNS.findall(new)[0]:
+        if (signs := plain(pieces[first - 1].text) + signs) not in opening:
             break
         first -= 1
     signs = ""
     while stop < len(pieces) and not pieces[stop].key:
-        if (signs := signs + plain(pieces[stop].text)) not in _CLOSING_SIGNS.findall(new)[0]:
+        if (signs := signs + plain(pieces[stop].text)) not in closing:
             break
         stop += 1
     return first, stop

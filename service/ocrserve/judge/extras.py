@@ -83,11 +83,8 @@ class Extras:
 
     def _is_a_copy(self, passage: Passage) -> bool:
         """All that it says is a line in its box, which another block has already."""
-        return not self._alignment.lines.get(passage) and any(
-            letters(line.text) == key_of(passage.tokens)
-            for box in passage.boxes
-            for line in self._placed.within(box)
-        )
+        near = (letters(line.text) for box in passage.boxes for line in self._placed.within(box))
+        return not self._alignment.lines.get(passage) and key_of(passage.tokens) in near
 
     @cached_property
     def _placed(self) -> Strips[Line]:

@@ -270,7 +270,7 @@ class Grid:
         return cells, list(lost.values())
 
     def is_an_amount(self, line: Line) -> bool:
-        """A number in a column of numbers, which do not wrap."""
+        """A number or a cross in a column of such, which do not wrap."""
         return _is_entry(letters(line.text)) and self._numbers_lead[self.column_at(line.box)] > 0
 
     def _parts_amounts(self, line: Line, above: int, below: int) -> bool:

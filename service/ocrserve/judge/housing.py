@@ -76,7 +76,7 @@ class Housing:
         placed = [
             words for words in self._words.values() if not self.homes.keys().isdisjoint(words)
         ]
-        found = {p: box_of(w) for p in self._passages if p.cell and (w := self._matched_words(p))}
+        found = {cell: box_of(words) for cell, words in self._cell_words.items()}
         grids, parts = {}, stretches(homeless)
         left = {line: rank for rank, line in enumerate(homeless)}
         for block, group in groupby(self._passages, key=lambda passage: passage.block):
@@ -95,6 +95,11 @@ class Housing:
 
     def _differs(self, passage: Passage) -> bool:
         return any(token not in self._matches for token in passage.tokens)
+
+    @cached_property
+    def _cell_words(self) -> dict[Passage, list[Printed]]:
+        """The print of each cell that was found."""
+        return {p: words for p in self._passages if p.cell and (words := self._matched_words(p))}
 
     def _matched_words(self, passage: Passage) -> list[Printed]:
         matches = dict.fromkeys(filter(None, map(self._matches.get, passage.tokens)))
@@ -130,7 +135,7 @@ class Housing:
         else:
             self.lost_rows[grid.block] = lost
             self.lost_signs |= lost_signs(cells, grid)
-            for cell in merged_labels({cell: self._matched_words(cell) for cell in grid.found}):
+            for cell in merged_labels({cell: self._cell_words[cell] for cell in grid.found}):
                 self.merged[cell] = grid.found[cell]
             for line, home in arrivals:
                 if home:
@@ -158,12 +163,12 @@ class Housing:
         # Nothing is moved on the word of cells that may have found the wrong print.
         if (
             have_swapped(grid.found, differing)
-            or any(_scattered(self._matched_words(cell)) for cell in grid.found)
-            or any(w.line.maths for cell in grid.misplaced for w in self._matched_words(cell))
+            or any(_scattered(self._cell_words[cell]) for cell in grid.found)
+            or any(w.line.maths for cell in grid.misplaced for w in self._cell_words[cell])
         ):
             return {}
         moves = {
-            cell: Move(home, self._matched_words(cell))
+            cell: Move(home, self._cell_words[cell])
             for cell in grid.misplaced
             for box in [grid.found[cell]]
             if (home := grid.cell_at(grid.row_at(box), box))

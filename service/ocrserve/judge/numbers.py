@@ -37,18 +37,18 @@ def misread_number(
     # Over two lines, a number is a fraction, or has been broken anywhere.
     if words[-1].line is not line or not _NUMBER.search(ours):
         return None
+    following = _text(line, range(words[-1].index + 1, words[-1].index + 2))
+    # In a table, it may be the next cell's.
+    theirs += following if following in _UNITS and not passage.cell else ""
+    apart = [p for p in (*before, *(after if following else ())) if exact and p.text in _UNITS]
+    if ours == theirs and not apart:
+        return None
     if _numbers(ours, exact) != _numbers(theirs, exact):
         return tokens
     # A sign may be set close in one reading and stand apart in the other, or be in LaTeX.
     written = plain("".join(piece.text for piece in passage.pieces[max(first - 1, 0) : stop + 1]))
-    following = _text(line, range(words[-1].index + 1, words[-1].index + 2))
-    # In a table, it may be the next cell's.
-    theirs += following if following in _UNITS and not passage.cell else ""
     if not _COMMAND.search(written) and _lacks(written, theirs, exact):
         return tokens
-    apart = [p for p in (*before, *(after if following else ())) if exact and p.text in _UNITS]
-    if ours == theirs and not apart:
-        return None
     printed = _printed_around(words, signs, own_lines)
     invented = [piece for piece in apart if piece.text not in printed]
     if invented or _lacks(printed, ours, exact):

@@ -1,5 +1,7 @@
 """A label and the value on its printed line."""
 
+import pytest
+
 from ocrserve.judge import judge
 from tests.judge.printed import contents, line, paragraph, text, witness
 
@@ -32,3 +34,39 @@ def test_columns_of_values_that_were_written_apart_from_their_rows_are_disputed(
     blocks = [text("Bulgaria Cyprus Estonia", labels), text("2.3 3.2 0.21 0 1.1 1.9", values)]
     verdict = judge(blocks, witness(labels, values), True)
     assert verdict.flagged and len(verdict.failed) == len(labels)
+
+
+def as_written(*groups):
+    blocks = [text(" ".join(own.text for own in group), group) for group in groups]
+    return [block.content for block in blocks], contents(judge(blocks, witness(*groups), True))
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (["Bill to:"], ["Ship to:"]),
+        (["Guest name"], ["Date: 31/12/2017"]),
+        (["Invoice: twelve"], ["NL50INGB0683251309"]),
+        (["Harbour Supplies", "12 Quay Street", "Southport"], ["31/12/2017"]),
+        (["growth:", "which the next part of", "this report explains"], ["and"]),
+    ],
+    ids=["two labels", "a labelled value", "a label with a value", "an address", "a paragraph"],
+)
+def test_neighbours_that_are_no_label_and_value_stay_apart(left, right):
+    written, judged = as_written(paragraph(left), paragraph(right, column=40))
+    assert judged == written
+
+
+def test_value_stays_under_its_own_label():
+    bank, account = (
+        paragraph(["Bank name", "Quay Bank"]),
+        paragraph(["Account", "00030340"], 0, column=40),
+    )
+    written, judged = as_written(*([own] for own in bank + account))
+    assert judged == written
+
+
+def test_column_of_values_under_a_heading_joins_its_labels():
+    items, sums = paragraph(["Item", "Rope", "Tar"]), paragraph(["Sum", "12.50", "8.00"], column=40)
+    _, judged = as_written(*([own] for own in items + sums))
+    assert judged == ["Item", "Rope 12.50", "Tar 8.00", "Sum"]

@@ -1,6 +1,8 @@
 """Keeps a label with the value that is printed on its line, as in `Total  5,436.02`."""
 
 import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ocrserve.boxes import union
@@ -8,13 +10,15 @@ from ocrserve.document import Block, BlockType
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage
-from ocrserve.judge.rows import printed_rows
+from ocrserve.judge.rows import lines_under, printed_rows
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.similarity import letters
 from ocrserve.witness import Line
 
 LONGEST_LABEL = 40
 """In letters. A longer line is prose, and what is beside it is another column."""
+
+_LABELLED = re.compile(r"\D[:：](?!//)")
 
 
 def join_labels(alignment: Alignment) -> list[Block]:
@@ -26,18 +30,21 @@ def join_labels(alignment: Alignment) -> list[Block]:
         if passage.cell is None and blocks[passage.block].type is BlockType.TEXT
         for line in lines
     }
-    values: dict[Line, Line] = {}
-    for row in printed_rows(line for line in alignment.witness.lines if line.trusted):
-        for label, value in itertools.pairwise(row):
-            apart = owner.get(label) is not owner.get(value)
-            if apart and label in owner and value in owner and _is_pair(label, value):
-                values[label] = value
+    values = {
+        label: value
+        for label, value in _pairs(owner, alignment.witness.lines)
+        if owner[label] is not owner[value]
+    }
     texts = {
         key: text
         for passage in {owner[key] for label, v in values.items() for key in (label, v)}
         for key, text in _by_line(passage, alignment).items()
     }
     values = {label: v for label, v in values.items() if label in texts and v in texts}
+    labels = {
+        p for p in set(map(owner.__getitem__, values)) if _are_labels(alignment.lines[p], values)
+    }
+    values = {label: value for label, value in values.items() if owner[label] in labels}
     moving = set(values.values())
     # A block of values moves whole or not at all, and a value is never also a label.
     values = {
@@ -88,11 +95,43 @@ def report_parted_values(alignment: Alignment, verdict: Verdict) -> None:
         verdict.failed += parted
 
 
+def _pairs(owner: Mapping[Line, Passage], lines: Iterable[Line]) -> Iterator[tuple[Line, Line]]:
+    """Neighbours on a row. A form may set each label above its value, and those stay so."""
+    trusted = [line for line in lines if line.trusted]
+    pairs = [
+        (label, value)
+        for row in printed_rows(trusted)
+        for label, value in itertools.pairwise(row)
+        if label in owner and value in owner and _is_pair(label, value)
+    ]
+    under = lines_under(trusted) if pairs else {}
+    values, tops = {value for _, value in pairs}, under.keys() - under.values()
+    headed = {
+        under[o] for o in tops if o in owner and not (o in values or is_value(letters(o.text)))
+    }
+    for label, value in pairs:
+        is_stacked = {label, value} <= headed and under.get(value) not in values
+        if _ends_in_a_colon(label) or not is_stacked:
+            yield label, value
+
+
 def _is_pair(label: Line, value: Line) -> bool:
+    """Neither is a label and a value already, and two labels are the heads of two columns."""
     one, other = letters(label.text), letters(value.text)
     if max(len(one), len(other)) > LONGEST_LABEL or is_value(one) or value.maths:
         return False
-    return label.text.endswith((":", "：")) or is_value(other)
+    if _LABELLED.search(value.text):
+        return False
+    return _ends_in_a_colon(label) or (is_value(other) and not _LABELLED.search(label.text))
+
+
+def _are_labels(block: Sequence[Line], values: Mapping[Line, Line]) -> bool:
+    """An address or a paragraph is not, although a number may stand beside one of its lines."""
+    return 2 * sum(line in values or _ends_in_a_colon(line) for line in block) > len(block)
+
+
+def _ends_in_a_colon(line: Line) -> bool:
+    return line.text.endswith((":", "："))
 
 
 def _by_line(passage: Passage, alignment: Alignment) -> dict[Line, str]:

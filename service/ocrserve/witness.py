@@ -11,6 +11,9 @@ from ocrserve.boxes import WHOLE_PAGE, union
 from ocrserve.document import Box, Origin, Word
 from ocrserve.similarity import WORD
 
+UPWARDS, DOWNWARDS = 90, 270
+"""The clockwise turns that make a sideways line level."""
+
 
 @dataclass(frozen=True, slots=True)
 class Line:
@@ -30,6 +33,8 @@ class Line:
     bold: bool = False
     scores: tuple[float, ...] = ()
     """From the line reader: for each word, the probability that it is right and whole."""
+    turn: int = 0
+    """From a text layer: `UPWARDS` or `DOWNWARDS` if the line runs sideways."""
 
     def __hash__(self) -> int:
         """Its place tells a line from the others, and is quick to hash."""

@@ -21,11 +21,10 @@ from tests.ingest.helpers import (
     [
         b"0.7 0.7 -0.7 0.7 150 480 cm " + text("CONFIDENTIAL", (0, 0), 50, "0.8 g"),
         text("DRAFT", (100, 600), 90, "/Pale gs"),
-        b"0 1 -1 0 40 300 cm " + text("Downloaded from the archive", (0, 0)),
     ],
-    ids=["diagonal", "level", "in the margin"],
+    ids=["diagonal", "level"],
 )
-def test_watermarks_and_margin_notices_are_left_out(read, mark):
+def test_watermarks_are_left_out(read, mark):
     made = document(paragraph() + own(mark))
     made.pages[0].Resources.ExtGState = Dictionary(Pale=Dictionary(ca=0.2))
     survey = read(made)

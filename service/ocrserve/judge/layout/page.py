@@ -89,7 +89,8 @@ def _regions(
     for writing in _writings(lines, aspect):
         head, pieces, foot = _find_margins(writing) if margins is None else _part(writing, margins)
         headers.append(_Section(rows_of(head), writing.body, BlockType.HEADER))
-        tables = writing.direction is not Direction.DOWN
+        # What runs downwards is vertical Chinese or Japanese, unless it is known to be turned.
+        tables = writing.direction is not Direction.DOWN or any(p.line.turn for p in pieces)
         bodies += [_Section(rows, writing.body) for rows in regions_of(pieces, tables)]
         footers.append(_Section(rows_of(foot), writing.body, BlockType.FOOTER))
     return headers + bodies + footers

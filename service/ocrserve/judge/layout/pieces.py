@@ -8,10 +8,10 @@ from enum import Enum, auto
 from itertools import compress
 from statistics import median_high, median_low
 
-from ocrserve.boxes import centre, union
+from ocrserve.boxes import centre, holds, union
 from ocrserve.document import Box, Origin
 from ocrserve.similarity import UNSPACED
-from ocrserve.witness import Line
+from ocrserve.witness import UPWARDS, Line
 
 # Distances in this package are in ems: multiples of the type's size.
 ASCENT, X_HEIGHT, DESCENT = 0.74, 0.53, 0.21
@@ -113,8 +113,9 @@ def by_direction(lines: Iterable[Line], aspect: float) -> dict[Direction, list[L
     if level := groups.get(Direction.RIGHT):
         left, _, right, _ = union(line.box for line in level)
         for way in (Direction.DOWN, Direction.UP):
-            # A few turned words amid level text are the headings of a table or a chart.
-            if len(turned := groups.get(way, [])) < len(level):
+            turned = groups.get(way, [])
+            if len(turned) < len(level) and not _is_a_sideways_part(turned, level):
+                # A few turned words amid level text are the headings of a table or a chart.
                 inside = [
                     left < centre(t.box)[0] < right and len(t.words) <= MAX_TURNED_WORDS
                     for t in turned
@@ -136,8 +137,18 @@ def by_direction(lines: Iterable[Line], aspect: float) -> dict[Direction, list[L
     return {_script_direction(way, group): group for way, group in ordered.items()}
 
 
+def _is_a_sideways_part(turned: Sequence[Line], level: Sequence[Line]) -> bool:
+    """Such as a wide table: it has a place to itself, and is more than one row of headings."""
+    if len(bands_of(Piece(line, *line.box) for line in turned)) < MIN_ENTRIES:
+        return False
+    box = union(line.box for line in turned)
+    return not any(holds(box, line.box) for line in level)
+
+
 def _direction(line: Line, aspect: float) -> Direction | None:
     left, top, right, bottom = line.box
+    if line.turn:
+        return Direction.UP if line.turn == UPWARDS else Direction.DOWN
     if (right - left) * aspect >= 2 * (bottom - top):
         return Direction.RIGHT
     if len(line.text) < 2 or (len(line.text) <= 3 and len(line.words) < 2):

@@ -114,7 +114,8 @@ def test_a_moved_amount_keeps_a_sign_that_is_printed_apart(source, is_printed):
 
 def test_labels_of_a_figure_under_a_table_are_not_its_rows(source):
     lines, labels = grid(STATEMENT, source=source), grid([["2024", "2025"]], 7.5, source=source)
-    blocks = [table(STATEMENT, lines), text("", labels, BlockType.FIGURE)]
+    drawing = line("|", 14)
+    blocks = [table(STATEMENT, lines), text("", [*labels, drawing], BlockType.FIGURE)]
     verdict = judge(blocks, witness(lines, labels), True)
     assert (rows(verdict.blocks[0]), findings(verdict)) == (STATEMENT, [])
 

@@ -321,3 +321,19 @@ def test_a_lost_sentence_just_under_a_figure_is_not_one_of_its_labels():
 def test_a_bullet_that_the_pdf_maps_to_a_letter_is_not_added_but_a_syllable_is(first, added):
     lines = [line(f"{first} {TERM[0]}", 0)]
     assert contents(judge([text(TERM[0], lines)], witness(lines), True)) == [added + TERM[0]]
+
+
+@either_witness
+def test_typed_words_that_fill_a_picture_come_back_but_a_logos_lettering_does_not(source):
+    body, head = paragraph(CLAUSE, 4), paragraph(["INVOICE", "No. 20417"], source=source)
+    blocks = [text("", head, BlockType.FIGURE), text(WHOLE, body)]
+    found = "No. 20417" in " ".join(contents(judge(blocks, witness(head, body), True)))
+    assert found == (source is not READER)
+
+
+@pytest.mark.parametrize(("again", "stays"), [("if insured)", False), ("sure", True)])
+def test_words_of_a_line_that_were_written_again_in_its_place_go(again, stays):
+    lines, rule = [line("Member number (if insured)", 0)], [line("_" * 26, 0)]
+    blocks = [text(lines[0].text, lines), text(again, [line(again, 0, 15)])]
+    inked = replace(witness(lines), ink=witness(lines, rule, [line("o" * 26, 1)]).ink)
+    assert contents(judge(blocks, inked, True)) == [lines[0].text] + [again] * stays

@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from ocrserve.boxes import gap, grown, height, width
 from ocrserve.document import BlockType, Box, Origin
@@ -13,6 +14,7 @@ from ocrserve.judge.passages import (
     SURE,
     Passage,
     key_of,
+    printed_words,
     with_signs,
 )
 from ocrserve.judge.placing import is_distinct
@@ -34,6 +36,13 @@ class _Print:
     formulas: set[str]
     trusted: bool
     exact: bool
+
+
+def _has_words(line: Line, key: str) -> bool:
+    """Some of its words, side by side, have exactly these letters."""
+    words = printed_words(line)
+    edges, text = {0, *accumulate(len(word.key) for word in words)}, key_of(words)
+    return any(text.startswith(key, start) and start + len(key) in edges for start in edges)
 
 
 class Extras:
@@ -82,9 +91,12 @@ class Extras:
         return Ruling.DISPUTE if grave and not self._repeats_a_span(passage) else Ruling.DOUBT
 
     def _is_a_copy(self, passage: Passage) -> bool:
-        """All that it says is a line in its box, which another block has already."""
-        near = (letters(line.text) for box in passage.boxes for line in self._placed.within(box))
-        return not self._alignment.lines.get(passage) and key_of(passage.tokens) in near
+        """All that it says is printed in its box, and another block has that already."""
+        if self._alignment.lines.get(passage):
+            return False
+        key, boxes = key_of(passage.tokens), passage.boxes
+        near = (o for box in boxes for o in self._placed.level_with(box) if not gap(box, o.box))
+        return any(_has_words(line, key) for line in near)
 
     @cached_property
     def _placed(self) -> Strips[Line]:

@@ -186,8 +186,14 @@ def _outside_figures(alignment: Alignment) -> list[Line]:
             # Labels stick out of a figure's box, but a sentence beside it is no label.
             inside = [o for o in lost if holds(box if kinds.is_prose(o) else wider, o.box)]
             is_the_page = sum(len(line.text) for line in inside) > written
-            is_text = sum(area(line.box) for line in inside) > TEXT_COVER * area(box)
-            if not is_the_page and not (is_text and any(map(kinds.is_prose, inside))):
+            if not is_the_page and not _is_text(box, inside):
                 labels = set(inside)
                 lost = [line for line in lost if line not in labels]
     return lost
+
+
+def _is_text(figure: Box, lines: list[Line]) -> bool:
+    """A logo's lettering fills its box too, but is neither a sentence nor typed."""
+    if not any(map(kinds.is_prose, lines)):
+        lines = [line for line in lines if line.source is Origin.TEXT_LAYER]
+    return sum(area(line.box) for line in lines) > TEXT_COVER * area(figure)

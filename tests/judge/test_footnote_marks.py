@@ -42,3 +42,9 @@ def test_a_number_that_carries_a_mark_is_checked(source, amount, found):
     written = rf"The fleet landed {amount}\(^{{a}}\) tonnes in the year"
     verdict = judge([text(written, lines)], witness(lines), True)
     assert (contents(verdict), findings(verdict)) == ([written], found)
+
+
+def test_a_name_that_was_lost_before_its_mark_is_disputed():
+    lines = [line("Benjamin Germain Lee4, and Jacob Carlson", 0)]
+    written = r"Benjamin Germain \(^{4}\), and Jacob Carlson"
+    assert findings(judge([text(written, lines)], witness(lines), True)) == ["disputed"]

@@ -98,3 +98,30 @@ def test_a_lost_line_of_code_comes_back_but_a_row_of_numerators_does_not():
     written = text(r"a = \frac{81}{4} + \frac{81}{2}", formula[1:], BlockType.FORMULA)
     verdict = judge([written], witness(formula, code), True)
     assert contents(verdict) == [written.content, "z1=3*n;"]
+
+
+PRINTED = "On this interval gilt tan x = y for each angle that we know"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("gilt", "gült"), ("for each", "fur each"), ("we know", "he know"), ("angle that", "angle")],
+    ids=["before", "after", "short", "lost"],
+)
+def test_a_word_on_a_line_with_a_formula_is_corrected(right, wrong):
+    lines = [line(PRINTED, 0, maths=True)]
+    written = PRINTED.replace("tan x = y", r"\(\tan x = \frac{y}{1}\)")
+    verdict = judge([text(written.replace(right, wrong), lines)], witness(lines), True)
+    assert (contents(verdict), findings(verdict) != []) == ([written], True)
+
+
+def test_a_word_that_was_lost_with_part_of_a_formula_is_disputed():
+    lines = [line("For f: R → R there exists c ∈ R with f(c) = 0 somewhere", 0, maths=True)]
+    written = r"For \(f: R \to f(c) = 0\) somewhere"
+    assert findings(judge([text(written, lines)], witness(lines), True)) == ["disputed"]
+
+
+def test_a_word_that_is_printed_against_a_formula_stays_the_models():
+    lines = [line("Find cos(x + 2y)im the given point", 0, maths=True)]
+    written = r"Find \(\cos(x + 2y) \cdot 1\) im the given point"
+    assert contents(judge([text(written, lines)], witness(lines), True)) == [written]

@@ -28,8 +28,10 @@ class Leftovers:
     def lack_a_word_of(self, line: Line) -> bool:
         """Then the model did not write this line, not even inside a formula."""
         texts = (word.text for word in printed_words(line) if is_sure(word))
-        words = _WORD.findall(" ".join(texts) if line.scores else line.text)
-        return line.trusted and any(map(self._lack, words))
+        return line.trusted and self.lack_a_word_in(" ".join(texts) if line.scores else line.text)
+
+    def lack_a_word_in(self, text: str) -> bool:
+        return any(map(self._lack, _WORD.findall(text)))
 
     def lack(self, line: Line) -> bool:
         """It is typed as text, and is no part of a formula, as a row of numerators may be."""

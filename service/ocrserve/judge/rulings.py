@@ -9,10 +9,12 @@ from rapidfuzz.distance import Indel
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.extras import Extras
+from ocrserve.judge.formulas import are_spelt, parted
 from ocrserve.judge.numbers import misread_number
 from ocrserve.judge.passages import (
     Passage,
     Printed,
+    Token,
     is_exact,
     is_sure,
     key_of,
@@ -40,23 +42,6 @@ def whole_lines(words: Sequence[Printed]) -> list[Printed]:
     return [word for word in words if word.line in whole]
 
 
-def _numbers_apart(whole: Difference) -> list[Difference]:
-    """A changed number at either end of a formula's difference is one of its own."""
-    tokens, words = whole.tokens, whole.words
-    if len(tokens) < 2 or len(words) < 2 or not any(token.maths for token in tokens):
-        return [whole]
-    if kinds.differ_in_digits(tokens[:1], words[:1]):
-        cut = 1
-    elif kinds.differ_in_digits(tokens[-1:], words[-1:]):
-        cut = -1
-    else:
-        return [whole]
-    return [
-        Difference(whole.passage, tokens[:cut], words[:cut], whole.before, None),
-        Difference(whole.passage, tokens[cut:], words[cut:], None, whole.after),
-    ]
-
-
 class Arbiter:
     def __init__(self, alignment: Alignment, model_is_stronger: bool) -> None:
         self._alignment, self._witness = alignment, alignment.witness
@@ -75,7 +60,7 @@ class Arbiter:
 
     def cases(self) -> Iterator[Case]:
         for difference in self._alignment.differences:
-            yield from (Case(part, self._rule(part)) for part in _numbers_apart(difference))
+            yield from (Case(part, self._rule(part)) for part in parted(difference))
         signs = Strips((line.box, line) for line in self._witness.lines if not letters(line.text))
         for match in dict.fromkeys(self._alignment.matches.values()):
             tokens, words = match.tokens, match.words
@@ -130,17 +115,21 @@ class Arbiter:
             return False
         ours = key_of(token for token in tokens if not token.maths)
         is_certain = is_exact(words) or (kinds.is_value(ours) and all(map(is_sure, words)))
-        return is_certain and ours not in key_of(words) and not any(w.line.maths for w in words)
+        theirs = key_of(words)
+        differs = ours not in theirs or (is_exact(words) and len(theirs) > len(key_of(tokens)))
+        return is_certain and differs and not any(w.line.maths for w in words)
 
     def _is_maths(self, difference: Difference) -> bool:
         """Formulas are the model's alone, and so are the loose symbols that are printed near."""
         tokens, words = difference.tokens, difference.words
         if any(token.maths for token in tokens):
             return True
-        keys = [token.key for token in tokens] + [word.key for word in words]
-        if tokens and words and min(map(len, keys)) >= kinds.SHORTEST_WORD:
-            return False
-        if kinds.differ_in_digits(tokens, words):
+        both: list[Token | Printed] = [*tokens, *words]
+        if tokens and words:
+            long = all(len(each.key) >= kinds.SHORTEST_WORD or are_spelt([each]) for each in both)
+            if long or kinds.differ_in_digits(tokens, words):
+                return False
+        elif are_spelt(words) and self._lacks_typed_prose(words):
             return False
         near = any(
             token and token.is_formula for token in (difference.before, difference.after)
@@ -148,7 +137,7 @@ class Arbiter:
         return any(word.line.maths for word in words) or (near and not (tokens and words))
 
     def _rule_maths(self, difference: Difference) -> Ruling:
-        """Only a sentence counts, which was lost or added among the formulas."""
+        """Only words count, which were lost or added among the formulas."""
         tokens, words = difference.tokens, difference.words
         lines = {word.line for word in whole_lines(words)}
         beyond = len(key_of(words)) - len(key_of(tokens)) >= DISTINCT
@@ -166,10 +155,8 @@ class Arbiter:
         return Ruling.DISPUTE if ruling is Ruling.MEND else ruling
 
     def _lacks_typed_prose(self, words: Sequence[Printed]) -> bool:
-        return any(
-            self._alignment.leftovers.lack_a_word_of(line)
-            for line in {word.line for word in whole_lines(words) if is_exact([word])}
-        )
+        typed = " ".join(word.text for word in words if is_exact([word]))
+        return self._alignment.leftovers.lack_a_word_in(typed)
 
     def _rule_lost(self, difference: Difference) -> Ruling:
         words, key = difference.words, key_of(difference.words)

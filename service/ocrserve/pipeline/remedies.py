@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ocrserve.boxes import area, gap, holds, union
 from ocrserve.dialects import Dialect
-from ocrserve.document import Block, Box, PageWarning
+from ocrserve.document import Block, BlockType, Box, PageWarning
 from ocrserve.judge import Verdict, visible_text
 from ocrserve.pipeline.attempt import Attempt
 from ocrserve.pipeline.faults import Fault
@@ -140,6 +140,9 @@ def token_limit(lines: Sequence[Line], region: Box) -> int | None:
 
 def is_better(again: Outcome, best: Outcome) -> bool:
     """By the verdict, and without losing what was read well."""
+    # Loose text has no cell to be wrong in, so its few errors say nothing.
+    if again.verdict.flagged and not best.fault and _has_table(best) and not _has_table(again):
+        return False
     # The block in which a reading broke off may be junk.
     sound = best.verdict.blocks[:-1] if best.reading.fault else best.verdict.blocks
     had, has = _words(sound), _words(again.verdict.blocks)
@@ -161,7 +164,11 @@ def drops_a_line(again: Outcome, best: Outcome, witness: Witness) -> bool:
 
 
 def _rank(outcome: Outcome) -> tuple[bool, bool, int]:
-    return outcome.reading.fault is not None, outcome.verdict.flagged, outcome.verdict.errors
+    return outcome.fault is not None, outcome.verdict.flagged, outcome.verdict.errors
+
+
+def _has_table(outcome: Outcome) -> bool:
+    return any(block.type is BlockType.TABLE for block in outcome.verdict.blocks)
 
 
 def _words(blocks: Sequence[Block]) -> set[str]:

@@ -9,6 +9,7 @@ from ocrserve.lines import detection, stages
 from ocrserve.lines.decoding import decode, own_ink
 from ocrserve.lines.echoes import without_echoes
 from ocrserve.lines.flat_marks import without_flat_digits
+from ocrserve.lines.leaders import without_leaders
 from ocrserve.lines.models import HEIGHT, STEP, Steps, alphabet
 from tests.judge.printed import READER, line
 from tests.lines.pictures import picture
@@ -88,3 +89,10 @@ def test_digits_that_are_too_flat_to_be_print_are_left_out(read, across, down, i
     lines = [line("Total", row, source=READER) for row in range(2)]
     mark = replace(line(read, 3, source=READER), box=(0.5, 0.5, 0.5 + across, 0.5 + down))
     assert without_flat_digits([*lines, mark], aspect=1) == lines + [mark] * is_kept
+
+
+def test_a_leaders_last_dot_is_no_decimal_point():
+    printed = [("..12", 0, 40), (".14", 1, 41), (".05", 1, 60), (".5%", 2, 41)]
+    lines = without_leaders([line(*each, source=READER) for each in printed])
+    assert [own.text for own in lines] == ["12", "14", ".05", ".5%"]
+    assert [own.words[0].text for own in lines] == [own.text for own in lines]

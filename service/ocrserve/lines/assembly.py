@@ -12,6 +12,7 @@ from ocrserve.lines.decoding import Phrase, decode
 from ocrserve.lines.detection import Strip
 from ocrserve.lines.echoes import without_echoes
 from ocrserve.lines.flat_marks import without_flat_digits
+from ocrserve.lines.leaders import without_leaders
 from ocrserve.lines.look_alikes import with_look_alikes_marked
 from ocrserve.lines.models import HEIGHT, Steps
 from ocrserve.similarity import split_words
@@ -47,7 +48,7 @@ def assemble(
                 Line(phrase.text, words, whole, source, trusted, maths, bold, phrase.scores)
             )
     aspect = shape[1] / width(box) / (shape[0] / height(box))
-    lines = without_flat_digits(without_echoes(lines), aspect)
+    lines = without_leaders(without_flat_digits(without_echoes(lines), aspect))
     lines = formulas.without_trust_in_formulas(lines, aspect)
     return tuple(sorted(lines, key=lambda line: (line.box[1], line.box[0])))
 

@@ -1,0 +1,24 @@
+"""The last of the dots that lead to a page number reads as a decimal point."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ocrserve.boxes import overlap_across
+from ocrserve.witness import Line
+
+_LED = re.compile(r"\.\.\d+$")
+_AFTER_DOTS = re.compile(r"\.+(\d+)")
+
+
+def without_leaders(lines: Sequence[Line]) -> list[Line]:
+    """A number loses its point if another in its column follows several."""
+    ends = [line.words[-1].box or line.box for line in lines if _LED.search(line.text)]
+
+    def bare(line: Line) -> Line:
+        number = _AFTER_DOTS.fullmatch(line.text)
+        if not (number and any(overlap_across(end, line.box) > 0 for end in ends)):
+            return line
+        return replace(line, text=number[1], words=(replace(line.words[0], text=number[1]),))
+
+    return list(map(bare, lines))

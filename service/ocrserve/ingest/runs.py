@@ -46,6 +46,12 @@ def find_runs(glyphs: Glyphs, shown: np.ndarray) -> list[GlyphRun]:
         apart |= gap > SPACE * larger  # PDFium moves the spaces as it reorders such text.
     else:
         apart |= (np.diff(glyphs.order) > 1) & (gap > -SPACE * larger)
+        # An equation editor may paint an exponent before its base.
+        apart |= (
+            (np.diff(left) < -SPACE * larger)
+            & (np.diff(baseline) > SPACE * larger)
+            & (em[1:] > em[:-1])
+        )
     # Chinese has no spaces, and a covered character must not take its whole line along.
     for index in np.flatnonzero(shown[1:] != shown[:-1]):
         apart[index] |= len(split_words("".join(glyphs.text[index : index + 2]))) > 1

@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
 from ocrserve.ingest.glyphs import DESCENT, UNKNOWN, Glyphs
 from ocrserve.ingest.phrases import phrase_around, read_phrase
+from ocrserve.ingest.pi_fonts import are_misnamed
 from ocrserve.similarity import likeness
 
 MATHS_FONT = re.compile(
@@ -79,6 +81,8 @@ def _is_sound(glyphs: Glyphs, indices: np.ndarray, grey: np.ndarray, verdicts: V
     key = glyphs.font[indices[0]].key
     if key in verdicts:
         return verdicts[key]
+    if any(islice(are_misnamed(glyphs, indices, grey), SPOT_CHECKS)):
+        return False
     # The last place of each character serves as well as any.
     places = dict(zip(glyphs.text[indices].tolist(), indices.tolist(), strict=True))
     starts = indices[np.diff(glyphs.order, prepend=-2)[indices] > 1]

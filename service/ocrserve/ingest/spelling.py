@@ -10,6 +10,8 @@ RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdf
 """Letters only: Arabic digits run from left to right."""
 PRESENTATION_FORMS = re.compile("[\u2e80-\u2fdf\ufb00-\ufdff\ufe70-\ufefc]")
 """Ligatures and joined shapes, and the radicals that fonts report for whole Chinese characters."""
+TEX_FF = re.compile("(?<=[A-Za-z])↵")
+"""What macOS makes of TeX's ligature, when it saves a PDF again."""
 ACCENTS = dict(
     zip(
         "`´^ˆ~˜¯˘˙¨˚˝ˇ¸˛",
@@ -26,6 +28,7 @@ def spelt(text: str) -> str:
     if text.isascii():
         return text
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = TEX_FF.sub("ff", text)
     text = PRESENTATION_FORMS.sub(lambda m: unicodedata.normalize("NFKC", m[0]).strip(), text)
     return unicodedata.normalize("NFC", re.sub("ı(?=[\u0300-\u030c])", "i", text))
 

@@ -337,3 +337,15 @@ def test_words_of_a_line_that_were_written_again_in_its_place_go(again, stays):
     blocks = [text(lines[0].text, lines), text(again, [line(again, 0, 15)])]
     inked = replace(witness(lines), ink=witness(lines, rule, [line("o" * 26, 1)]).ink)
     assert contents(judge(blocks, inked, True)) == [lines[0].text] + [again] * stays
+
+
+def test_a_doubled_block_does_not_take_the_lost_line_of_its_neighbour():
+    ship = paragraph(["Harbour Delivery", "12 Ship Street", "Redmond WA, 98052"])
+    bill = paragraph(["Harbour Finance", "40 Bill Street", "Redmond WA, 98052"], column=40)
+    whole = [" ".join(own.text for own in address) for address in (ship, bill)]
+    blocks = [
+        text(whole[0], ship),
+        text("Harbour Finance 40 Bill Street", bill),
+        text(whole[0], ship),
+    ]
+    assert contents(judge(blocks, witness(ship, bill), True)) == whole

@@ -198,8 +198,9 @@ class Placer:
                 passage = self.token_at(offset).passage
                 start, stop = extent(passage.tokens)
                 whole = stop - start <= len(key) and key_of(passage.tokens) in key
-                fits = whole and holds(self._regions.of[passage].bounds, box_of(run))
-                if (is_distinct(key) or fits) and is_open(passage):
+                region = self._regions.of[passage]
+                fits = whole and holds(region.bounds, box_of(run))
+                if (is_distinct(key) or fits) and is_open(passage) and not region.is_copy:
                     yield offset
 
         return [run for run in runs if not self._take_first(run, believable(run))]
@@ -291,7 +292,7 @@ class Placer:
         for seed, index in starts.values():
             region = self._regions.of[self.tokens[index].passage]
             distance = region.distance(box)
-            if region.is_row and distance > reach:
+            if (region.is_row or region.is_copy) and distance > reach:
                 continue
             spots = self._common(run, self._window(index, seed, len(run) - seed))
             common, distinct = weight(key_of(spots)), is_distinct(key_of(spots))

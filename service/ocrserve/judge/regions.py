@@ -34,6 +34,8 @@ class ExpectedRegion:
     is_row: bool = False
     bounds: Box = WHOLE_PAGE
     """A row's table. A short text that is printed outside it is no cell, whatever it looks like."""
+    is_copy: bool = False
+    """Another block has the same text in the same place, so print elsewhere is not its own."""
 
     def distance(self, box: Box) -> Distance:
         if any(holds(own, box) for own in self.inside):
@@ -49,11 +51,13 @@ class Regions:
     def __init__(self, passages: Sequence[Passage], witness: Witness) -> None:
         self._witness = witness
         self.of: dict[Passage, ExpectedRegion] = {}
+        copies = set(_copies(passages))
         for _, group in groupby(passages, key=lambda passage: passage.block):
             own = list(group)
             near = tuple(with_margin(box, witness) for box in own[0].boxes) or (WHOLE_PAGE,)
             if own[0].cell is None:
-                self.of[own[0]] = ExpectedRegion(*extent(own[0].tokens), own[0].boxes, near)
+                region = ExpectedRegion(*extent(own[0].tokens), own[0].boxes, near)
+                self.of[own[0]] = replace(region, is_copy=True) if own[0] in copies else region
             else:
                 rows = [list(row) for _, row in groupby(own, key=lambda cell: cell.place.row)]
                 self.of.update(_rows(rows, *self._print_of(rows, union(near))))
@@ -84,6 +88,15 @@ class Regions:
     @cached_property
     def _lines(self) -> Strips[Line]:
         return Strips((line.box, line) for line in self._witness.lines)
+
+
+def _copies(passages: Iterable[Passage]) -> Iterator[Passage]:
+    latest: dict[str, Passage] = {}
+    for text in (passage for passage in passages if passage.boxes and not passage.cell):
+        earlier = latest.get(key := key_of(text.tokens))
+        if earlier and holds(earlier.boxes[0], text.boxes[0]):
+            yield from (earlier, text)
+        latest[key] = text
 
 
 def _merged(regions: Iterable[ExpectedRegion]) -> list[ExpectedRegion]:

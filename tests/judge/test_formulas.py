@@ -125,3 +125,9 @@ def test_a_word_that_is_printed_against_a_formula_stays_the_models():
     lines = [line("Find cos(x + 2y)im the given point", 0, maths=True)]
     written = r"Find \(\cos(x + 2y) \cdot 1\) im the given point"
     assert contents(judge([text(written, lines)], witness(lines), True)) == [written]
+
+
+def test_chinese_that_was_lost_with_part_of_a_formula_is_disputed():
+    lines = [line("设 f: R → R 则存在实数 c 使 f(c) = 0 成立", 0, maths=True)]
+    written = r"设 \(f: R \to f(c) = 0\) 成立"
+    assert findings(judge([text(written, lines)], witness(lines), True)) == ["disputed"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
-from ocrserve.boxes import gap, grown, height, width
+from ocrserve.boxes import gap, grown, height, on_one_baseline, width
 from ocrserve.document import BlockType, Box, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment, Difference
@@ -94,9 +94,12 @@ class Extras:
         """All that it says is printed in its box, and another block has that already."""
         if self._alignment.lines.get(passage):
             return False
-        key, boxes = key_of(passage.tokens), passage.boxes
-        near = (o for box in boxes for o in self._placed.level_with(box) if not gap(box, o.box))
-        return any(_has_words(line, key) for line in near)
+        return any(
+            _has_words(line, key_of(passage.tokens))
+            for box in passage.boxes
+            for line in self._placed.level_with(box)
+            if on_one_baseline(box, line.box) and not gap(box, line.box)
+        )
 
     @cached_property
     def _placed(self) -> Strips[Line]:

@@ -18,6 +18,7 @@ from ocrserve.judge.passages import (
     is_exact,
     is_sure,
     key_of,
+    printed_text,
     printed_words,
 )
 from ocrserve.judge.placing import DISTINCT, is_distinct
@@ -155,7 +156,7 @@ class Arbiter:
         return Ruling.DISPUTE if ruling is Ruling.MEND else ruling
 
     def _lacks_typed_prose(self, words: Sequence[Printed]) -> bool:
-        typed = " ".join(word.text for word in words if is_exact([word]))
+        typed = printed_text([word for word in words if is_exact([word])])
         return self._alignment.leftovers.lack_a_word_in(typed)
 
     def _rule_lost(self, difference: Difference) -> Ruling:

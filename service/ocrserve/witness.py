@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from ocrserve.boxes import WHOLE_PAGE, gap, holds, union
+from ocrserve.boxes import WHOLE_PAGE, gap, height, holds, union, width
 from ocrserve.document import Box, Origin, Word
 from ocrserve.similarity import WORD
 
@@ -39,6 +39,11 @@ class Line:
     @property
     def is_label(self) -> bool:
         return self.text.endswith((":", "："))
+
+    def length(self, aspect: float) -> float:
+        """In line heights, whichever way it runs, on a page of this width over height."""
+        short, long = sorted((width(self.box) * aspect, height(self.box)))
+        return long / short if short else 0
 
     def __hash__(self) -> int:
         """Its place tells a line from the others, and is quick to hash."""

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Sequence
 from itertools import groupby
 
-from ocrserve.boxes import area, height, holds, union, width
+from ocrserve.boxes import area, holds, union
 from ocrserve.document import Block, BlockType, Box, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment
@@ -97,7 +97,7 @@ def _rest_of_their_rows(
 
 
 def report_unread(lines: Sequence[Line], witness: Witness, verdict: Verdict) -> None:
-    length = sum(_length(line.box, witness.aspect) for line in lines)
+    length = sum(line.length(witness.aspect) for line in lines)
     if length > LONGEST_SCRAWL:
         verdict.findings.add(Finding.UNREAD)
         verdict.failed += [line.box for line in lines]
@@ -131,11 +131,6 @@ def _unfound_parts(line: Line, found: Container[tuple[Line, int]]) -> list[Line]
     runs = groupby(range(len(line.words)), key=lambda index: (line, index) in found)
     spans = [list(run) for is_found, run in runs if not is_found]
     return [part_of(line, range(s[0], s[-1] + 1)) for s in spans] if line.words else [line]
-
-
-def _length(box: Box, aspect: float) -> float:
-    short, long = sorted((width(box) * aspect, height(box)))
-    return long / short if short else 0
 
 
 def _is_an_amount(line: Line) -> bool:

@@ -231,7 +231,7 @@ async def _ask_again(task: PageTask, region: Box, remedy: Remedy, witness: Witne
 
     async def ask(box: Box) -> Attempt:
         piece = (await ingestor.view(task.survey, box)).slice
-        limited = replace(remedy, max_tokens=remedies.token_limit(witness.lines, box))
+        limited = replace(remedy, max_tokens=remedies.token_limit(witness, box))
         answer = await _ask(task, piece, limited, lines)
         made = await ingestor.run(parse, answer, owner=task.survey.drawing.source.path)
         _record(task, made)

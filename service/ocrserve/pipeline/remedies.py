@@ -10,7 +10,7 @@ from ocrserve.judge import Verdict, visible_text
 from ocrserve.pipeline.attempt import Attempt
 from ocrserve.pipeline.faults import Fault
 from ocrserve.similarity import letters, split_words
-from ocrserve.witness import Line, Witness
+from ocrserve.witness import Witness
 
 RETRY_TEMPERATURE = 0.4
 RETRY_REPETITION_PENALTY = 1.05
@@ -18,6 +18,8 @@ CHARACTERS_PER_TOKEN = 5
 """On the high side, so that the ban is tried on every loop that it might reach."""
 SPARE_TOKENS, TOKENS_PER_CHARACTER = 1000, 2
 """Ample for an honest reading of a witness's text, with its markup."""
+TOKENS_PER_LINE_HEIGHT = 8
+"""Ample for a line that the witness cannot read: under three letters, of three bytes each."""
 LEAST_KEPT = 0.9
 """The share of the first reading's good text that a retry must have too. Readings vary a little."""
 
@@ -130,12 +132,14 @@ def spliced(first: Attempt, again: Attempt, region: Box, part: Box) -> Attempt:
     return Attempt(blocks, again.fault, again.loop, first.logprobs + again.logprobs)
 
 
-def token_limit(lines: Sequence[Line], region: Box) -> int | None:
+def token_limit(witness: Witness, region: Box) -> int | None:
     """A model that went wrong tends to ramble again, so the witness sets it a limit."""
-    inside = [line for line in lines if holds(region, line.box)]
-    if not inside or not all(line.trusted for line in inside):
+    if not (witness.lines and witness.complete):
         return None
-    return SPARE_TOKENS + TOKENS_PER_CHARACTER * sum(len(line.text) for line in inside)
+    inside = [line for line in witness.lines if holds(region, line.box)]
+    characters = sum(len(line.text) for line in inside if line.trusted)
+    unread = sum(line.length(witness.aspect) for line in inside if not line.trusted)
+    return SPARE_TOKENS + TOKENS_PER_CHARACTER * characters + round(TOKENS_PER_LINE_HEIGHT * unread)
 
 
 def is_better(again: Outcome, best: Outcome) -> bool:

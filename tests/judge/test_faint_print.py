@@ -246,3 +246,33 @@ def test_a_block_whose_first_line_was_misread_is_not_unlike_its_print():
     written = "Bill#:V001-536988 Order#: 137088"
     verdict = judge([text(written, lines)], witness(lines), True)
     assert (contents(verdict), findings(verdict)) == ([written], [])
+
+
+@pytest.mark.parametrize(
+    "seen, marks, kept",
+    [
+        ("RM8.35", {"score": 0.8}, ["Grand Total", "RM8.35"]),
+        ("RMB.3s", {"trusted": False}, ["Grand Total"]),
+    ],
+    ids=["unsure", "illegible"],
+)
+def test_a_lost_label_does_not_return_without_its_faint_value_unnoticed(seen, marks, kept):
+    lines = [line(BEFORE, 0, source=READER)]
+    lost = [line("Grand Total", 4, source=READER), line(seen, 4, 30, source=READER, **marks)]
+    verdict = judge([text(BEFORE, lines)], witness(lines, lost), True)
+    assert " ".join(contents(verdict)[1:]) == " ".join(kept)
+    assert findings(verdict) == ["recovered_text", "unread_text"]
+
+
+@pytest.mark.parametrize("marks", [{"score": 0.8}, {"trusted": False}], ids=["unsure", "illegible"])
+def test_a_lost_value_does_not_return_without_its_faint_label_unnoticed(marks):
+    lines = [line(BEFORE, 0, source=READER)]
+    lost = [line("Discount:", 4, source=READER, **marks), line("6.00", 4, 30, source=READER)]
+    assert judge([text(BEFORE, lines)], witness(lines, lost), True).flagged
+
+
+def test_a_bullet_that_reads_as_a_letter_does_not_return_with_its_item():
+    lines = [line(BEFORE, 0, source=READER)]
+    lost = [line("e", 4, source=READER), line(AFTER, 4, 4, source=READER)]
+    verdict = judge([text(BEFORE, lines)], witness(lines, lost), True)
+    assert (contents(verdict), findings(verdict)) == ([BEFORE, AFTER], ["recovered_text"])

@@ -89,10 +89,12 @@ def _rest_of_their_rows(
                 if not letters(line.text):
                     is_legible = line.trusted and min(line.scores, default=1) >= SURE
                     rest += [line] if count and is_legible else []
-                elif count > 1 and line.trusted:
-                    rest.append(line)
-                elif count > 1:
-                    verdict.findings.add(Finding.UNREAD)
+                # Beside only one line, a single letter may be its bullet.
+                elif count > kinds.is_one_letter(letters(line.text)):
+                    if line.trusted:
+                        rest.append(line)
+                    else:
+                        verdict.findings.add(Finding.UNREAD)
     return rest
 
 

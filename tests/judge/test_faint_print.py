@@ -271,8 +271,9 @@ def test_a_lost_value_does_not_return_without_its_faint_label_unnoticed(marks):
     assert judge([text(BEFORE, lines)], witness(lines, lost), True).flagged
 
 
-def test_a_bullet_that_reads_as_a_letter_does_not_return_with_its_item():
+@pytest.mark.parametrize("seen", ["e", "FH"], ids=["a bullet", "a logo"])
+def test_a_mark_that_reads_as_letters_does_not_return_with_its_line(seen):
     lines = [line(BEFORE, 0, source=READER)]
-    lost = [line("e", 4, source=READER), line(AFTER, 4, 4, source=READER)]
+    lost = [line(seen, 4, source=READER, score=0.8), line(AFTER, 4, 4, source=READER)]
     verdict = judge([text(BEFORE, lines)], witness(lines, lost), True)
     assert (contents(verdict), findings(verdict)) == ([BEFORE, AFTER], ["recovered_text"])

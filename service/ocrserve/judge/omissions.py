@@ -89,13 +89,17 @@ def _rest_of_their_rows(
                 if not letters(line.text):
                     is_legible = line.trusted and min(line.scores, default=1) >= SURE
                     rest += [line] if count and is_legible else []
-                # Beside only one line, a single letter may be its bullet.
-                elif count > kinds.is_one_letter(letters(line.text)):
+                # Beside only one line, a few letters may be a bullet or a logo.
+                elif count > 1 or (count and _is_word_or_number(line)):
                     if line.trusted:
                         rest.append(line)
                     else:
                         verdict.findings.add(Finding.UNREAD)
     return rest
+
+
+def _is_word_or_number(line: Line) -> bool:
+    return kinds.has_plain_word(line) or kinds.is_code(line.text)
 
 
 def report_unread(lines: Sequence[Line], witness: Witness, verdict: Verdict) -> None:

@@ -110,11 +110,16 @@ def test_many_differing_words_are_disputed():
     assert findings(judged(written, READER)) == ["disputed"]
 
 
-def test_unsure_line_reader_changes_and_flags_nothing():
-    written = WHOLE.replace("30", "80")
+@pytest.mark.parametrize(
+    "number, kind",
+    [("80", DoubtKind.DISPUTED), ("3", DoubtKind.DISPUTED), ("130", DoubtKind.UNCERTAIN)],
+    ids=["another digit", "a lost digit", "a digit that it may have skipped"],
+)
+def test_unsure_line_reader_changes_nothing_but_disputes_a_digit_that_it_saw(number, kind):
+    written = WHOLE.replace("30", number)
     verdict = judged(written, READER, stronger=False, score=0.5)
-    assert (contents(verdict), verdict.flagged) == ([written], False)
-    assert doubts(verdict) == [(DoubtKind.UNCERTAIN, "80", "30")]
+    assert (contents(verdict), verdict.flagged) == ([written], kind is DoubtKind.DISPUTED)
+    assert doubts(verdict) == [(kind, number, "30")]
 
 
 @either_witness

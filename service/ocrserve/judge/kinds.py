@@ -4,6 +4,9 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from operator import contains, eq
+
+from rapidfuzz import fuzz
 
 from ocrserve.document import Origin
 from ocrserve.judge.passages import Printed, Token, key_of
@@ -130,8 +133,31 @@ def prints_as(ours: str, theirs: str) -> bool:
 
 def look_alike(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
     """They differ only in accents, or in characters that many typefaces draw alike."""
-    readings = (key_of, _with_signs_as_letters)
-    return any(_outline(read(tokens)) == _outline(read(words)) for read in readings)
+    return any(map(eq, _outlines(tokens), _outlines(words)))
+
+
+def lack_a_word(tokens: Sequence[Token], words: Iterable[Printed]) -> bool:
+    """One of the words is nowhere among the tokens, not even as a look-alike."""
+    ours = _outlines(tokens)
+    return any(not any(map(contains, ours, _outlines([word]))) for word in words)
+
+
+def lack_a_line(tokens: Sequence[Token], lines: Iterable[Line]) -> bool:
+    """One of the lines is more than a symbol, and no stretch of the tokens is a reading of it."""
+    ours = _outline(key_of(tokens))
+    # Padded, since the shorter text is looked for in the longer.
+    return any(
+        fuzz.partial_ratio(key, ours.ljust(len(key) + 1)) / 100 < LEAST_LIKENESS
+        for line in lines
+        if len(key := _outline(letters(line.text))) >= SHORTEST_WORD
+    )
+
+
+def is_another_number(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
+    """Not a lone digit, which may be a speck, nor the same number with one digit skipped."""
+    ours, theirs = key_of(tokens), key_of(words)
+    differs = ours != theirs and not lacks_a_character(ours, theirs)
+    return len(theirs) > 1 and differs and differ_in_digits(tokens, words)
 
 
 def differ_in_digits(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
@@ -142,8 +168,10 @@ def differ_in_digits(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
     return ours == theirs and not any(token.maths for token in tokens)
 
 
-def _with_signs_as_letters(words: Iterable[Token | Printed]) -> str:
-    return letters("".join(word.text for word in words).translate(_LETTER_LIKE_SIGNS))
+def _outlines(words: Sequence[Token | Printed]) -> tuple[str, str]:
+    """Without their signs, and with the letters that those look like."""
+    with_signs = "".join(word.text for word in words).translate(_LETTER_LIKE_SIGNS)
+    return _outline(key_of(words)), _outline(letters(with_signs))
 
 
 def _outline(key: str) -> str:

@@ -43,9 +43,13 @@ def whole_lines(words: Sequence[Printed]) -> list[Printed]:
     return [word for word in words if word.line in whole]
 
 
+def _legible(words: Sequence[Printed]) -> list[Printed]:
+    return [word for word in words if word.line.trusted]
+
+
 def _without_specks(difference: Difference) -> Difference:
     """Illegible marks beside a number do not excuse its digits."""
-    legible = [word for word in difference.words if word.line.trusted]
+    legible = _legible(difference.words)
     has_specks = 0 < len(legible) < len(difference.words)
     is_one_text = has_specks and kinds.differ_in_digits(difference.tokens, legible)
     return replace(difference, words=legible) if is_one_text else difference
@@ -69,8 +73,7 @@ class Arbiter:
 
     def cases(self) -> Iterator[Case]:
         for difference in self._alignment.differences:
-            parts = parted(_without_specks(difference))
-            yield from (Case(part, self._rule(part)) for part in parts)
+            yield from map(self._case, parted(_without_specks(difference)))
         signs = Strips((line.box, line) for line in self._witness.lines if not letters(line.text))
         for match in dict.fromkeys(self._alignment.matches.values()):
             tokens, words = match.tokens, match.words
@@ -101,6 +104,23 @@ class Arbiter:
             and self.vouches(passage, words)
             and Indel.normalized_similarity(ours, theirs) < kinds.LEAST_LIKENESS
         )
+
+    def _case(self, difference: Difference) -> Case:
+        """A faint word excuses itself, but not the print beside it."""
+        ruling = self._rule(difference)
+        if ruling in (Ruling.KEEP, Ruling.DOUBT) and self._lacks_legible_print(difference):
+            return Case(replace(difference, words=_legible(difference.words)), Ruling.DISPUTE)
+        return Case(difference, ruling)
+
+    def _lacks_legible_print(self, difference: Difference) -> bool:
+        """A number that the line reader is sure of, or a whole line."""
+        passage, tokens, words = difference.passage, difference.tokens, _legible(difference.words)
+        has_no_say = passage in self._foreign or passage.block in self._alignment.broken_tables
+        if has_no_say or is_exact(difference.words) or self._is_maths(difference):
+            return False
+        numbers = (w for w in words if is_sure(w) and kinds.is_code(w.text) and len(w.key) > 1)
+        lines = dict.fromkeys(word.line for word in whole_lines(words))
+        return kinds.lack_a_word(tokens, numbers) or kinds.lack_a_line(tokens, lines)
 
     def _rule(self, difference: Difference) -> Ruling:
         tokens, words = difference.tokens, difference.words
@@ -197,9 +217,11 @@ class Arbiter:
             return Ruling.DOUBT if kinds.is_code(ours) else Ruling.KEEP
         if lost_line:
             return Ruling.OVERRULE
-        overlooked = kinds.lacks_a_footnote_mark(ours, theirs) or kinds.has_faded(ours, theirs)
-        if overlooked or not all(map(is_sure, words)):
+        if kinds.lacks_a_footnote_mark(ours, theirs) or kinds.has_faded(ours, theirs):
             return Ruling.DOUBT
+        if not all(map(is_sure, words)):
+            # Faded digits mislead the model too, so neither reading can be called right.
+            return Ruling.DISPUTE if kinds.is_another_number(tokens, words) else Ruling.DOUBT
         grave = kinds.is_code(ours) or kinds.is_code(theirs)
         # In Japanese, the line reader writes the Chinese forms of some characters.
         if self._model_is_stronger or self._is_japanese or kinds.lacks_a_character(ours, theirs):

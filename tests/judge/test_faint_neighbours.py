@@ -51,3 +51,7 @@ def test_a_lost_line_under_a_misread_word_is_disputed():
 )
 def test_look_alikes_and_slips_beside_a_faint_word_raise_no_alarm(written, seen):
     assert findings(judged(f"RM {written}", faint("RH"), sure(seen, column=20))) == []
+
+
+def test_a_lost_amount_under_a_similar_one_is_disputed():
+    assert findings(judged("RM0.02", faint("RMC.02"), faint("RM8.35", row=2))) == ["disputed"]

@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from operator import contains, eq
 
-from rapidfuzz import fuzz
-
 from ocrserve.document import Origin
 from ocrserve.judge.passages import Printed, Token, key_of
 from ocrserve.similarity import UNSPACED, letters
@@ -140,17 +138,6 @@ def lack_a_word(tokens: Sequence[Token], words: Iterable[Printed]) -> bool:
     """One of the words is nowhere among the tokens, not even as a look-alike."""
     ours = _outlines(tokens)
     return any(not any(map(contains, ours, _outlines([word]))) for word in words)
-
-
-def lack_a_line(tokens: Sequence[Token], lines: Iterable[Line]) -> bool:
-    """One of the lines is more than a symbol, and no stretch of the tokens is a reading of it."""
-    ours = _outline(key_of(tokens))
-    # Padded, since the shorter text is looked for in the longer.
-    return any(
-        fuzz.partial_ratio(key, ours.ljust(len(key) + 1)) / 100 < LEAST_LIKENESS
-        for line in lines
-        if len(key := _outline(letters(line.text))) >= SHORTEST_WORD
-    )
 
 
 def is_another_number(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:

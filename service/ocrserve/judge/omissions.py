@@ -11,7 +11,7 @@ from ocrserve.judge.justified import rejoined
 from ocrserve.judge.layout import blocks_from, margins_of
 from ocrserve.judge.ordering import Order
 from ocrserve.judge.passages import SURE, Passage, Printed, is_sure, printed_words
-from ocrserve.judge.placing import is_distinct
+from ocrserve.judge.placing import is_distinct, weight
 from ocrserve.judge.regions import with_margin
 from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.verdict import Finding, Verdict
@@ -99,7 +99,7 @@ def _rest_of_their_rows(
 
 
 def _is_word_or_number(line: Line) -> bool:
-    return kinds.has_plain_word(line) or kinds.is_code(line.text)
+    return weight(letters(line.text)) >= kinds.SHORTEST_WORD or kinds.is_code(line.text)
 
 
 def report_unread(lines: Sequence[Line], witness: Witness, verdict: Verdict) -> None:

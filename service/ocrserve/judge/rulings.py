@@ -113,14 +113,14 @@ class Arbiter:
         return Case(difference, ruling)
 
     def _lacks_legible_print(self, difference: Difference) -> bool:
-        """A number that the line reader is sure of, or a whole line."""
+        """A number that the line reader is sure of, or a whole line beyond the model's text."""
         passage, tokens, words = difference.passage, difference.tokens, _legible(difference.words)
         has_no_say = passage in self._foreign or passage.block in self._alignment.broken_tables
         if has_no_say or is_exact(difference.words) or self._is_maths(difference):
             return False
         numbers = (w for w in words if is_sure(w) and kinds.is_code(w.text) and len(w.key) > 1)
-        lines = dict.fromkeys(word.line for word in whole_lines(words))
-        return kinds.lack_a_word(tokens, numbers) or kinds.lack_a_line(tokens, lines)
+        is_longer = len(key_of(words)) - len(key_of(tokens)) >= kinds.SHORTEST_WORD
+        return (is_longer and bool(whole_lines(words))) or kinds.lack_a_word(tokens, numbers)
 
     def _rule(self, difference: Difference) -> Ruling:
         tokens, words = difference.tokens, difference.words

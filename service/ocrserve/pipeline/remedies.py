@@ -19,7 +19,10 @@ CHARACTERS_PER_TOKEN = 5
 SPARE_TOKENS, TOKENS_PER_CHARACTER = 1000, 2
 """Ample for an honest reading of a witness's text, with its markup."""
 TOKENS_PER_LINE_HEIGHT = 8
-"""Ample for a line that the witness cannot read: under three letters, of three bytes each."""
+"""For a line that the witness cannot read: two or three letters, of three bytes each.
+
+Of 663 recorded answers, 464 with such lines, only the nine that never ended passed their limit.
+"""
 LEAST_KEPT = 0.9
 """The share of the first reading's good text that a retry must have too. Readings vary a little."""
 

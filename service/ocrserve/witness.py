@@ -5,6 +5,7 @@ Boxes are fractions of the upright, straightened page, which is what the model s
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Protocol
 
 from ocrserve.boxes import WHOLE_PAGE, gap, height, holds, union, width
@@ -13,6 +14,8 @@ from ocrserve.similarity import WORD
 
 UPWARDS, DOWNWARDS = 90, 270
 """The clockwise turns that make a sideways line level."""
+CHARACTERS_PER_HEIGHT = 4
+"""Along a line: twice what print has. With three, a recorded answer passed its token limit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,10 @@ class Line:
         """In line heights, whichever way it runs, on a page of this width over height."""
         short, long = sorted((width(self.box) * aspect, height(self.box)))
         return long / short if short else 0
+
+    def most_characters(self, aspect: float) -> int:
+        """What it could hold, if it cannot be read."""
+        return len(self.text) if self.trusted else ceil(CHARACTERS_PER_HEIGHT * self.length(aspect))
 
     def __hash__(self) -> int:
         """Its place tells a line from the others, and is quick to hash."""

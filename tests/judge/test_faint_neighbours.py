@@ -55,3 +55,17 @@ def test_look_alikes_and_slips_beside_a_faint_word_raise_no_alarm(written, seen)
 
 def test_a_lost_amount_under_a_similar_one_is_disputed():
     assert findings(judged("RM0.02", faint("RMC.02"), faint("RM8.35", row=2))) == ["disputed"]
+
+
+SENTENCE = "All rights are reserved by the publisher"
+
+
+@pytest.mark.parametrize(
+    "smudge, found", [("by", ["disputed"]), ("x" * len(SENTENCE), [])], ids=["a speck", "a line"]
+)
+def test_illegible_print_beside_a_rule_excuses_only_the_text_that_fits_in_it(smudge, found):
+    printed = [line(OPENING, row, source=READER) for row in range(2)] + [illegible(smudge, row=2)]
+    written = f"{OPENING} {OPENING} {SENTENCE}"
+    ruled = replace(witness(printed, [line("_" * 40, 2, 5)]), lines=tuple(printed))
+    verdict = judge([text(written, printed)], ruled, True)
+    assert (contents(verdict), findings(verdict)) == ([written], found)

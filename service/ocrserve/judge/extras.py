@@ -19,7 +19,7 @@ from ocrserve.judge.passages import (
     printed_words,
     with_signs,
 )
-from ocrserve.judge.placing import is_distinct
+from ocrserve.judge.placing import DISTINCT, is_distinct
 from ocrserve.judge.regions import with_margin
 from ocrserve.judge.strips import Strips
 from ocrserve.judge.verdict import Ruling
@@ -91,6 +91,16 @@ class Extras:
         if (passage.block, key) in self._typed_cells and (lines or len(key) == 1):
             return Ruling.DISPUTE  # A label or an X that belongs to another row.
         return Ruling.DISPUTE if grave and not self._repeats_a_span(passage) else Ruling.DOUBT
+
+    def outgrows_illegible_print(self, difference: Difference) -> bool:
+        """The model has a sentence more here than the lines that cannot be read could hold."""
+        passage, aspect = difference.passage, self._witness.aspect
+        extra = len(key_of(difference.tokens)) - len(key_of(difference.words)) - DISTINCT
+        if passage.cell or extra < 0:
+            return False
+        lines = self._alignment.lines.get(passage, ())
+        unread = sum(line.most_characters(aspect) for line in lines if not line.trusted)
+        return 0 < unread < extra and self._would_have_seen(passage)
 
     def _is_a_copy(self, difference: Difference) -> bool:
         """It is printed twice after all if the line reader missed or misread the other."""

@@ -55,6 +55,16 @@ def _without_specks(difference: Difference) -> Difference:
     return replace(difference, words=legible) if is_one_text else difference
 
 
+def _lacks_legible_print(difference: Difference) -> bool:
+    """A number that the line reader is sure of, or a whole line beyond the model's text."""
+    if is_exact(difference.words):
+        return False
+    tokens, words = difference.tokens, _legible(difference.words)
+    numbers = (w for w in words if is_sure(w) and kinds.is_code(w.text) and len(w.key) > 1)
+    is_longer = len(key_of(words)) - len(key_of(tokens)) >= kinds.SHORTEST_WORD
+    return (is_longer and bool(whole_lines(words))) or kinds.lack_a_word(tokens, numbers)
+
+
 class Arbiter:
     def __init__(self, alignment: Alignment, model_is_stronger: bool) -> None:
         self._alignment, self._witness = alignment, alignment.witness
@@ -106,21 +116,18 @@ class Arbiter:
         )
 
     def _case(self, difference: Difference) -> Case:
-        """A faint word excuses itself, but not the print beside it."""
+        """A faint word excuses itself, but not what either reader has beside it."""
         ruling = self._rule(difference)
-        if ruling in (Ruling.KEEP, Ruling.DOUBT) and self._lacks_legible_print(difference):
+        if ruling in (Ruling.KEEP, Ruling.DOUBT) and self._differs_beyond_faint_print(difference):
             return Case(replace(difference, words=_legible(difference.words)), Ruling.DISPUTE)
         return Case(difference, ruling)
 
-    def _lacks_legible_print(self, difference: Difference) -> bool:
-        """A number that the line reader is sure of, or a whole line beyond the model's text."""
-        passage, tokens, words = difference.passage, difference.tokens, _legible(difference.words)
+    def _differs_beyond_faint_print(self, difference: Difference) -> bool:
+        passage = difference.passage
         has_no_say = passage in self._foreign or passage.block in self._alignment.broken_tables
-        if has_no_say or is_exact(difference.words) or self._is_maths(difference):
+        if has_no_say or self._is_maths(difference):
             return False
-        numbers = (w for w in words if is_sure(w) and kinds.is_code(w.text) and len(w.key) > 1)
-        is_longer = len(key_of(words)) - len(key_of(tokens)) >= kinds.SHORTEST_WORD
-        return (is_longer and bool(whole_lines(words))) or kinds.lack_a_word(tokens, numbers)
+        return _lacks_legible_print(difference) or self._extras.outgrows_illegible_print(difference)
 
     def _rule(self, difference: Difference) -> Ruling:
         tokens, words = difference.tokens, difference.words

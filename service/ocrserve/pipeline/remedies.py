@@ -17,11 +17,9 @@ RETRY_REPETITION_PENALTY = 1.05
 CHARACTERS_PER_TOKEN = 5
 """On the high side, so that the ban is tried on every loop that it might reach."""
 SPARE_TOKENS, TOKENS_PER_CHARACTER = 1000, 2
-"""Ample for an honest reading of a witness's text, with its markup."""
-TOKENS_PER_LINE_HEIGHT = 8
-"""For a line that the witness cannot read: two or three letters, of three bytes each.
+"""Ample for an honest reading of a witness's text, with its markup.
 
-Of 663 recorded answers, 464 with such lines, only the nine that never ended passed their limit.
+Of 663 recorded answers, 464 with illegible lines, only the nine that never ended passed this limit.
 """
 LEAST_KEPT = 0.9
 """The share of the first reading's good text that a retry must have too. Readings vary a little."""
@@ -139,10 +137,9 @@ def token_limit(witness: Witness, region: Box) -> int | None:
     """A model that went wrong tends to ramble again, so the witness sets it a limit."""
     if not (witness.lines and witness.complete):
         return None
-    inside = [line for line in witness.lines if holds(region, line.box)]
-    characters = sum(len(line.text) for line in inside if line.trusted)
-    unread = sum(line.length(witness.aspect) for line in inside if not line.trusted)
-    return SPARE_TOKENS + TOKENS_PER_CHARACTER * characters + round(TOKENS_PER_LINE_HEIGHT * unread)
+    inside = (line for line in witness.lines if holds(region, line.box))
+    characters = sum(line.most_characters(witness.aspect) for line in inside)
+    return SPARE_TOKENS + TOKENS_PER_CHARACTER * characters
 
 
 def is_better(again: Outcome, best: Outcome) -> bool:

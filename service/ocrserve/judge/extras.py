@@ -38,6 +38,8 @@ class _Print:
     formulas: set[str]
     trusted: bool
     exact: bool
+    unread: int
+    """The most characters that its illegible lines could hold."""
 
 
 def _has_words(line: Line, key: str) -> bool:
@@ -94,13 +96,11 @@ class Extras:
 
     def outgrows_illegible_print(self, difference: Difference) -> bool:
         """The model has a sentence more here than the lines that cannot be read could hold."""
-        passage, aspect = difference.passage, self._witness.aspect
+        passage = difference.passage
         extra = len(key_of(difference.tokens)) - len(key_of(difference.words)) - DISTINCT
         if passage.cell or extra < 0:
             return False
-        lines = self._alignment.lines.get(passage, ())
-        unread = sum(line.most_characters(aspect) for line in lines if not line.trusted)
-        return 0 < unread < extra and self._would_have_seen(passage)
+        return 0 < self._print_of(passage).unread < extra and self._would_have_seen(passage)
 
     def _is_a_copy(self, difference: Difference) -> bool:
         """It is printed twice after all if the line reader missed or misread the other."""
@@ -147,12 +147,13 @@ class Extras:
 
     def _print_of(self, passage: Passage) -> _Print:
         if passage not in self._prints:
-            lines = self._alignment.lines.get(passage, [])
+            lines, aspect = self._alignment.lines.get(passage, []), self._witness.aspect
             self._prints[passage] = _Print(
                 {letters(line.text) for line in lines},
                 {letters(line.text) for line in lines if line.maths},
                 all(line.trusted for line in lines),
                 bool(lines) and all(line.source is Origin.TEXT_LAYER for line in lines),
+                sum(line.most_characters(aspect) for line in lines if not line.trusted),
             )
         return self._prints[passage]
 

@@ -86,15 +86,15 @@ def _rest_of_their_rows(
                 run.pop()
             count = sum(line in known for line in run)
             for line in (line for line in run if line not in known and not line.maths):
+                # Beside only one line, a few letters may be a bullet or a logo.
+                is_a_cell = count > 1 or (count == 1 and _is_word_or_number(line))
                 if not letters(line.text):
                     is_legible = line.trusted and min(line.scores, default=1) >= SURE
                     rest += [line] if count and is_legible else []
-                # Beside only one line, a few letters may be a bullet or a logo.
-                elif count > 1 or (count and _is_word_or_number(line)):
-                    if line.trusted:
-                        rest.append(line)
-                    else:
-                        verdict.findings.add(Finding.UNREAD)
+                elif is_a_cell and line.trusted:
+                    rest.append(line)
+                elif is_a_cell:
+                    verdict.findings.add(Finding.UNREAD)
     return rest
 
 

@@ -125,9 +125,10 @@ class Arbiter:
     def _differs_beyond_faint_print(self, difference: Difference) -> bool:
         passage = difference.passage
         has_no_say = passage in self._foreign or passage.block in self._alignment.broken_tables
-        if has_no_say or self._is_maths(difference):
-            return False
-        return _lacks_legible_print(difference) or self._extras.outgrows_illegible_print(difference)
+        differs = not has_no_say and (
+            _lacks_legible_print(difference) or self._extras.outgrows_illegible_print(difference)
+        )
+        return differs and not self._is_maths(difference)
 
     def _rule(self, difference: Difference) -> Ruling:
         tokens, words = difference.tokens, difference.words

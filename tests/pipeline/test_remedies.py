@@ -47,7 +47,7 @@ def test_illegible_print_limits_a_retry_by_its_length():
     unread = replace(line(thai, 9, source=READER, trusted=False), text="", words=())
     legible = token_limit(witness(LINES), WHOLE_PAGE)
     added = token_limit(witness(LINES, [unread]), WHOLE_PAGE) - legible
-    assert 2 * len(thai) <= added < 2 * len(thai.encode())
+    assert len(thai.encode()) <= added < 2 * len(thai.encode())
 
 
 def test_a_strip_without_print_gets_only_the_spare_tokens():

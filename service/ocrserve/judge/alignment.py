@@ -81,6 +81,11 @@ class Alignment:
         own = {line for passage in passages for line in self.lines.get(passage, ())}
         return sorted(own, key=self.rank.__getitem__)
 
+    def illegible_room(self, passage: Passage) -> int:
+        """The most characters that the illegible lines in its place could hold."""
+        lines = (line for line in self.lines.get(passage, ()) if not line.trusted)
+        return sum(line.most_characters(self.witness.aspect) for line in lines)
+
     def _runs(self, lines: list[Line]) -> list[list[Printed]]:
         """A short line that ends in a hyphen is only found together with the line under it."""
         runs = {line: self._words[line] for line in lines if self._words[line]}

@@ -36,10 +36,8 @@ class _Print:
 
     keys: set[str]
     formulas: set[str]
-    trusted: bool
     exact: bool
-    unread: int
-    """The most characters that its illegible lines could hold."""
+    illegible_room: int
 
 
 def _has_words(line: Line, key: str) -> bool:
@@ -63,12 +61,8 @@ class Extras:
         printed = self._print_of(passage)
         if lines and not printed.exact and passage in self._foreign:
             return Ruling.KEEP
-        if not printed.trusted:
-            # Illegible print may be this text, but only if there is enough of it.
-            may_be = (
-                passage.cell or not is_distinct(key) or not self._has_no_room(passage, len(key))
-            )
-            return Ruling.KEEP if may_be else Ruling.DISPUTE
+        if printed.illegible_room:
+            return Ruling.KEEP  # Illegible print may be this text, unless the text outgrows it.
         if key in printed.formulas and not is_distinct(key):
             return Ruling.KEEP  # A limit or an index, which is printed on a line of its own.
         if lines and kinds.is_shaped(key) and not is_distinct(key):
@@ -92,7 +86,7 @@ class Extras:
         grave = is_distinct(key) or any(kinds.is_code(token.text) for token in tokens)
         if (passage.block, key) in self._typed_cells and (lines or len(key) == 1):
             return Ruling.DISPUTE  # A label or an X that belongs to another row.
-        return Ruling.DISPUTE if grave and not self._repeats_a_span(passage) else Ruling.DOUBT
+        return Ruling.DISPUTE if grave else Ruling.DOUBT
 
     def outgrows_illegible_print(self, difference: Difference) -> bool:
         """The model has a sentence more here than the lines that cannot be read could hold."""
@@ -100,7 +94,7 @@ class Extras:
         extra = len(key_of(difference.tokens)) - len(key_of(difference.words)) - DISTINCT
         if passage.cell or extra < 0:
             return False
-        return 0 < self._print_of(passage).unread < extra and self._would_have_seen(passage)
+        return 0 < self._print_of(passage).illegible_room < extra and self._would_have_seen(passage)
 
     def _is_a_copy(self, difference: Difference) -> bool:
         """It is printed twice after all if the line reader missed or misread the other."""
@@ -147,13 +141,12 @@ class Extras:
 
     def _print_of(self, passage: Passage) -> _Print:
         if passage not in self._prints:
-            lines, aspect = self._alignment.lines.get(passage, []), self._witness.aspect
+            lines = self._alignment.lines.get(passage, [])
             self._prints[passage] = _Print(
                 {letters(line.text) for line in lines},
                 {letters(line.text) for line in lines if line.maths},
-                all(line.trusted for line in lines),
                 bool(lines) and all(line.source is Origin.TEXT_LAYER for line in lines),
-                sum(line.most_characters(aspect) for line in lines if not line.trusted),
+                self._alignment.illegible_room(passage),
             )
         return self._prints[passage]
 
@@ -195,15 +188,6 @@ class Extras:
             word = matches[difference.after].words[0]
             scores += word.line.scores[with_signs([word]).start : word.index + 1]
         return min(scores) < SURE
-
-    def _repeats_a_span(self, passage: Passage) -> bool:
-        """A model may write a merged cell's label into each place that it covers."""
-        key = key_of(passage.tokens)
-        return not key.isdigit() and key in self._found_cells
-
-    @cached_property
-    def _found_cells(self) -> set[str]:
-        return {key_of(p.tokens) for p, lines in self._alignment.lines.items() if p.cell and lines}
 
     @cached_property
     def _vouched_letters(self) -> str:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import NamedTuple
 
 from rapidfuzz import process
@@ -22,12 +22,8 @@ from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.prose import Prose
 from ocrserve.judge.regions import Regions
-from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.strips import Strips
 from ocrserve.witness import Line
-
-ILLEGIBLE_SHARE = 0.1
-"""Of a table's cells: more that cannot be read, and its grid is not known."""
 
 _WORDLESS = (BlockType.FORMULA, BlockType.FIGURE)
 """Their print is matched with no words, and so could pass for rows of a table beside them."""
@@ -123,11 +119,7 @@ class Housing:
             (line, cell) for line, cell in homes if not (cell and is_misread_sign(line, cell.text))
         ]
         settled = {cell: box for cell, box in grid.found.items() if cell not in differing}
-        # Where cells cannot be read, those that can may have been paired with the wrong print.
-        legible = sum(not line.trusted for line in own) <= ILLEGIBLE_SHARE * len(grid.found)
-        if legible and (
-            grid.misplaced or sign_has_moved(cells, grid) or self._collide(arrivals, settled, grid)
-        ):
+        if grid.misplaced or sign_has_moved(cells, grid) or self._collide(arrivals, settled, grid):
             self.broken_tables.add(grid.block)
             self.lines[cells[0]] += own
             if grid.misplaced and (moves := self._moves(grid, differing)):
@@ -161,10 +153,8 @@ class Housing:
     def _moves(self, grid: Grid, differing: set[Passage]) -> dict[Passage, Move]:
         """None unless each misplaced cell has a place of its own to go to."""
         # Nothing is moved on the word of cells that may have found the wrong print.
-        if (
-            have_swapped(grid.found, differing)
-            or any(_scattered(self._cell_words[cell]) for cell in grid.found)
-            or any(w.line.maths for cell in grid.misplaced for w in self._cell_words[cell])
+        if have_swapped(grid.found, differing) or any(
+            w.line.maths for cell in grid.misplaced for w in self._cell_words[cell]
         ):
             return {}
         moves = {
@@ -267,26 +257,12 @@ class Housing:
         if gap(box, line.box) > height(line.box) or overlap_across(box, line.box) <= 0:
             return False
         end = passage.tokens[0 if _precedes(line.box, self.lines[passage][0].box) else -1]
-        return holds(box, line.box) or end not in self._matches or passage in self._shuffled
+        return holds(box, line.box) or end not in self._matches
 
     @cached_property
     def _signs(self) -> Strips[Line]:
         lines = (line for line, words in self._words.items() if not words)
         return Strips((line.box, line) for line in lines if line.trusted and not line.maths)
-
-    @cached_property
-    def _shuffled(self) -> set[Passage]:
-        """Where lines repeat, a lost one takes the place of its copy, and another is left over."""
-        firsts = (words[0] for words in self._words.values() if words and words[0] in self._spots)
-        homes = pairwise(self.homes[word] for word in firsts)
-        return {one for (one, at), (other, then) in homes if one is other and then < at}
-
-
-def _scattered(words: Sequence[Printed]) -> bool:
-    """A cell has taken a line from another column."""
-    rows = printed_rows(dict.fromkeys(word.line for word in words))
-    boxes = [union(line.box for line in row) for row in rows]
-    return any(overlap_across(one, other) <= 0 for one, other in pairwise(boxes))
 
 
 def _precedes(one: Box, other: Box) -> bool:

@@ -64,10 +64,6 @@ def has_plain_word(line: Line) -> bool:
     return _PLAIN_WORD.search(line.text) is not None
 
 
-def is_word(token: Token) -> bool:
-    return not token.maths and token.key.isalpha()
-
-
 def is_code(text: str) -> bool:
     """A number, an identifier or an address: one wrong character changes what it means."""
     return _CODE.search(text) is not None

@@ -181,10 +181,10 @@ class Arbiter:
         beyond = len(key_of(words)) - len(key_of(tokens)) >= DISTINCT
         if beyond and any(map(kinds.is_prose, lines)):
             return Ruling.DISPUTE if tokens else Ruling.MEND
-        if self._lacks_typed_prose(words):
+        if self._alignment.leftovers.lack_a_word_in(printed_text(list(filter(is_sure, words)))):
             return Ruling.DISPUTE
         printed = key_of(words)
-        extra = [t for t in tokens if kinds.is_word(t) and t.key not in printed]
+        extra = [t for t in tokens if not t.maths and t.key not in printed]
         if not is_distinct(key_of(extra)):
             return Ruling.KEEP
         if not words and not any(token.maths for token in tokens):

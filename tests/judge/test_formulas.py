@@ -80,13 +80,28 @@ def test_a_lost_row_with_a_formula_is_flagged():
     assert judge([table(printed, [*lines, *lost])], witness(lines, lost), True).flagged
 
 
+@pytest.mark.parametrize("score, found", [(0.99, ["disputed"]), (0.6, [])])
+def test_a_short_line_lost_after_a_formula_is_disputed_if_it_was_read_surely(score, found):
+    lines = [
+        line("The mean follows from x = 2n", 0, source=READER),
+        line("relative frequency", 1, source=READER, score=score),
+    ]
+    verdict = judge(
+        [text(r"The mean follows from \(x = \frac{2}{n}\)", lines)], witness(lines), True
+    )
+    assert findings(verdict) == found
+
+
 SOLVED = r"Substituting \(x = \tanh z\) gives the following result"
 
 
 @pytest.mark.parametrize(
     "written",
-    [[SOLVED, SOLVED], [rf"{SOLVED} \(y\) and all rights are reserved by the publisher"]],
-    ids=["doubled", "invented"],
+    [
+        [SOLVED, f"{SOLVED}:"],
+        [rf"{SOLVED} \(y\) and all rights are reserved by the publisher"],
+    ],
+    ids=["nearly doubled", "invented"],
 )
 def test_a_formula_does_not_shield_a_sentence_that_is_not_printed(written):
     lines = [line("Substituting x = tanh z gives the following result", 0, maths=True)]

@@ -13,6 +13,7 @@ from ocrserve.judge.mending import Mender
 from ocrserve.judge.moving import with_cells_moved
 from ocrserve.judge.omissions import recover
 from ocrserve.judge.passages import key_of
+from ocrserve.judge.repeats import without_repeats
 from ocrserve.judge.rulings import Arbiter
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.witness import Witness
@@ -28,6 +29,7 @@ def judge(
     """`model_is_stronger` than the line reader, which then never replaces its words."""
     verdict = Verdict()
     alignment = with_cells_moved(_align(blocks, witness), verdict)
+    alignment = _realigned(alignment, without_repeats(alignment, verdict))
     verdict.confirmed = len(key_of(alignment.matches))
     mender = Mender(alignment, Arbiter(alignment, model_is_stronger), verdict)
     alignment = _realigned(alignment, recover(mender.mend(), alignment, verdict))

@@ -241,6 +241,12 @@ def test_a_speck_beside_a_number_does_not_excuse_its_digits():
     assert judge([text("Tax included in total RM 1.44", lines)], witness(lines), True).flagged
 
 
+def test_a_speck_beside_a_typed_number_does_not_stop_its_correction():
+    lines = [line("See figure A-28", 0), line("ー", 0, 17, source=READER, trusted=False)]
+    verdict = judge([text("See figure A-88", lines)], witness(lines), True)
+    assert (contents(verdict), findings(verdict)) == (["See figure A-28"], ["corrected"])
+
+
 def test_a_block_whose_first_line_was_misread_is_not_unlike_its_print():
     lines = grid([["Bi11#:V001-536988", "Order#: 137088"]], columns=(0, 30), source=READER)
     written = "Bill#:V001-536988 Order#: 137088"

@@ -1,0 +1,39 @@
+"""In some scripts the witness is known to misspell, so there the model's word stays."""
+
+import pytest
+
+from ocrserve.document import DoubtKind
+from ocrserve.judge import judge
+from tests.judge.printed import READER, contents, doubts, findings, line, text, witness
+
+HINDI = "भारत सरकार ने नई {} नीति की घोषणा आज संसद में की"
+
+
+def judged(written, seen, **marks):
+    lines = [line(seen, 0, **marks)]
+    return judge([text(written, lines)], witness(lines), model_is_stronger=False)
+
+
+@pytest.mark.parametrize(
+    "written, typed", [("शिक्षा", "िशक्ता"), ("शिक्षा", ""), ("", "िश")], ids=["other", "lacks", "has"]
+)
+def test_a_pdfs_text_in_a_shaped_script_only_raises_a_doubt(written, typed):
+    reading = " ".join(HINDI.format(written).split())
+    verdict = judged(reading, HINDI.format(typed))
+    assert (contents(verdict), findings(verdict)) == ([reading], [])
+    assert [kind for kind, *_ in doubts(verdict)] == [DoubtKind.UNCERTAIN]
+
+
+@pytest.mark.parametrize(
+    "sentence, kept",
+    [("この{}は毎月の初めに更新されます", "図"), ("本{}于每月初由管理部门更新", "图")],
+)
+def test_the_line_readers_chinese_form_replaces_no_japanese_one(sentence, kept):
+    verdict = judged(sentence.format("図"), sentence.format("图"), source=READER)
+    assert contents(verdict) == [sentence.format(kept)]
+
+
+def test_a_russian_word_in_english_text_is_not_replaced_by_its_look_alike():
+    sentence = "The station was called {} until the railway was extended to the coast"
+    verdict = judged(sentence.format("Мир"), sentence.format("Mnp"), source=READER)
+    assert (contents(verdict), doubts(verdict)) == ([sentence.format("Мир")], [])

@@ -94,3 +94,22 @@ def test_formulas_alone_are_left_as_they_were_written():
     lines = [line("abc + def = ghi + jklm", 0, maths=True)]
     twice = f"{formula} {formula}"
     assert contents(judge([text(twice, lines)], witness(lines), True)) == [twice]
+
+
+def with_a_picture(lines):
+    """Its ink leaves room for any text, so only a copy is removed."""
+    return replace(witness(lines, [line("x" * 40, 0, 40)]), lines=tuple(lines))
+
+
+def test_a_short_line_that_was_written_again_goes():
+    lines = paragraph(["Subtotal", REFRAIN], source=READER)
+    block = text(f"Subtotal Subtotal {REFRAIN}", [*lines, line("x", 0, 79)])
+    verdict = judge([block], with_a_picture(lines), True)
+    assert (contents(verdict), findings(verdict)) == ([f"Subtotal {REFRAIN}"], ["corrected"])
+
+
+def test_a_copy_of_another_blocks_line_goes():
+    first, last = line("The woods are lovely", 0, source=READER), line(REFRAIN, 4, source=READER)
+    blocks = [text(f"{REFRAIN} {first.text}", [first, line("x", 0, 79)]), text(REFRAIN, [last])]
+    verdict = judge(blocks, with_a_picture([first, last]), True)
+    assert (contents(verdict), findings(verdict)) == ([first.text, REFRAIN], ["corrected"])

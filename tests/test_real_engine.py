@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
+import torch
 from PIL import Image, ImageFilter
 
 from ocrserve.engine.preflight import CPU_MODEL
@@ -73,6 +74,8 @@ def test_pdf_of_several_pages(server):
 def test_info_and_vllm_s_metrics(server):
     info = server.client.get("/info").json()
     assert (info["dialect"], info["stand_in"]) == ("granite-docling", False)
+    is_avx2 = info["device"] == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2"
+    assert ("tile_encoder" in {kernel["op"] for kernel in info["kernels"]}) is is_avx2
     assert "vllm:generation_tokens_total" in server.client.get("/metrics").text
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import psutil
 
 from ocrserve.engine.releases import Release, installed_release
-from ocrserve.host import CGROUP, NVIDIA_CSV, available_cpus, tool_output
+from ocrserve.host import CGROUP, HEAP_REUSE, NVIDIA_CSV, available_cpus, tool_output
 from ocrserve.settings import Device
 
 GIB = 2**30
@@ -82,7 +82,7 @@ def device_environment(device: Device) -> dict[str, str]:
             **installed_release(device).ascend_environment,
         }
     if device == "cpu":
-        environment["GOMP_SPINCOUNT"] = str(SPINS)
+        environment |= {"GOMP_SPINCOUNT": str(SPINS), **HEAP_REUSE}
         # vLLM pins a thread to every core that it can see but one, whatever the container's quota,
         # and its scheduler spins on that one. With the worker inside the scheduler's process there
         # is no spinning and no pinning, and one process fewer to start.

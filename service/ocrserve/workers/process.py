@@ -9,19 +9,14 @@ import sys
 import time
 from collections.abc import Callable
 
+from ocrserve.host import HEAP_REUSE
 from ocrserve.settings import ENV_PREFIX
 from ocrserve.workers import channel
 
 START_SECONDS = 120
 TRANSFER_SECONDS = 60
 TICK_SECONDS = 0.25
-WORKER_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # Page-sized buffers are reused from the heap instead of being faulted in for every page.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
-}
+WORKER_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **HEAP_REUSE}
 
 
 class NeverTaken(Exception):

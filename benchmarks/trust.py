@@ -31,8 +31,9 @@ import cv2
 
 import ocrserve.judge
 from benchmarks.drafts.recorded import Recorded, recorded_in
-from benchmarks.trust_data.faults import FAULTS, NUMBER, SIGN
+from benchmarks.trust_data.faults import FAULTS, SIGN
 from benchmarks.trust_data.pages import KnownPage, generate, scan
+from benchmarks.trust_data.planting import NUMBER
 from benchmarks.trust_data.public import from_table_labels, from_text_layers
 from benchmarks.trust_data.recorded import outcomes, plain_letters
 from benchmarks.trust_data.scans import labelled_rows, labelled_scans

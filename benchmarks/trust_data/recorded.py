@@ -11,10 +11,10 @@ from benchmarks.trust_data.faults import (
     changed_word,
     doubled_line,
     dropped_block,
-    dropped_row,
     invented_text,
 )
 from benchmarks.trust_data.pages import KnownPage
+from benchmarks.trust_data.table_faults import dropped_row
 from ocrserve.document import Block
 from ocrserve.judge import Verdict
 from ocrserve.judge.passages import key_of, passages_of

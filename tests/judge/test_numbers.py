@@ -98,3 +98,7 @@ def test_a_plain_number_is_checked_though_it_was_written_as_maths(printed, writt
     changed = written.replace("5", "8", 1)
     assert judged(printed, changed) == (printed, ["corrected"])
     assert judged(printed, changed, READER) == (changed, ["disputed"])
+
+
+def test_the_dash_of_a_range_excuses_no_minus():
+    assert judged("1999–2000", "-1999–2000") == ("1999–2000", ["corrected"])

@@ -37,3 +37,8 @@ def test_a_russian_word_in_english_text_is_not_replaced_by_its_look_alike():
     sentence = "The station was called {} until the railway was extended to the coast"
     verdict = judged(sentence.format("Мир"), sentence.format("Mnp"), source=READER)
     assert (contents(verdict), doubts(verdict)) == ([sentence.format("Мир")], [])
+
+
+def test_a_number_among_shaped_words_is_more_than_a_doubt():
+    verdict = judged(HINDI.format("शिक्षा 2031"), HINDI.format("िशक्ता 2026"))
+    assert findings(verdict) == ["disputed"]

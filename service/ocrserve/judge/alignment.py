@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from rapidfuzz.distance import Indel, Postfix, Prefix
 
+from ocrserve.boxes import gap, height
 from ocrserve.document import Block
 from ocrserve.judge.housing import Housing
 from ocrserve.judge.leftovers import Leftovers
@@ -66,8 +67,8 @@ class Alignment:
         """By their table's block."""
         self.lost_signs = housing.lost_signs
         """By the cell that the model left empty."""
-        self.merged = housing.merged
-        """The print of each cell that holds the labels of several rows."""
+        self.wrong_cells = housing.wrong_cells
+        """The print of each cell that lies, wholly or in part, in another row or column."""
         self.moves = housing.moves
         """By their table's block, the misplaced cells, and where each is printed."""
         self.broken_tables = housing.broken_tables
@@ -127,9 +128,11 @@ class Alignment:
         for word in (word for words in self._words.values() for word in words if word in homes):
             own[homes[word][0]].append(word)
         for passage in self.passages:
-            if passage in loose or not all(token in self.matches for token in passage.tokens):
-                gaps = self._gaps(passage, loose[passage])
-                self.differences += self._as_a_whole(passage, own[passage], gaps)
+            differs = passage in loose or not all(token in self.matches for token in passage.tokens)
+            gaps = self._gaps(passage, loose[passage]) if differs else []
+            if passage.cell is None:
+                gaps = self._as_a_whole(passage, own[passage], gaps)
+            self.differences += gaps
 
     def _gaps(self, passage: Passage, loose: list[tuple[float, Printed]]) -> list[Difference]:
         fixed = [token for token in passage.tokens if token in self.matches]
@@ -150,20 +153,30 @@ class Alignment:
     def _as_a_whole(
         self, passage: Passage, words: list[Printed], gaps: list[Difference]
     ) -> list[Difference]:
-        """In text that repeats itself, lines that were placed one by one can be out of order."""
+        """Lines and their parts are placed one by one, and so can come out of order."""
         tokens = passage.tokens
         matches = list(dict.fromkeys(filter(None, map(self.matches.get, tokens))))
         placed = [word for match in matches for word in match.words]
         in_order = list(filter(set(placed).__contains__, words))
         shared = any(token.passage is not passage for match in matches for token in match.tokens)
-        if passage.cell or shared or placed == in_order:
+        if shared or placed == in_order:
             return gaps
         agreeing = (a for a, b in _segments(tokens, words) if key_of(a) == key_of(b))
-        if sum(len(key_of(some)) for some in agreeing) < len(key_of(placed)):
+        agrees_less = sum(len(key_of(some)) for some in agreeing) < len(key_of(placed))
+        if agrees_less and not self._tears_a_line(placed, in_order):
             return gaps  # The model has the lines in another order than the witness.
         for token in tokens:
             self.matches.pop(token, None)
         return list(self._split(passage, tokens, words, None, None))
+
+    def _tears_a_line(self, written: list[Printed], printed: list[Printed]) -> bool:
+        """Neighbours in print are apart in the reading. A wide gap may be a column's gutter."""
+        following = dict(pairwise(written))
+        return any(
+            gap(one.box, other.box) * self.witness.aspect < height(one.line.box)
+            for one, other in pairwise(printed)
+            if one.line is other.line and not one.line.maths and following.get(one) is not other
+        )
 
     def _split(
         self,

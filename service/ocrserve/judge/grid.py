@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -19,7 +19,7 @@ from ocrserve.boxes import (
     union,
     width,
 )
-from ocrserve.document import Box
+from ocrserve.document import Box, Cell
 from ocrserve.judge.columns import printed_columns, with_twins_in_order
 from ocrserve.judge.kinds import is_one_letter, is_value
 from ocrserve.judge.passages import Passage, key_of, printed_words
@@ -76,7 +76,7 @@ def _is_entry(key: str) -> bool:
     return key.isdigit() or is_one_letter(key)
 
 
-def _typical(boxes: Sequence[Box]) -> Box:
+def typical(boxes: Sequence[Box]) -> Box:
     left, top, right, bottom = map(median, zip(*boxes, strict=True))
     return left, top, right, bottom
 
@@ -117,9 +117,10 @@ class Grid:
             if cell.place.row_span == 1 and on_its_row:
                 rows[cell.place.row].append(box)
         self._rows = {row: union(boxes) for row, boxes in sorted(rows.items())}
+        self._numbers = list(self._rows)
         self._level = Strips((box, row) for row, box in self._rows.items())
         self._columns = {column: union(boxes) for column, boxes in columns.items()}
-        self._cores = {column: _typical(boxes) for column, boxes in columns.items()}
+        self._cores = {column: typical(boxes) for column, boxes in columns.items()}
         self.misplaced = [
             cell
             for cell in self.found
@@ -128,15 +129,31 @@ class Grid:
         ]
 
     def _is_in_another_row(self, passage: Passage) -> bool:
-        """A label is often centred on the rows that it heads: below its own, or between two."""
+        """A label is often centred on the rows that it heads, but never past the next label."""
         box, cell = self.found[passage], passage.place
         own = self._rows.get(cell.row)
-        if (own and on_one_baseline(own, box)) or (row := self.row_at(box)) is None:
+        if (own and on_one_baseline(own, box)) or (row := self._row_reached(cell, box)) is None:
             return False
-        if sticks_out_of(box, self._rows[row]):
+        passed = (*range(row, cell.row), *range(cell.row + cell.row_span, row + 1))
+        others = filter(None, (self._at.get((each, cell.column)) for each in passed))
+        if any(other.tokens for other in others) and not (own and overlap_down(own, box) > 0):
+            return True
+        if not passed or sticks_out_of(box, self._rows[row]):
             return False
-        is_below = row >= cell.row + cell.row_span
-        return row < cell.row or (is_below and is_value(key_of(passage.tokens)))
+        return row < cell.row or is_value(key_of(passage.tokens))
+
+    def _row_reached(self, cell: Cell, box: Box) -> int | None:
+        """The row on which the cell is printed, or else the last that lies on the way there."""
+        if (row := self.row_at(box)) is not None:
+            return row
+        above, below = self._rows_around(box)
+        return below if below < cell.row else above if above > cell.row else None
+
+    def _rows_around(self, box: Box) -> tuple[int, int]:
+        """The nearest that were found. Beyond the first or the last, a number that no row has."""
+        numbers = self._numbers
+        at = bisect_left(numbers, box[1], key=lambda row: self._rows[row][1])
+        return numbers[at - 1] if at else -1, numbers[at] if at < len(numbers) else len(self._at)
 
     def lies_in(self, box: Box) -> bool:
         return 2 * sum(holds(box, own) for own in self.found.values()) > len(self.found)
@@ -238,13 +255,11 @@ class Grid:
         lost: dict[Box, LostRow] = {}
         wrapped: list[list[Line]] = []
         last: Box = (0, 0, 0, 0)
+        row_gap = self._row_gap(lines)
         unfound = [row for row in self._written if row not in self._rows]
-        numbers = list(self._rows)
         for printed in printed_rows(lines):
             box = union(line.box for line in printed)
-            at = bisect_left(numbers, box[1], key=lambda row: self._rows[row][1])
-            above = numbers[at - 1] if at else -1
-            below = numbers[at] if at < len(numbers) else len(self._at)
+            above, below = self._rows_around(box)
             between = unfound[bisect_right(unfound, above) : bisect_left(unfound, below)]
             candidates = (
                 self.row_at(box),
@@ -258,7 +273,7 @@ class Grid:
             row = next((row for row in candidates if row is not None), None)
             columns = self._columns_of(self._with_signs(printed))
             is_wide = 0 in columns or 2 * len(columns) > self._width
-            goes_on = bool(lost) and -2 * overlap_down(last, box) < self._row_gap
+            goes_on = bool(lost) and -2 * overlap_down(last, box) < row_gap
             cannot_wrap = any(
                 self.is_an_amount(o) or self._parts_amounts(o, above, below) for o in printed
             )
@@ -290,10 +305,11 @@ class Grid:
         beside = (self.cell_at(row, line.box) for row in (above, below) if row >= 0)
         return all(cell and cell.text and not any(map(str.isalpha, cell.text)) for cell in beside)
 
-    @cached_property
-    def _row_gap(self) -> float:
-        """The usual one. The lines of a cell lie much closer, unless the table is set solid."""
-        return median([-overlap_down(*pair) for pair in pairwise(self._rows.values())] or [0])
+    def _row_gap(self, lost: Iterable[Line]) -> float:
+        """The usual one, where nothing is lost. A cell's lines lie closer, unless set solid."""
+        widened = {self._rows_around(line.box) for line in lost}
+        pairs = (pair for pair in pairwise(self._rows) if pair not in widened)
+        return median([-overlap_down(self._rows[a], self._rows[b]) for a, b in pairs] or [0])
 
     @cached_property
     def _numbers_lead(self) -> Counter[int]:

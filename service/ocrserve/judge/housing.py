@@ -22,6 +22,7 @@ from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.prose import Prose
 from ocrserve.judge.regions import Regions
+from ocrserve.judge.straddling import Straddling
 from ocrserve.judge.strips import Strips
 from ocrserve.witness import Line
 
@@ -59,7 +60,7 @@ class Housing:
         self.lost_lines: list[Line] = []
         self.lost_rows: dict[int, list[LostRow]] = {}
         self.lost_signs: dict[Passage, Line] = {}
-        self.merged: dict[Passage, Box] = {}
+        self.wrong_cells: dict[Passage, Box] = {}
         self.moves: dict[int, dict[Passage, Move]] = {}
         self.broken_tables: set[int] = set()
 
@@ -122,13 +123,15 @@ class Housing:
         if grid.misplaced or sign_has_moved(cells, grid) or self._collide(arrivals, settled, grid):
             self.broken_tables.add(grid.block)
             self.lines[cells[0]] += own
+            self.wrong_cells |= {cell: grid.found[cell] for cell in grid.misplaced}
             if grid.misplaced and (moves := self._moves(grid, differing)):
                 self.moves[grid.block] = moves
         else:
             self.lost_rows[grid.block] = lost
             self.lost_signs |= lost_signs(cells, grid)
-            for cell in merged_labels({cell: self._cell_words[cell] for cell in grid.found}):
-                self.merged[cell] = grid.found[cell]
+            words = {cell: self._cell_words[cell] for cell in grid.found}
+            for cell in (*merged_labels(words), *Straddling(grid, words).cells()):
+                self.wrong_cells[cell] = grid.found[cell]
             for line, home in arrivals:
                 if home:
                     self._house(self._words[line], home)

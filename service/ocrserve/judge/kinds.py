@@ -51,6 +51,13 @@ def is_shaped(text: str) -> bool:
     return _SHAPED.search(text) is not None
 
 
+def hide_a_number(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
+    """Among shaped words, which a PDF may misspell, the two readers have other digits."""
+    ours, theirs = key_of(tokens), key_of(words)
+    digits = [sorted(int(each) for each in key if each.isdecimal()) for key in (ours, theirs)]
+    return is_shaped(ours + theirs) and digits[0] != digits[1]
+
+
 def runs_leftwards(text: str) -> bool:
     ways = Counter(map(unicodedata.bidirectional, text))
     return ways["R"] + ways["AL"] > ways["L"]

@@ -146,8 +146,6 @@ class Mender:
                     texts[cell] = sign.text
                     self._note(Doubt(sign.text, "", sign.box, DoubtKind.RECOVERED))
                     self._verdict.errors += len(sign.text)
-        for cell in filter(self._alignment.merged.__contains__, cells):
-            self._dispute_merged(cell)
         added = []
         blanks, of_signs = usual_blanks(cells), columns_of_signs(cells)
         for lost in self._alignment.lost_rows.get(index, ()):
@@ -165,12 +163,6 @@ class Mender:
         if not (added or removed) and all(cell.text == text for cell, text in texts.items()):
             return block
         return with_rows(block, texts, cells, added, removed)
-
-    def _dispute_merged(self, cell: Passage) -> None:
-        box = self._alignment.merged[cell]
-        self._note(Doubt(cell.text, "", box, DoubtKind.DISPUTED))
-        self._verdict.failed.append(union([box, *cell.boxes]))
-        self._verdict.errors += len(cell.text)
 
     def _can_add(self, lines: Sequence[Line]) -> bool:
         """A row that the witness cannot vouch for in full is reported instead."""

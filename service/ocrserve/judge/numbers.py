@@ -67,7 +67,7 @@ def _numbers(text: str, exact: bool) -> list[str]:
 
 def _lacks(around: str, number: str, exact: bool) -> bool:
     signs = _SIGNS.findall(number) + (_OPERATORS.findall(number) if exact else [])
-    return any(around.count(sign) < signs.count(sign) for sign in signs)
+    return any(around.count(sign) < number.count(sign) for sign in signs)
 
 
 def _printed_around(

@@ -1,25 +1,25 @@
 """Puts back the printed lines that lie outside all of the model's blocks."""
 
 from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 
-from ocrserve.boxes import area, holds, union
-from ocrserve.document import Block, BlockType, Box, Origin
+from ocrserve.boxes import union
+from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.figures import outside_figures
 from ocrserve.judge.justified import rejoined
 from ocrserve.judge.layout import blocks_from, margins_of
 from ocrserve.judge.ordering import Order
-from ocrserve.judge.passages import SURE, Passage, Printed, is_sure, printed_words
+from ocrserve.judge.passages import SURE, Passage, Printed, is_sure, printed_words, visible_text
 from ocrserve.judge.placing import is_distinct, weight
-from ocrserve.judge.regions import with_margin
 from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.similarity import letters
+from ocrserve.table import cells_of
 from ocrserve.witness import Line, Witness, part_of
 
-TEXT_COVER = 0.25
-"""Lines that cover this share of a figure are text, not a drawing's labels."""
 LONGEST_SCRAWL = 12
 """In line heights. Signatures, stamps and logos are shorter in all than this."""
 MARGIN = 0.08
@@ -30,7 +30,7 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     """`mended` has what stands for each of the model's blocks."""
     witness = alignment.witness
     report_unread(_skipped(alignment), witness, verdict)
-    lost = _outside_figures(alignment)
+    lost = outside_figures(alignment)
     if not lost:
         return [block for blocks in mended for block in blocks]
     order = Order(alignment)
@@ -38,7 +38,8 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     body = (line for line in readable if line.scores and not _in_margin(line.box))
     report_unsure((word for line in body for word in printed_words(line)), verdict)
     verdict.lost = [line.box for line in lost]
-    added = blocks_from(rejoined(readable), witness.aspect, _margins(readable, witness))
+    laid_out = blocks_from(rejoined(readable), witness.aspect, _margins(readable, witness))
+    added = [_disputed_if_ragged(block, verdict) for block in laid_out]
     verdict.errors += sum(len(letters(line.text)) for line in readable)
     if any(
         not letters(block.content).isdigit() or not _in_margin(union(block.boxes))
@@ -46,6 +47,17 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     ):
         verdict.findings.add(Finding.RECOVERED)
     return order.merged(mended, added)
+
+
+def _disputed_if_ragged(block: Block, verdict: Verdict) -> Block:
+    """Where a table has empty cells, its lines do not tell which of them wrap or span."""
+    if all(cell.text for cell in cells_of(block)):
+        return block
+    box = union(block.boxes)
+    verdict.findings.add(Finding.DISPUTED)
+    verdict.failed.append(box)
+    doubt = Doubt(visible_text([block]), "", box, DoubtKind.DISPUTED)
+    return replace(block, doubts=(*block.doubts, doubt))
 
 
 def _readable(lost: list[Line], alignment: Alignment, order: Order, verdict: Verdict) -> list[Line]:
@@ -175,26 +187,3 @@ def _is_readable(line: Line, foreign_page: bool, maths_page: bool) -> bool:
     return is_distinct(key) or (
         all(map(is_sure, printed_words(line))) and not kinds.is_one_letter(key)
     )
-
-
-def _outside_figures(alignment: Alignment) -> list[Line]:
-    """A figure's labels are no omission, unless the model has called text a picture."""
-    lost = alignment.lost_lines
-    written = sum(len(passage.text) for passage in alignment.passages)
-    for block in alignment.blocks:
-        for box in block.boxes if block.type is BlockType.FIGURE else ():
-            wider = with_margin(box, alignment.witness)
-            # Labels stick out of a figure's box, but a sentence beside it is no label.
-            inside = [o for o in lost if holds(box if kinds.is_prose(o) else wider, o.box)]
-            is_the_page = sum(len(line.text) for line in inside) > written
-            if not is_the_page and not _is_text(box, inside):
-                labels = set(inside)
-                lost = [line for line in lost if line not in labels]
-    return lost
-
-
-def _is_text(figure: Box, lines: list[Line]) -> bool:
-    """A logo's lettering fills its box too, but is neither a sentence nor typed."""
-    if not any(map(kinds.is_prose, lines)):
-        lines = [line for line in lines if line.source is Origin.TEXT_LAYER]
-    return sum(area(line.box) for line in lines) > TEXT_COVER * area(figure)

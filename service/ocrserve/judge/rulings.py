@@ -120,6 +120,8 @@ class Arbiter:
         ruling = self._rule(difference)
         if ruling in (Ruling.KEEP, Ruling.DOUBT) and self._differs_beyond_faint_print(difference):
             return Case(replace(difference, words=_legible(difference.words)), Ruling.DISPUTE)
+        if ruling is Ruling.DOUBT and kinds.hide_a_number(difference.tokens, difference.words):
+            ruling = Ruling.DISPUTE
         return Case(difference, ruling)
 
     def _differs_beyond_faint_print(self, difference: Difference) -> bool:

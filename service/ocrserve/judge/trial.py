@@ -15,6 +15,7 @@ from ocrserve.judge.omissions import recover
 from ocrserve.judge.passages import key_of
 from ocrserve.judge.repeats import without_repeats
 from ocrserve.judge.rulings import Arbiter
+from ocrserve.judge.structure import dispute_cells
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.witness import Witness
 
@@ -34,6 +35,7 @@ def judge(
     mender = Mender(alignment, Arbiter(alignment, model_is_stronger), verdict)
     alignment = _realigned(alignment, recover(mender.mend(), alignment, verdict))
     alignment = _realigned(alignment, join_labels(alignment))
+    alignment = _realigned(alignment, dispute_cells(alignment, verdict))
     report_parted_values(alignment, verdict)
     verdict.blocks = annotate(alignment, links, words)
     verdict.verified_by = _verifier(alignment)

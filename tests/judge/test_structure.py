@@ -1,0 +1,165 @@
+"""Every word is there, but some stand in another cell or place than they are printed in."""
+
+from dataclasses import replace
+
+import pytest
+
+from ocrserve.document import Block, BlockType, DoubtKind
+from ocrserve.judge import judge
+from tests.judge.printed import (
+    LAYER,
+    READER,
+    Ink,
+    contents,
+    doubts,
+    findings,
+    grid,
+    line,
+    paragraph,
+    rows,
+    table,
+    text,
+    witness,
+)
+
+COLUMNS = (0, 24, 36, 48)
+PORTS = [
+    ["Port", "Berths", "Debit", "Credit"],
+    ["Aberdeen", "14", "120.00", ""],
+    ["Bergen", "27", "", "845.50"],
+    ["Calais", "33", "1,310.75", ""],
+    ["Dover", "48", "", "62.10"],
+    ["Esbjerg", "59", "7.95", ""],
+]
+pytestmark = pytest.mark.parametrize("source", [LAYER, READER])
+
+
+def judged(written, source, printed=PORTS):
+    lines = grid(printed, columns=COLUMNS, source=source)
+    return judge([table(written, lines)], witness(lines), True)
+
+
+def changed(texts):
+    return [[texts.get((r, c), old) for c, old in enumerate(row)] for r, row in enumerate(PORTS)]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {(2, 0): "Bergen 27", (2, 1): ""},
+        {(3, 1): "33 1,310.75", (3, 2): ""},
+        {(2, 1): "27 33", (3, 1): ""},
+    ],
+    ids=["label and value", "values side by side", "value under a value"],
+)
+def test_two_cells_written_as_one_are_disputed_and_read_again(source, texts):
+    verdict = judged(changed(texts), source)
+    assert doubts(verdict) == [(DoubtKind.DISPUTED, max(texts.values()), "")]
+    assert findings(verdict) == ["disputed"] and verdict.failed
+
+
+def test_debits_and_credits_in_one_column_are_disputed(source):
+    written = [[*row[:2], " ".join(row[2:]).strip()] for row in PORTS]
+    assert doubts(judged(written, source)) == [(DoubtKind.DISPUTED, "Debit Credit", "")]
+
+
+def test_value_with_its_error_under_one_heading_is_one_cell(source):
+    means = [("Aberdeen", "14.2", "(0.3)"), ("Bergen", "27.9", "(1.1)"), ("Dover", "8.5", "(0.7)")]
+    lines = grid([["Port", "Mean (error)"], *means], columns=(0, 24, 31), source=source)
+    written = [
+        ["Port", "Mean (error)"],
+        *([port, f"{mean} {error}"] for port, mean, error in means),
+    ]
+    assert findings(judge([table(written, lines)], witness(lines), True)) == []
+
+
+def test_numbers_grouped_by_spaces_need_no_heading(source):
+    printed = [["Aberdeen", "629 241"], ["Bergen", "712 004"], ["Calais", "853 916"]]
+    assert findings(judged(printed, source, printed)) == []
+
+
+def test_labels_that_changed_rows_go_back(source):
+    verdict = judged(changed({(2, 0): "Dover", (4, 0): "Bergen"}), source)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (PORTS, ["corrected"])
+
+
+@pytest.mark.parametrize("skipped", [1, 3, 4])
+def test_labels_that_slipped_up_a_row_are_never_ok_so(source, skipped):
+    labels = [row[0] for row in PORTS if row is not PORTS[skipped]] + [""]
+    verdict = judged(changed({(row, 0): label for row, label in enumerate(labels)}), source)
+    assert verdict.flagged or rows(verdict.blocks[0]) == PORTS
+
+
+def test_rows_in_another_order_are_disputed(source):
+    assert findings(judged([PORTS[at] for at in (0, 4, 2, 3, 1, 5)], source)) == ["disputed"]
+
+
+def test_lost_rows_in_a_row_come_back_apart(source):
+    names = [["Port", "Keeper"], ["Aberdeen", "Ross"], ["Bergen", "Lund"], ["Calais", "Morel"]]
+    printed = [*names, ["Dover", "Hale"]]
+    verdict = judged([printed[0], printed[-1]], source, printed)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, ["recovered_text"])
+
+
+@pytest.mark.parametrize(
+    ("printed", "found"),
+    [
+        (PORTS, ["disputed", "recovered_text"]),
+        ([row[:3] for row in PORTS[:2]] * 3, ["recovered_text"]),
+    ],
+    ids=["with empty cells", "full"],
+)
+def test_table_that_was_taken_for_a_picture_comes_back(source, printed, found):
+    prose = paragraph(["The dues of each port are listed in the table below."] * 4, source=source)
+    lines = grid(printed, row=6, columns=(0, 20, 32, 44), source=source)
+    picture = Block(BlockType.FIGURE, "", text("", lines).boxes)
+    blocks = [text(" ".join(own.text for own in prose), prose), picture]
+    verdict = judge(blocks, witness(prose, lines), True)
+    assert [rows(block) for block in verdict.blocks if block.type is BlockType.TABLE] == [printed]
+    assert findings(verdict) == found
+
+
+def test_ticks_of_a_chart_are_no_table(source):
+    prose = paragraph(["The dues of each port are drawn in the chart below."], source=source)
+    ticks = [line(f"{5 - n}0", 3 + 4 * n, at, source) for n in range(5) for at in (0, 30, 60)]
+    blocks = [text(prose[0].text, prose), Block(BlockType.FIGURE, "", text("", ticks).boxes)]
+    assert findings(judge(blocks, witness(prose, ticks), True)) == []
+
+
+def test_numbers_that_changed_places_at_the_ends_of_lines(source):
+    printed = [
+        "A value of the statistic that is close to 0",
+        "is bad, as is one that is close to 4",
+    ]
+    lines = paragraph([*printed, "in a long series."], source=source)
+    right = " ".join(own.text for own in lines)
+    verdict = judge([text(right.translate(str.maketrans("04", "40")), lines)], witness(lines), True)
+    if source is LAYER:
+        assert (contents(verdict), findings(verdict)) == ([right], ["corrected"])
+    else:
+        assert findings(verdict) == ["disputed"]
+
+
+def test_columns_that_one_line_joins_keep_the_models_order(source):
+    left = ["The harbour opens at seven", "in the morning and closes", "at dusk on every weekday,"]
+    right = [
+        "and boats leave the north",
+        "pier whenever the weather",
+        "allows them to do so safely.",
+    ]
+    lines = [line(f"{left[0]}   {right[0]}", 0, source=source)]
+    lines += paragraph(left[1:], 1, source=source) + paragraph(
+        right[1:], 1, column=29, source=source
+    )
+    written = " ".join([*left, *right])
+    verdict = judge([text(written, lines)], witness(lines), True)
+    assert (contents(verdict), findings(verdict)) == ([written], [])
+
+
+def test_added_word_that_stray_ink_could_hold(source):
+    lines = paragraph(["The tenant may sublet the flat,", "keep animals and smoke."], source=source)
+    ruled = replace(witness(lines), ink=Ink((*lines, line("____", 1, 27))))
+    written = "The tenant may sublet the flat, not keep animals and smoke."
+    verdict = judge([text(written, lines)], ruled, True)
+    kind = DoubtKind.DISPUTED if source is LAYER else DoubtKind.UNCERTAIN
+    assert doubts(verdict) == [(kind, "not", "")]

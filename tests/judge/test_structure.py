@@ -163,3 +163,13 @@ def test_added_word_that_stray_ink_could_hold(source):
     verdict = judge([text(written, lines)], ruled, True)
     kind = DoubtKind.DISPUTED if source is LAYER else DoubtKind.UNCERTAIN
     assert doubts(verdict) == [(kind, "not", "")]
+
+
+def test_two_axes_of_a_flat_chart_are_no_table(source):
+    prose = paragraph(["The dues of each port are drawn in the chart below."] * 3, source=source)
+    ticks = [[f"{54 - n},000", "", "", "", f"0.{50 - n}"] for n in range(6)]
+    years = ["", *map(str, range(2001, 2004))]
+    lines = grid([*ticks, years], row=5, columns=(0, 9, 17, 25, 33), source=source)
+    blocks = [text(" ".join(own.text for own in prose), prose)]
+    blocks += [Block(BlockType.FIGURE, "", text("", lines).boxes)]
+    assert findings(judge(blocks, witness(prose, lines), True)) == []

@@ -34,11 +34,20 @@ def outside_figures(alignment: Alignment) -> list[Line]:
 
 def _is_text(figure: Box, lines: list[Line], aspect: float) -> bool:
     """A logo's lettering fills its box too, but is neither a sentence nor typed."""
-    cover = sum(area(line.box) for line in lines) / area(figure) if lines else 0
-    if cover > TABLE_COVER:
-        blocks = blocks_from(lines, aspect, margins={})
-        if 2 * len(visible_text(filter(cells_of, blocks))) > len(visible_text(blocks)):
-            return True
+    if _cover(lines) > TABLE_COVER * area(figure) and _make_a_table(lines, aspect):
+        return True
     if not any(map(kinds.is_prose, lines)):
         lines = [line for line in lines if line.source is Origin.TEXT_LAYER]
-    return sum(area(line.box) for line in lines) > TEXT_COVER * area(figure)
+    return _cover(lines) > TEXT_COVER * area(figure)
+
+
+def _cover(lines: list[Line]) -> float:
+    return sum(area(line.box) for line in lines)
+
+
+def _make_a_table(lines: list[Line], aspect: float) -> bool:
+    """A chart's ticks lie in rows and columns too, but leave most of their crossings empty."""
+    blocks = blocks_from(lines, aspect, margins={})
+    cells = [cell for block in blocks for cell in cells_of(block)]
+    is_filled = 2 * sum(bool(cell.text) for cell in cells) > len(cells)
+    return is_filled and 2 * len(visible_text(filter(cells_of, blocks))) > len(visible_text(blocks))

@@ -36,6 +36,20 @@ def test_a_disputed_table_is_not_given_up_for_disputed_text():
     assert is_better(outcome([table(ROWS, LINES)]), first)
 
 
+def test_a_table_from_the_witness_is_given_up_for_a_table_alone():
+    printed = [["Country", "Grant", "Loan"], *ROWS, ["Latvia", "", "2.6"]]
+    lines, note = grid(printed), line("All amounts are in billions of euros.", 12)
+
+    def read(*blocks):
+        blocks = [*blocks, text(note.text, [note])]
+        return Outcome(Attempt(blocks), judge(blocks, witness(lines, [note]), True))
+
+    first, loose = flagged(read()), read(text(" ".join(own.text for own in lines), lines))
+    assert first.cause and not loose.verdict.flagged
+    assert not is_better(loose, first)
+    assert is_better(read(table(printed, lines)), first)
+
+
 def test_an_empty_reading_that_was_mended_is_not_given_up_for_a_flagged_one():
     first = outcome([], Fault.NO_TEXT)
     assert not first.verdict.flagged

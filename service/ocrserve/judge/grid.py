@@ -134,7 +134,7 @@ class Grid:
         own = self._rows.get(cell.row)
         if (own and on_one_baseline(own, box)) or (row := self._row_reached(cell, box)) is None:
             return False
-        passed = (*range(row, cell.row), *range(cell.row + cell.row_span, row + 1))
+        passed = range(row, cell.row) or range(cell.row + cell.row_span, row + 1)
         others = filter(None, (self._at.get((each, cell.column)) for each in passed))
         if any(other.tokens for other in others) and not (own and overlap_down(own, box) > 0):
             return True

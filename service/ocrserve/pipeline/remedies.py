@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ocrserve.boxes import area, gap, holds, union
 from ocrserve.dialects import Dialect
-from ocrserve.document import Block, BlockType, Box, PageWarning
+from ocrserve.document import Block, BlockType, Box, Origin, PageWarning
 from ocrserve.judge import Verdict, visible_text
 from ocrserve.pipeline.attempt import Attempt
 from ocrserve.pipeline.faults import Fault
@@ -145,8 +145,10 @@ def token_limit(witness: Witness, region: Box) -> int | None:
 def is_better(again: Outcome, best: Outcome) -> bool:
     """By the verdict, and without losing what was read well."""
     # Loose text has no cell to be wrong in, so its few errors say nothing.
-    if again.verdict.flagged and not best.fault and _has_table(best) and not _has_table(again):
-        return False
+    if (tables := _tables(best)) and not best.fault and not _tables(again):
+        is_printed = any(table.source is not Origin.MODEL for table in tables)
+        if is_printed or again.verdict.flagged:
+            return False
     # The block in which a reading broke off may be junk.
     sound = best.verdict.blocks[:-1] if best.reading.fault else best.verdict.blocks
     had, has = _words(sound), _words(again.verdict.blocks)
@@ -171,8 +173,8 @@ def _rank(outcome: Outcome) -> tuple[bool, bool, int]:
     return outcome.fault is not None, outcome.verdict.flagged, outcome.verdict.errors
 
 
-def _has_table(outcome: Outcome) -> bool:
-    return any(block.type is BlockType.TABLE for block in outcome.verdict.blocks)
+def _tables(outcome: Outcome) -> list[Block]:
+    return [block for block in outcome.verdict.blocks if block.type is BlockType.TABLE]
 
 
 def _words(blocks: Sequence[Block]) -> set[str]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from ocrserve.boxes import union
-from ocrserve.document import Block, Doubt, DoubtKind
+from ocrserve.document import Block, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.verdict import Finding, Verdict
 
@@ -19,7 +19,8 @@ def dispute_cells(alignment: Alignment, verdict: Verdict) -> list[Block]:
     }
     doubts = defaultdict(list)
     for cell, box in alignment.wrong_cells.items():
-        if cell.block not in disputed:
+        # The witness's own table cannot be held against it, and may lie sideways.
+        if cell.block not in disputed and blocks[cell.block].source is Origin.MODEL:
             doubts[cell.block].append(Doubt(cell.text, "", box, DoubtKind.DISPUTED))
             verdict.findings.add(Finding.DISPUTED)
             verdict.failed.append(union([box, *cell.boxes]))

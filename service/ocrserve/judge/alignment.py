@@ -67,8 +67,10 @@ class Alignment:
         """By their table's block."""
         self.lost_signs = housing.lost_signs
         """By the cell that the model left empty."""
-        self.wrong_cells = housing.wrong_cells
-        """The print of each cell that lies, wholly or in part, in another row or column."""
+        self.grids = housing.grids
+        """By their table's block."""
+        self.cell_words = housing.cell_words
+        """The print of each cell that was found."""
         self.moves = housing.moves
         """By their table's block, the misplaced cells, and where each is printed."""
         self.broken_tables = housing.broken_tables

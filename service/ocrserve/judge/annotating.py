@@ -19,10 +19,14 @@ _HEADINGS = (BlockType.TITLE, BlockType.HEADING)
 Boxed = TypeVar("Boxed", Cell, Doubt, Link)
 
 
-def annotate(alignment: Alignment, links: Sequence[Link], words: bool) -> list[Block]:
-    """Without `words`, they stay only where they tell which occurrence of a text is a link."""
-    places = _places(alignment)
-    blocks = list(alignment.blocks)
+def annotate(
+    blocks: Sequence[Block], alignment: Alignment, links: Sequence[Link], words: bool
+) -> list[Block]:
+    """The `blocks` have the aligned ones' text.
+
+    Without `words`, they stay only where they tell which occurrence of a text is a link.
+    """
+    places, blocks = _places(alignment), list(blocks)
     for index, group in groupby(alignment.passages, key=lambda passage: passage.block):
         block, passages = blocks[index], list(group)
         if block.type is BlockType.FORMULA:

@@ -17,12 +17,10 @@ from ocrserve.judge.grid import Grid, LostRow, stretches
 from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
 from ocrserve.judge.leftovers import Leftovers
 from ocrserve.judge.lone_signs import lost_signs, sign_has_moved
-from ocrserve.judge.merged_rows import merged_labels
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.prose import Prose
 from ocrserve.judge.regions import Regions
-from ocrserve.judge.straddling import Straddling
 from ocrserve.judge.strips import Strips
 from ocrserve.witness import Line
 
@@ -60,7 +58,7 @@ class Housing:
         self.lost_lines: list[Line] = []
         self.lost_rows: dict[int, list[LostRow]] = {}
         self.lost_signs: dict[Passage, Line] = {}
-        self.wrong_cells: dict[Passage, Box] = {}
+        self.grids: dict[int, Grid] = {}
         self.moves: dict[int, dict[Passage, Move]] = {}
         self.broken_tables: set[int] = set()
 
@@ -73,13 +71,13 @@ class Housing:
         placed = [
             words for words in self._words.values() if not self.homes.keys().isdisjoint(words)
         ]
-        found = {cell: box_of(words) for cell, words in self._cell_words.items()}
-        grids, parts = {}, stretches(homeless)
+        found = {cell: box_of(words) for cell, words in self.cell_words.items()}
+        parts = stretches(homeless)
         left = {line: rank for rank, line in enumerate(homeless)}
         for block, group in groupby(self._passages, key=lambda passage: passage.block):
             cells = list(group)
             if any(cell in found for cell in cells):
-                grids[block] = grid = Grid(cells, found, regions, self._signs)
+                self.grids[block] = grid = Grid(cells, found, regions, self._signs)
                 near = parts.level_with(union([grid.box, *self._own_boxes(block)]))
                 lines = sorted(
                     (o for part in near for o in part if o in left), key=left.__getitem__
@@ -87,15 +85,14 @@ class Housing:
                 for line in self._house_in_table(grid, cells, lines):
                     del left[line]
         for words in placed:
-            self._house_beside(words, grids)
+            self._house_beside(words)
         self._house_in_text(list(left), leftovers)
 
     def _differs(self, passage: Passage) -> bool:
         return any(token not in self._matches for token in passage.tokens)
 
     @cached_property
-    def _cell_words(self) -> dict[Passage, list[Printed]]:
-        """The print of each cell that was found."""
+    def cell_words(self) -> dict[Passage, list[Printed]]:
         return {p: words for p in self._passages if p.cell and (words := self._matched_words(p))}
 
     def _matched_words(self, passage: Passage) -> list[Printed]:
@@ -123,15 +120,11 @@ class Housing:
         if grid.misplaced or sign_has_moved(cells, grid) or self._collide(arrivals, settled, grid):
             self.broken_tables.add(grid.block)
             self.lines[cells[0]] += own
-            self.wrong_cells |= {cell: grid.found[cell] for cell in grid.misplaced}
             if grid.misplaced and (moves := self._moves(grid, differing)):
                 self.moves[grid.block] = moves
         else:
             self.lost_rows[grid.block] = lost
             self.lost_signs |= lost_signs(cells, grid)
-            words = {cell: self._cell_words[cell] for cell in grid.found}
-            for cell in (*merged_labels(words), *Straddling(grid, words).cells()):
-                self.wrong_cells[cell] = grid.found[cell]
             for line, home in arrivals:
                 if home:
                     self._house(self._words[line], home)
@@ -157,11 +150,11 @@ class Housing:
         """None unless each misplaced cell has a place of its own to go to."""
         # Nothing is moved on the word of cells that may have found the wrong print.
         if have_swapped(grid.found, differing) or any(
-            w.line.maths for cell in grid.misplaced for w in self._cell_words[cell]
+            w.line.maths for cell in grid.misplaced for w in self.cell_words[cell]
         ):
             return {}
         moves = {
-            cell: Move(home, self._cell_words[cell])
+            cell: Move(home, self.cell_words[cell])
             for cell in grid.misplaced
             for box in [grid.found[cell]]
             if (home := grid.cell_at(grid.row_at(box), box))
@@ -181,7 +174,7 @@ class Housing:
         )
         self.homes.update(dict.fromkeys(words, (passage, tokens[at - 1].offset + 1 if at else -1)))
 
-    def _house_beside(self, words: list[Printed], grids: dict[int, Grid]) -> None:
+    def _house_beside(self, words: list[Printed]) -> None:
         """The rest of a line goes next to the words of it that were found."""
         passage, position = next(self.homes[word] for word in words if word in self.homes)
         for word in words:
@@ -189,7 +182,7 @@ class Housing:
                 passage, position = self.homes[word]
                 position += len(word.key) if word in self._spots else 0
                 continue
-            grid = grids.get(passage.block)
+            grid = self.grids.get(passage.block)
             cell = grid.cell_at(grid.row_at(word.box), word.box) if grid else None
             if cell and cell is not passage and (self._differs(cell) or not cell.text):
                 self._house([word], cell)

@@ -1,23 +1,21 @@
 """Puts back the printed lines that lie outside all of the model's blocks."""
 
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import replace
 from itertools import groupby
 
 from ocrserve.boxes import union
-from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
+from ocrserve.document import Block, BlockType, Box, Origin
 from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.figures import outside_figures
 from ocrserve.judge.justified import rejoined
 from ocrserve.judge.layout import blocks_from, margins_of
 from ocrserve.judge.ordering import Order
-from ocrserve.judge.passages import SURE, Passage, Printed, is_sure, printed_words, visible_text
+from ocrserve.judge.passages import SURE, Passage, Printed, is_sure, printed_words
 from ocrserve.judge.placing import is_distinct, weight
 from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.similarity import letters
-from ocrserve.table import cells_of
 from ocrserve.witness import Line, Witness, part_of
 
 LONGEST_SCRAWL = 12
@@ -38,8 +36,7 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     body = (line for line in readable if line.scores and not _in_margin(line.box))
     report_unsure((word for line in body for word in printed_words(line)), verdict)
     verdict.lost = [line.box for line in lost]
-    laid_out = blocks_from(rejoined(readable), witness.aspect, _margins(readable, witness))
-    added = [_disputed_if_ragged(block, verdict) for block in laid_out]
+    added = blocks_from(rejoined(readable), witness.aspect, _margins(readable, witness))
     verdict.errors += sum(len(letters(line.text)) for line in readable)
     if any(
         not letters(block.content).isdigit() or not _in_margin(union(block.boxes))
@@ -47,17 +44,6 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     ):
         verdict.findings.add(Finding.RECOVERED)
     return order.merged(mended, added)
-
-
-def _disputed_if_ragged(block: Block, verdict: Verdict) -> Block:
-    """Where a table has empty cells, its lines do not tell which of them wrap or span."""
-    if all(cell.text for cell in cells_of(block)):
-        return block
-    box = union(block.boxes)
-    verdict.findings.add(Finding.DISPUTED)
-    verdict.failed.append(box)
-    doubt = Doubt(visible_text([block]), "", box, DoubtKind.DISPUTED)
-    return replace(block, doubts=(*block.doubts, doubt))
 
 
 def _readable(lost: list[Line], alignment: Alignment, order: Order, verdict: Verdict) -> list[Line]:

@@ -1,30 +1,47 @@
-"""Disputes the cells that are not where they are printed, and that mending did not cure."""
+"""Disputes the tables whose cells may not be as they are printed, once mending is done."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ocrserve.boxes import union
 from ocrserve.document import Block, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.merged_rows import merged_labels
+from ocrserve.judge.passages import Passage, visible_text
+from ocrserve.judge.straddling import Straddling
 from ocrserve.judge.verdict import Finding, Verdict
+from ocrserve.table import cells_of
 
 
-def dispute_cells(alignment: Alignment, verdict: Verdict) -> list[Block]:
+def dispute_tables(alignment: Alignment, verdict: Verdict) -> list[Block]:
     """For the mended reading, since print that was put back can land in the wrong cell too."""
-    blocks = list(alignment.blocks)
-    disputed = {
-        index
-        for index in alignment.broken_tables
-        if any(doubt.kind is DoubtKind.DISPUTED for doubt in blocks[index].doubts)
-    }
     doubts = defaultdict(list)
-    for cell, box in alignment.wrong_cells.items():
-        # The witness's own table cannot be held against it, and may lie sideways.
-        if cell.block not in disputed and blocks[cell.block].source is Origin.MODEL:
-            doubts[cell.block].append(Doubt(cell.text, "", box, DoubtKind.DISPUTED))
+    for index, block in enumerate(alignment.blocks):
+        if block.source is not Origin.MODEL:
+            # Its lines do not tell which cells wrap or span, and it may lie sideways.
+            is_ragged = not all(cell.text for cell in cells_of(block))
+            places = [(visible_text([block]), union(block.boxes))] if is_ragged else []
+        else:
+            cells = dict.fromkeys(_wrong_cells(index, alignment))
+            places = [(cell.text, alignment.grids[index].found[cell]) for cell in cells]
+            verdict.errors += sum(len(cell.text) for cell in cells)
+        for text, box in places:
+            doubts[index].append(Doubt(text, "", box, DoubtKind.DISPUTED))
             verdict.findings.add(Finding.DISPUTED)
-            verdict.failed.append(union([box, *cell.boxes]))
-            verdict.errors += len(cell.text)
-    for index, own in doubts.items():
-        blocks[index] = replace(blocks[index], doubts=(*blocks[index].doubts, *own))
-    return blocks
+            verdict.failed.append(union([box, *block.boxes]))
+    return [
+        replace(block, doubts=(*block.doubts, *doubts[index])) if index in doubts else block
+        for index, block in enumerate(alignment.blocks)
+    ]
+
+
+def _wrong_cells(table: int, alignment: Alignment) -> Iterator[Passage]:
+    """Those whose print lies, wholly or in part, in another row or column."""
+    if (grid := alignment.grids.get(table)) is None:
+        return
+    if table not in alignment.broken_tables:
+        words = {cell: alignment.cell_words[cell] for cell in grid.found}
+        yield from (*merged_labels(words), *Straddling(grid, words).cells())
+    elif all(doubt.kind is not DoubtKind.DISPUTED for doubt in alignment.blocks[table].doubts):
+        yield from grid.misplaced

@@ -15,7 +15,7 @@ from ocrserve.judge.omissions import recover
 from ocrserve.judge.passages import key_of
 from ocrserve.judge.repeats import without_repeats
 from ocrserve.judge.rulings import Arbiter
-from ocrserve.judge.structure import dispute_cells
+from ocrserve.judge.structure import dispute_tables
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.witness import Witness
 
@@ -35,9 +35,8 @@ def judge(
     mender = Mender(alignment, Arbiter(alignment, model_is_stronger), verdict)
     alignment = _realigned(alignment, recover(mender.mend(), alignment, verdict))
     alignment = _realigned(alignment, join_labels(alignment))
-    alignment = _realigned(alignment, dispute_cells(alignment, verdict))
     report_parted_values(alignment, verdict)
-    verdict.blocks = annotate(alignment, links, words)
+    verdict.blocks = annotate(dispute_tables(alignment, verdict), alignment, links, words)
     verdict.verified_by = _verifier(alignment)
     if verdict.verified_by is None and any(passage.tokens for passage in alignment.passages):
         verdict.findings.add(Finding.UNVERIFIED)
@@ -52,7 +51,7 @@ def locate(
     blocks: Sequence[Block], witness: Witness, links: Sequence[Link] = (), words: bool = True
 ) -> Verdict:
     """The blocks as they were read, with only their words' places from the witness."""
-    return Verdict(annotate(_align(blocks, witness), links, words))
+    return Verdict(annotate(blocks, _align(blocks, witness), links, words))
 
 
 def _align(blocks: Sequence[Block], witness: Witness) -> Alignment:

@@ -37,6 +37,7 @@ def contents(raw):
         ("image_caption", "<center>Fig. 1 </center>", Block(BlockType.CAPTION, "Fig. 1", BOX)),
         ("equation", r" \[ a \\[2pt] b \] ", Block(BlockType.FORMULA, r"a \\[2pt] b", BOX)),
         ("equation", "E = mc^2", Block(BlockType.FORMULA, "E = mc^2", BOX)),
+        ("equation", "So the roots are", Block(BlockType.TEXT, "So the roots are", BOX)),
         ("text", "```py\n# a\n\n  b\n```", Block(BlockType.CODE, "# a\n\n  b", BOX, language="py")),
         ("page_number", "7", Block(BlockType.FOOTER, "7", BOX)),
         ("side_bar", "New", Block(BlockType.OTHER, "New", BOX)),

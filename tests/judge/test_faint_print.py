@@ -9,6 +9,7 @@ from tests.judge.printed import (
     LAYER,
     READER,
     contents,
+    doubts,
     findings,
     grid,
     line,
@@ -283,3 +284,11 @@ def test_a_mark_that_reads_as_letters_does_not_return_with_its_line(seen):
     lost = [line(seen, 4, source=READER, score=0.8), line(AFTER, 4, 4, source=READER)]
     verdict = judge([text(BEFORE, lines)], witness(lines, lost), True)
     assert (contents(verdict), findings(verdict)) == ([BEFORE, AFTER], ["recovered_text"])
+
+
+def test_a_comma_against_a_point_is_a_doubt():
+    lines = [line("The parcel weighs 1,250 kg in all", 0, source=READER)]
+    written = "The parcel weighs 1.250 kg in all"
+    verdict = judge([text(written, lines)], witness(lines), False)
+    assert (contents(verdict), findings(verdict)) == ([written], [])
+    assert doubts(verdict) == [("uncertain", "1.250", "1,250")]

@@ -1,5 +1,7 @@
 """Formulas are the model's alone, but the sentences among them are not."""
 
+from dataclasses import replace
+
 import pytest
 
 from ocrserve.document import Block, BlockType
@@ -146,3 +148,17 @@ def test_chinese_that_was_lost_with_part_of_a_formula_is_disputed():
     lines = [line("设 f: R → R 则存在实数 c 使 f(c) = 0 成立", 0, maths=True)]
     written = r"设 \(f: R \to f(c) = 0\) 成立"
     assert findings(judge([text(written, lines)], witness(lines), True)) == ["disputed"]
+
+
+def test_a_formula_with_more_letters_than_the_page_is_disputed():
+    prose, formula = paragraph(TERM), [line("a + b = 180°", 4, maths=True)]
+    runaway = " = ".join(rf"\frac{{{step} a}}{{b}}" for step in range(60))
+    blocks = [text(" ".join(TERM), prose), text(runaway, formula, BlockType.FORMULA)]
+    assert findings(judge(blocks, witness(prose, formula), True)) == ["disputed"]
+
+
+def test_a_matrix_that_the_line_reader_mostly_missed_is_not():
+    printed = paragraph(["1 0 0 4 7", "0 1 0 2 9", "0 0 1 3 5", "6 8 2 0 1"], source=READER)
+    seen = replace(witness(printed), lines=(line("1", 0, source=READER),))
+    matrix = r" \\ ".join(own.text.replace(" ", " & ") for own in printed)
+    assert not judge([text(matrix, printed, BlockType.FORMULA)], seen, True).flagged

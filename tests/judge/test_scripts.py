@@ -42,3 +42,9 @@ def test_a_russian_word_in_english_text_is_not_replaced_by_its_look_alike():
 def test_a_number_among_shaped_words_is_more_than_a_doubt():
     verdict = judged(HINDI.format("शिक्षा 2031"), HINDI.format("िशक्ता 2026"))
     assert findings(verdict) == ["disputed"]
+
+
+@pytest.mark.parametrize("written", ["643.2", "-64.32", "64.32%"])
+def test_a_numbers_point_and_signs_count_among_shaped_words(written):
+    verdict = judged(HINDI.format(written), HINDI.format("64.32"))
+    assert (contents(verdict), findings(verdict)) == ([HINDI.format("64.32")], ["corrected"])

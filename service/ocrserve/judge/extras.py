@@ -97,6 +97,21 @@ class Extras:
             return False
         return 0 < self._print_of(passage).illegible_room < extra and self._would_have_seen(passage)
 
+    def outgrows_the_page(self, difference: Difference) -> bool:
+        """A formula matches no print, but it cannot have more letters than all of the page.
+
+        The line reader misses much of a matrix, so the ink in its box must be too little as well.
+        """
+        length, witness = len(key_of(difference.tokens)), self._witness
+        if not witness.complete or length <= self._room_on_page:
+            return False
+        boxes = [with_margin(box, witness) for box in difference.passage.boxes] or [witness.area]
+        return LETTERS_PER_SQUARE * witness.ink.count(boxes) < length
+
+    @cached_property
+    def _room_on_page(self) -> int:
+        return sum(line.most_characters(self._witness.aspect) for line in self._witness.lines)
+
     def _is_a_copy(self, difference: Difference) -> bool:
         """It is printed twice after all if the line reader missed or misread the other."""
         passage, key = difference.passage, key_of(difference.tokens)

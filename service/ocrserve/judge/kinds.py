@@ -54,8 +54,8 @@ def is_shaped(text: str) -> bool:
 def hide_a_number(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
     """Among shaped words, which a PDF may misspell, the two readers have other digits."""
     ours, theirs = key_of(tokens), key_of(words)
-    digits = [sorted(int(each) for each in key if each.isdecimal()) for key in (ours, theirs)]
-    return is_shaped(ours + theirs) and digits[0] != digits[1]
+    digits = (sorted(int(each) for each in key if each.isdecimal()) for key in (ours, theirs))
+    return is_shaped(ours + theirs) and next(digits) != next(digits)
 
 
 def runs_leftwards(text: str) -> bool:
@@ -110,11 +110,12 @@ def lacks_a_footnote_mark(ours: str, theirs: str) -> bool:
 
 
 def has_faded(ours: str, theirs: str) -> bool:
-    """A point that has faded leaves a gap between digits, as in `7 42`."""
-    parts = _GAP_IN_A_NUMBER.split(theirs)
-    if len(parts) == 1 or plain(ours) == plain(theirs):
+    """A comma fades to a point, and a point to a gap between digits, as in `7 42`."""
+    if plain(ours) == plain(theirs):
         return False
-    return bool(re.fullmatch("[-.,:]?".join(re.escape(plain(p)) for p in parts), plain(ours)))
+    ours, theirs = ours.replace(",", "."), theirs.replace(",", ".")
+    parts = _GAP_IN_A_NUMBER.split(theirs)
+    return bool(re.fullmatch("[-.:]?".join(re.escape(plain(p)) for p in parts), plain(ours)))
 
 
 def prints_as(ours: str, theirs: str) -> bool:

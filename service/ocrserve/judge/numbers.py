@@ -43,7 +43,7 @@ def misread_number(
     apart = [p for p in (*before, *(after if following else ())) if exact and p.text in _UNITS]
     if ours == theirs and not apart:
         return None
-    if _numbers(ours, exact) != _numbers(theirs, exact):
+    if _NUMBER.findall(ours) != _NUMBER.findall(theirs):
         return tokens
     # A sign may be set close in one reading and stand apart in the other, or be in LaTeX.
     written = plain("".join(piece.text for piece in passage.pieces[max(first - 1, 0) : stop + 1]))
@@ -58,11 +58,6 @@ def misread_number(
 
 def _text(line: Line, span: range) -> str:
     return plain("".join(word.text for word in line.words[max(span.start, 0) : span.stop]))
-
-
-def _numbers(text: str, exact: bool) -> list[str]:
-    """In a scan, a comma and a point are both specks."""
-    return _NUMBER.findall(text if exact else text.replace(",", "."))
 
 
 def _lacks(around: str, number: str, exact: bool) -> bool:

@@ -94,7 +94,7 @@ class Arbiter:
             lines = self._alignment.lines.get(passage, ())
             if plain and (misread := misread_number(match, signs, lines)):
                 difference = Difference(passage, misread, words, None, None)
-                if self.vouches(passage, words) and not kinds.is_shaped(words[0].line.text):
+                if self.vouches(passage, words):
                     yield Case(difference, self._rule_changed(difference))
 
     def is_unlike(self, passage: Passage) -> bool:
@@ -179,6 +179,8 @@ class Arbiter:
     def _rule_maths(self, difference: Difference) -> Ruling:
         """Only words count, which were lost or added among the formulas."""
         tokens, words = difference.tokens, difference.words
+        if self._extras.outgrows_the_page(difference):
+            return Ruling.DISPUTE
         lines = {word.line for word in whole_lines(words)}
         beyond = len(key_of(words)) - len(key_of(tokens)) >= DISTINCT
         if beyond and any(map(kinds.is_prose, lines)):

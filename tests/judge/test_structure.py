@@ -6,6 +6,7 @@ import pytest
 
 from ocrserve.document import Block, BlockType, DoubtKind
 from ocrserve.judge import judge
+from ocrserve.table import cells_of, with_cells
 from tests.judge.printed import (
     LAYER,
     READER,
@@ -56,6 +57,52 @@ def test_two_cells_written_as_one_are_disputed_and_read_again(source, texts):
     verdict = judged(changed(texts), source)
     assert doubts(verdict) == [(DoubtKind.DISPUTED, max(texts.values()), "")]
     assert findings(verdict) == ["disputed"] and verdict.failed
+
+
+def test_last_word_of_a_label_in_the_next_cell_is_disputed(source):
+    printed = changed({(2, 0): "Bergen op Zoom harbour"})
+    verdict = judged(changed({(2, 0): "Bergen op Zoom", (2, 1): "harbour 27"}), source, printed)
+    assert doubts(verdict) == [(DoubtKind.DISPUTED, "harbour 27", "")]
+
+
+def test_words_joined_to_the_cell_above_are_disputed(source):
+    printed = [["Port", "Keeper"], ["Aberdeen", "Ross"], ["Bergen", "Lund"], ["Calais", "Morel"]]
+    written = [printed[0], ["Aberdeen", "Ross Lund"], ["Bergen", ""], printed[3]]
+    assert doubts(judged(written, source, printed)) == [(DoubtKind.DISPUTED, "Ross Lund", "")]
+
+
+def test_false_span_is_not_filled_with_the_cell_that_it_hides(source):
+    printed = [["Port", "Keeper"], ["Aberdeen", "Ross"], ["Bergen", "Lund"], ["Calais", "Morel"]]
+    lines = grid(printed, columns=COLUMNS, source=source)
+    right = table(printed, lines)
+    cells = [
+        replace(cell, row_span=1 + (cell.text == "Ross"))
+        for cell in cells_of(right)
+        if cell.text != "Lund"
+    ]
+    assert findings(judge([with_cells(right, cells)], witness(lines), True)) == ["disputed"]
+
+
+def test_two_bookings_in_one_row_are_disputed_though_one_text_wraps(source):
+    lines = grid([["Date", "Text", "Amount"], ["02.05.", "Rent", "640.00"]], source=source)
+    lines += grid([["09.05.", "", "31.80"]], row=3.5, source=source)
+    lines += paragraph(["Water and", "sewage"], 3, column=14, source=source)
+    written = [
+        ["Date", "Text", "Amount"],
+        ["02.05. 09.05.", "Rent Water and sewage", "640.00 31.80"],
+    ]
+    assert findings(judge([table(written, lines)], witness(lines), True)) == ["disputed"]
+
+
+def test_headings_that_changed_places_go_back_over_their_columns(source):
+    verdict = judged(changed({(0, 2): "Credit", (0, 3): "Debit"}), source)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (PORTS, ["corrected"])
+
+
+def test_lost_headings_that_wrap_are_not_vouched_for_as_rows(source):
+    body = [["Aberdeen", "14", "120.00"], ["Bergen", "27", "845.50"], ["Calais", "33", "62.10"]]
+    printed = [["Port", "Number of", "Dues paid"], ["", "berths", "in the year"], *body]
+    assert {"disputed", "recovered_text"} <= set(findings(judged(body, source, printed)))
 
 
 def test_debits_and_credits_in_one_column_are_disputed(source):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping
+from itertools import pairwise
 
 from ocrserve.boxes import overlap_across, width
 from ocrserve.document import Box
@@ -48,9 +49,12 @@ def printed_columns(found: Mapping[Passage, Box], column_count: int) -> dict[Pas
     if any(is_value(key_of(cell.tokens)) for cell in headings):
         headings = set()
     stacks = list(_stacks(plain, found))
-    if stacks and stacks[0][0].place.column > stacks[-1][0].place.column:
+    steps = [other[0].place.column - one[0].place.column for one, other in pairwise(stacks)]
+    if 2 * sum(step < 0 for step in steps) > len(steps):
         stacks.reverse()  # The table runs from right to left.
-    headed = [next((c.place.column for c in stack if c in headings), None) for stack in stacks]
+    written = [next((c.place.column for c in stack if c in headings), None) for stack in stacks]
+    in_order = iter(sorted(column for column in written if column is not None))
+    headed = [None if column is None else next(in_order) for column in written]
     columns = [
         Counter(cell.place.column for cell in stack).most_common(1)[0][0]
         if heading is None

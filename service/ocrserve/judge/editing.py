@@ -8,9 +8,9 @@ from itertools import takewhile
 
 from ocrserve.document import Block, Cell
 from ocrserve.judge.alignment import Alignment, Difference
-from ocrserve.judge.grid import LostRow
 from ocrserve.judge.kinds import plain
 from ocrserve.judge.layout import join_lines
+from ocrserve.judge.lost_rows import LostRow
 from ocrserve.judge.passages import Passage, Token, printed_text, with_signs
 from ocrserve.similarity import UNSPACED, letters
 from ocrserve.table import column_count, with_cells

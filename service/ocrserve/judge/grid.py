@@ -3,7 +3,6 @@
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from statistics import median
@@ -22,6 +21,7 @@ from ocrserve.boxes import (
 from ocrserve.document import Box, Cell
 from ocrserve.judge.columns import printed_columns, with_twins_in_order
 from ocrserve.judge.kinds import is_one_letter, is_value
+from ocrserve.judge.lost_rows import LostRow
 from ocrserve.judge.passages import Passage, key_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows, reaches_into, sticks_out_of
@@ -31,27 +31,6 @@ from ocrserve.witness import Line, part_of
 
 ROW_GAP = 2.5
 """In line heights: the widest gap after which a printed row still continues a table."""
-
-
-@dataclass
-class LostRow:
-    before: int
-    """The row above which it belongs."""
-    lines: list[Line]
-    columns: list[int] = field(default_factory=list)
-    """Of each line."""
-
-    @property
-    def is_crammed(self) -> bool:
-        """Two amounts share a cell, as they do under columns in which no other row has text."""
-        return any(
-            column == beside
-            and on_one_baseline(one.box, other.box)
-            and all(letters(line.text).isdigit() for line in (one, other))
-            for (column, one), (beside, other) in pairwise(
-                zip(self.columns, self.lines, strict=True)
-            )
-        )
 
 
 def stretches(lines: Sequence[Line]) -> Strips[list[Line]]:

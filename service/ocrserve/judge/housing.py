@@ -13,10 +13,11 @@ from rapidfuzz.distance import Indel
 from ocrserve.boxes import area, gap, grown, height, holds, on_one_baseline, overlap_across, union
 from ocrserve.document import Block, BlockType, Box
 from ocrserve.judge.columns import have_swapped
-from ocrserve.judge.grid import Grid, LostRow, stretches
+from ocrserve.judge.grid import Grid, stretches
 from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
 from ocrserve.judge.leftovers import Leftovers
 from ocrserve.judge.lone_signs import lost_signs, sign_has_moved
+from ocrserve.judge.lost_rows import LostRow
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.prose import Prose
@@ -142,7 +143,11 @@ class Housing:
             if cell is None
             or (
                 cell in settled
-                and (on_one_baseline(settled[cell], line.box) or grid.is_an_amount(line))
+                and (
+                    on_one_baseline(settled[cell], line.box)
+                    or grid.is_an_amount(line)
+                    or cell.place.row_span > 1
+                )
             )
         )
 

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from ocrserve.document import Origin
-from ocrserve.judge.grid import Grid, LostRow
+from ocrserve.judge.grid import Grid
 from ocrserve.judge.kinds import plain
+from ocrserve.judge.lost_rows import LostRow
 from ocrserve.judge.passages import Passage
 from ocrserve.similarity import letters
 from ocrserve.witness import Line

@@ -12,6 +12,7 @@ from ocrserve.judge.editing import edited, with_rows, with_text
 from ocrserve.judge.kinds import cannot_be_missed
 from ocrserve.judge.layout import blocks_from, join_lines
 from ocrserve.judge.lone_signs import columns_of_signs, may_lack_a_sign, usual_blanks
+from ocrserve.judge.lost_rows import doubtful_rows
 from ocrserve.judge.omissions import report_unsure
 from ocrserve.judge.passages import Passage, box_of, is_exact, key_of, printed_text, printed_words
 from ocrserve.judge.rulings import Arbiter, Case, whole_lines
@@ -148,7 +149,10 @@ class Mender:
                     self._verdict.errors += len(sign.text)
         added = []
         blanks, of_signs = usual_blanks(cells), columns_of_signs(cells)
-        for lost in self._alignment.lost_rows.get(index, ()):
+        lost_rows = self._alignment.lost_rows.get(index, [])
+        full = blanks.keys() - {cell.place.column for cell in cells if not cell.text}
+        doubtful = set(doubtful_rows(lost_rows, full))
+        for lost in lost_rows:
             lines = lost.lines
             if self._can_add(lines):
                 added.append(lost)
@@ -157,7 +161,7 @@ class Mender:
                 if may_lack_a_sign(lost, blanks) or not of_signs.issubset(lost.columns):
                     self._verdict.findings.add(Finding.UNREAD)
                 box = union(line.box for line in lines)
-                kind = DoubtKind.DISPUTED if lost.is_crammed else DoubtKind.RECOVERED
+                kind = DoubtKind.DISPUTED if lost in doubtful else DoubtKind.RECOVERED
                 self._note(Doubt(join_lines(lines), "", box, kind))
                 self._verdict.errors += sum(len(line.text) for line in lines)
         if not (added or removed) and all(cell.text == text for cell, text in texts.items()):

@@ -2,29 +2,42 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from ocrserve.judge.passages import Passage, Printed, key_of
 from ocrserve.judge.rows import printed_rows
 from ocrserve.witness import Line
 
+Row = list[tuple[Passage, list[Printed]]]
+"""Each cell's print on one baseline, from the left."""
 
-def merged_labels(found: Mapping[Passage, Sequence[Printed]]) -> list[Passage]:
-    """The cells that label more rows of amounts than they span. Amounts do not wrap."""
-    parts: dict[Line, list[tuple[Passage, list[Printed]]]] = defaultdict(list)
+
+def merged_cells(found: Mapping[Passage, Sequence[Printed]]) -> list[Passage]:
+    """Those that hold or label amounts on more rows than they span. Amounts do not wrap."""
+    parts: dict[Line, Row] = defaultdict(list)
     for cell, words in found.items():
         for line, run in groupby(words, key=lambda word: word.line):
             parts[line].append((cell, list(run)))
-    rows = ([part for line in row for part in parts[line]] for row in printed_rows(parts))
+    rows = [[part for line in row for part in parts[line]] for row in printed_rows(parts)]
     labels = Counter(filter(None, map(_label, rows)))
-    return [cell for cell, count in labels.items() if count > cell.place.row_span]
+    amounts = Counter(cell for row in rows for cell in _amounts(row))
+    return [cell for cell, count in (labels | amounts).items() if count > cell.place.row_span]
 
 
-def _label(row: list[tuple[Passage, list[Printed]]]) -> Passage | None:
-    """The cell before the row's first amount. One in brackets may be the error of that above."""
-    before = None
-    for cell, words in row:
-        if key_of(words).isdigit() and before:
-            return None if words[0].text.startswith(("(", "[")) else before
-        before = cell
+def _is_an_amount(words: list[Printed]) -> bool:
+    """One in brackets may be the error of that above."""
+    return key_of(words).isdigit() and not words[0].text.startswith(("(", "["))
+
+
+def _label(row: Row) -> Passage | None:
+    """The cell before the row's first number, if that is an amount."""
+    for (before, _), (_, words) in pairwise(row):
+        if key_of(words).isdigit():
+            return before if _is_an_amount(words) else None
     return None
+
+
+def _amounts(row: Row) -> list[Passage]:
+    """One that has the baseline to itself may be part of a list in its cell."""
+    cells = {cell: _is_an_amount(words) for cell, words in row}
+    return [cell for cell, is_an_amount in cells.items() if is_an_amount and len(cells) > 1]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ocrserve.boxes import union
 from ocrserve.document import Block, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
-from ocrserve.judge.merged_rows import merged_labels
+from ocrserve.judge.merged_rows import merged_cells
 from ocrserve.judge.passages import Passage, visible_text
 from ocrserve.judge.straddling import Straddling
 from ocrserve.judge.verdict import Finding, Verdict
@@ -42,6 +42,6 @@ def _wrong_cells(table: int, alignment: Alignment) -> Iterator[Passage]:
         return
     if table not in alignment.broken_tables:
         words = {cell: alignment.cell_words[cell] for cell in grid.found}
-        yield from (*merged_labels(words), *Straddling(grid, words).cells())
+        yield from (*merged_cells(words), *Straddling(grid, words).cells())
     elif all(doubt.kind is not DoubtKind.DISPUTED for doubt in alignment.blocks[table].doubts):
         yield from grid.misplaced

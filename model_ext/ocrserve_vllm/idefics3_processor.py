@@ -1,0 +1,52 @@
+"""vLLM's input processing for Idefics3, with tiles that stay bytes until they are on the device.
+
+vLLM runs it on one thread, where a page's 54 MB of floats would take longer than its resizing.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from transformers import BatchFeature
+from vllm.model_executor.models.idefics3 import Idefics3MultiModalProcessor
+from vllm.multimodal.parse import MultiModalDataItems
+
+from ocrserve_vllm.releases import ProcessorHook
+
+_AS_BYTES = {"do_rescale": False, "do_normalize": False, "do_pad": False, "return_tensors": "pt"}
+
+
+class ByteTileProcessor(ProcessorHook, Idefics3MultiModalProcessor):
+    def _postprocess_prompt(self, prompt: list[int]) -> list[int]:
+        return prompt
+
+    def _tensors(
+        self, mm_items: MultiModalDataItems, options: Mapping[str, object]
+    ) -> BatchFeature:
+        if "image" not in mm_items or not len(items := mm_items["image"]):
+            return BatchFeature()
+        if embeddings := items.get_passthrough_data():
+            return BatchFeature(dict(embeddings))
+        tile = self.info.get_hf_processor(**options).image_processor
+        options = self.info.ctx.get_merged_mm_kwargs(options) | _AS_BYTES
+        pages = [tile(image, **options)["pixel_values"][0] for image in items.get_all()]
+        return BatchFeature(
+            {
+                "pixel_values": torch.cat(pages) if pages[1:] else pages[0],
+                "num_patches": torch.tensor(list(map(len, pages))),
+            }
+        )
+
+
+def normalised(inputs: dict[str, Any], image_processor: Any) -> dict[str, Any]:
+    """As transformers would have made them. Tiles are all of one size, so none is padded."""
+    tiles = inputs.get("pixel_values")
+    if tiles is None or tiles.is_floating_point():
+        return inputs
+    white = 1 / image_processor.rescale_factor
+    mean, deviation = (
+        white * torch.tensor(values, device=tiles.device).view(-1, 1, 1)
+        for values in (image_processor.image_mean, image_processor.image_std)
+    )
+    mask = torch.ones_like(tiles[:, 0], dtype=torch.bool)
+    return inputs | {"pixel_values": (tiles - mean) / deviation, "pixel_attention_mask": mask}

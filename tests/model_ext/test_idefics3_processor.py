@@ -1,0 +1,44 @@
+"""granite-docling's tiles travel as bytes, and reach the encoder as vLLM's own would."""
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import ocrserve_vllm
+from ocrserve.engine.preflight import CPU_MODEL
+
+pytestmark = pytest.mark.engine
+
+
+@pytest.fixture(scope="module")
+def processors():
+    from vllm.config import ModelConfig
+    from vllm.model_executor.models.idefics3 import Idefics3MultiModalProcessor
+    from vllm.multimodal import MULTIMODAL_REGISTRY
+
+    ocrserve_vllm.register()
+    ours = MULTIMODAL_REGISTRY.create_processor(ModelConfig(CPU_MODEL, dtype="float32"))
+    return ours, Idefics3MultiModalProcessor(ours.info, ours.dummy_inputs)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "side"), [([(2048, 1448)], 2048), ([(64, 1500)], 2048), ([(700, 300), (9, 9)], 1024)]
+)
+def test_the_tokens_and_pixels_are_vllms_own(processors, sizes, side):
+    from ocrserve_vllm.idefics3_processor import normalised
+
+    info, rng = processors[0].info, np.random.default_rng(0)
+    images = [Image.fromarray(rng.integers(0, 256, (*size, 3), np.uint8)) for size in sizes]
+    prompt, items = "<image>" * len(images) + "Read.", info.parse_mm_data({"image": images})
+    ours, theirs = (
+        each(prompt, items, None, {"size": {"longest_edge": side}}) for each in processors
+    )
+    assert ours["prompt_token_ids"] == theirs["prompt_token_ids"]
+    for sent, expected in zip(
+        ours["mm_kwargs"]["image"], theirs["mm_kwargs"]["image"], strict=True
+    ):
+        assert sent["pixel_values"].data.dtype == torch.uint8
+        inputs = normalised(sent.get_data(), info.get_hf_processor().image_processor)
+        for name, tensor in expected.get_data().items():
+            assert torch.equal(inputs[name].to(tensor.dtype), tensor), name

@@ -71,6 +71,13 @@ def test_words_joined_to_the_cell_above_are_disputed(source):
     assert doubts(judged(written, source, printed)) == [(DoubtKind.DISPUTED, "Ross Lund", "")]
 
 
+def test_heading_may_run_on_into_the_empty_cell_under_it(source):
+    body = [["Aberdeen", "14", "120.00"], ["Bergen", "27", "845.50"]]
+    printed = [["Port", "Length of", "Dues"], ["", "the quay", "in euros"], *body]
+    written = [["Port", "Length of the quay", "Dues"], ["", "", "in euros"], *body]
+    assert findings(judged(written, source, printed)) == []
+
+
 def test_false_span_is_not_filled_with_the_cell_that_it_hides(source):
     printed = [["Port", "Keeper"], ["Aberdeen", "Ross"], ["Bergen", "Lund"], ["Calais", "Morel"]]
     lines = grid(printed, columns=COLUMNS, source=source)

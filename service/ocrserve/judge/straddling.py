@@ -63,7 +63,7 @@ class Straddling:
         return (True, True) not in sides and sides >= {(True, False), (False, True)}
 
     def _joins_rows(self, cell: Passage) -> bool:
-        """A label may run on beside the empty cells under it, but no other cell does."""
+        """A heading or a label may run on into the empty cells under it, but no other does."""
         box, own = self._grid.found[cell], self._rows.get(cell.place.row)
         homes = (
             self._grid.cell_at(row, box)
@@ -71,7 +71,8 @@ class Straddling:
             if own and overlap_down(own, self._rows[row]) <= 0
             if on_one_baseline(self._rows[row], box)
         )
-        may_run_on = cell.place.column == 0 and not all(p.is_value for p in self._parts[cell])
+        are_values = all(part.is_value for part in self._parts[cell])
+        may_run_on = 0 in (cell.place.row, cell.place.column) and not are_values
         return any(home and home is not cell and (home.tokens or not may_run_on) for home in homes)
 
     @cached_property

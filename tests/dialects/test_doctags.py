@@ -121,3 +121,8 @@ def test_the_answer_to_an_own_prompt_needs_no_tags():
 
 def test_plain_mode_has_no_boxes():
     assert parse(tag("picture") + tag("text", "a"), Mode.PLAIN) == [Block(BlockType.TEXT, "a")]
+
+
+def test_a_table_without_cells_is_no_block_but_its_place_is_kept():
+    parsed = GRANITE.parse(tag("otsl", tag("caption", "Fares")), Mode.LAYOUT)
+    assert ([block.content for block in parsed.blocks], parsed.empty_tables) == (["Fares"], BOX)

@@ -39,6 +39,13 @@ async def test_lost_text_is_recovered_with_no_second_reading(read, document, sou
     assert (page.verified_by, len(asked)) == (source, 1)
 
 
+async def test_announced_table_that_comes_back_as_text_is_read_again_and_disputed(read):
+    first = block(TOP, box=UPPER) + block("", label="table", box=LOWER)
+    page, asked = await read(PDF, first, "")
+    assert verdict(page) == (PageStatus.PARTIAL, ["recovered_text", "disputed"])
+    assert contents(page) == [TOP, BOTTOM] and len(asked) > 1
+
+
 @either_witness
 async def test_fast_mode_never_asks_the_model(read, document, source):
     page, asked = await read(document, "An invented sentence", mode="fast")

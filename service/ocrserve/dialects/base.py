@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ocrserve.document import Block
+from ocrserve.document import Block, Box
 from ocrserve.options import Mode
 
 
@@ -14,6 +14,8 @@ class Parsed:
     blocks: tuple[Block, ...]
     spans: tuple[tuple[int, int], ...]
     """For each block, where it starts and ends in the raw output."""
+    empty_tables: tuple[Box, ...] = ()
+    """Where the model announced a table, and then wrote no cell."""
 
 
 class Dialect(ABC):

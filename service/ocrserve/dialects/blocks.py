@@ -48,9 +48,12 @@ def collect(found: Iterable[Found], mode: Mode) -> Parsed:
     """The blocks that hold something. Only layout mode has boxes, and so bare figures."""
     if mode is not Mode.LAYOUT:
         found = (item._replace(block=replace(item.block, boxes=())) for item in found)
-    kept = [
-        item
-        for item in found
-        if item.block.content or (item.block.type is BlockType.FIGURE and item.block.boxes)
-    ]
-    return Parsed(tuple(item.block for item in kept), tuple(item[1:] for item in kept))
+    kept: list[Found] = []
+    empty_tables: list[Box] = []
+    for item in found:
+        if item.block.content or (item.block.type is BlockType.FIGURE and item.block.boxes):
+            kept.append(item)
+        elif item.block.type is BlockType.TABLE:
+            empty_tables += item.block.boxes
+    blocks, spans = tuple(item.block for item in kept), tuple(item[1:] for item in kept)
+    return Parsed(blocks, spans, tuple(empty_tables))

@@ -131,6 +131,8 @@ def _read(raw: str) -> Iterator[Found]:
                     item = item._replace(block=replace(item.block, boxes=awaited_table))
                 awaited_table = ()
             yield item
+    if awaited_table:
+        yield Found(Block(BlockType.TABLE, "", awaited_table), len(raw), len(raw))
 
 
 def _regions(raw: str) -> Iterator[_Region]:

@@ -229,6 +229,8 @@ def _blocks(element: _Element) -> list[Block]:
     if element.cells:
         table = tables.from_otsl((token, "".join(parts)) for token, parts in element.cells)
         blocks.append(Block(BlockType.TABLE, table, boxes))
+    elif name == "otsl":
+        blocks.append(Block(BlockType.TABLE, "", boxes))
     return blocks
 
 

@@ -1,11 +1,10 @@
 """Disputes the tables whose cells may not be as they are printed, once mending is done."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ocrserve.boxes import union
-from ocrserve.document import Block, Doubt, DoubtKind, Origin
+from ocrserve.boxes import holds, union
+from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.merged_rows import merged_cells
 from ocrserve.judge.passages import Passage, visible_text
@@ -16,24 +15,38 @@ from ocrserve.table import cells_of
 
 def dispute_tables(alignment: Alignment, verdict: Verdict) -> list[Block]:
     """For the mended reading, since print that was put back can land in the wrong cell too."""
-    doubts = defaultdict(list)
-    for index, block in enumerate(alignment.blocks):
-        if block.source is not Origin.MODEL:
-            # Its lines do not tell which cells wrap or span, and it may lie sideways.
-            is_ragged = not all(cell.text for cell in cells_of(block))
-            places = [(visible_text([block]), union(block.boxes))] if is_ragged else []
-        else:
+    blocks = list(alignment.blocks)
+    for index, block in enumerate(blocks):
+        if block.source is Origin.MODEL:
             cells = dict.fromkeys(_wrong_cells(index, alignment))
-            places = [(cell.text, alignment.grids[index].found[cell]) for cell in cells]
             verdict.errors += sum(len(cell.text) for cell in cells)
-        for text, box in places:
-            doubts[index].append(Doubt(text, "", box, DoubtKind.DISPUTED))
-            verdict.findings.add(Finding.DISPUTED)
-            verdict.failed.append(union([box, *block.boxes]))
-    return [
-        replace(block, doubts=(*block.doubts, *doubts[index])) if index in doubts else block
-        for index, block in enumerate(alignment.blocks)
-    ]
+            places = [(cell.text, alignment.grids[index].found[cell]) for cell in cells]
+            blocks[index] = _disputed(block, places, verdict)
+        # The witness's own table: its lines do not tell which cells wrap or span.
+        elif not all(cell.text for cell in cells_of(block)):
+            blocks[index] = _disputed(block, [_whole(block)], verdict)
+    return blocks
+
+
+def dispute_loose_cells(empty_tables: Sequence[Box], verdict: Verdict) -> None:
+    """The model saw a table in these boxes, and the witness put its print back as mere text."""
+    for index, block in enumerate(verdict.blocks):
+        is_loose = block.source is not Origin.MODEL and block.type is not BlockType.TABLE
+        if is_loose and any(holds(table, union(block.boxes)) for table in empty_tables):
+            verdict.blocks[index] = _disputed(block, [_whole(block)], verdict)
+
+
+def _whole(block: Block) -> tuple[str, Box]:
+    return visible_text([block]), union(block.boxes)
+
+
+def _disputed(block: Block, places: Sequence[tuple[str, Box]], verdict: Verdict) -> Block:
+    if not places:
+        return block
+    verdict.findings.add(Finding.DISPUTED)
+    verdict.failed += [union([box, *block.boxes]) for _, box in places]
+    doubts = (Doubt(text, "", box, DoubtKind.DISPUTED) for text, box in places)
+    return replace(block, doubts=(*block.doubts, *doubts))
 
 
 def _wrong_cells(table: int, alignment: Alignment) -> Iterator[Passage]:

@@ -32,6 +32,7 @@ class Attempt:
     prompt_tokens: int = 0
     output_tokens: int = 0
     parse_seconds: float = 0.0
+    empty_tables: list[Box] = field(default_factory=list)
 
 
 def confidence(logprobs: Sequence[float]) -> float | None:
@@ -81,6 +82,7 @@ def parse(answer: Answer) -> Attempt:
         prompt_tokens=answer.prompt_tokens,
         output_tokens=answer.output_tokens,
         parse_seconds=time.monotonic() - started,
+        empty_tables=[_on_page(box, answer.part) for box in parsed.empty_tables],
     )
 
 

@@ -14,7 +14,7 @@ from ocrserve.document import Block, Box, Origin
 from ocrserve.engine.base import Ban, Generation
 from ocrserve.errors import PageError
 from ocrserve.ingest import Ingestor, Slice, Survey, Target, View
-from ocrserve.judge import Finding, Verdict, judge, locate, transcribe
+from ocrserve.judge import Finding, Verdict, dispute_loose_cells, judge, locate, transcribe
 from ocrserve.lines import LineReader
 from ocrserve.options import Mode, Options
 from ocrserve.pipeline import remedies
@@ -172,11 +172,17 @@ def _judging(task: PageTask, witness: Witness) -> Judging:
 def _parse_and_judge(answer: Answer, judging: Judging) -> Outcome:
     """In one call, since each visit to a worker wakes the event loop and moves the blocks twice."""
     reading = parse(answer)
-    return Outcome(reading, judging(reading.blocks))
+    return Outcome(reading, _verdict(reading, judging))
+
+
+def _verdict(reading: Attempt, judging: Judging) -> Verdict:
+    verdict = judging(reading.blocks)
+    dispute_loose_cells(reading.empty_tables, verdict)
+    return verdict
 
 
 async def _judge(task: PageTask, reading: Attempt, witness: Witness) -> Verdict:
-    return await _in_worker(task, _judging(task, witness), reading.blocks)
+    return await _in_worker(task, _verdict, reading, _judging(task, witness))
 
 
 async def _second_opinion(
@@ -246,6 +252,7 @@ async def _ask_again(task: PageTask, region: Box, remedy: Remedy, witness: Witne
         fault=next((made.fault for made in passes if made.fault), None),
         loop=next((made.loop for made in passes if made.loop), None),
         logprobs=[logprob for made in passes for logprob in made.logprobs],
+        empty_tables=[box for made in passes for box in made.empty_tables],
     )
 
 

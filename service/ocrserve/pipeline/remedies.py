@@ -1,7 +1,7 @@
 """What to read again after a reading went wrong, how, and whether that did better."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ocrserve.boxes import area, gap, holds, union
 from ocrserve.dialects import Dialect
@@ -123,6 +123,7 @@ def _with_paper(region: Box, others: Sequence[Box], part: Box) -> Box:
 
 def spliced(first: Attempt, again: Attempt, region: Box, part: Box) -> Attempt:
     """The first reading, with the second in place of what it had in the region."""
+    again = replace(again, empty_tables=first.empty_tables + again.empty_tables)
     if region == part:
         return again
     inside = [holds(region, union(block.boxes)) for block in first.blocks]
@@ -130,7 +131,7 @@ def spliced(first: Attempt, again: Attempt, region: Box, part: Box) -> Attempt:
     at = next((flags.index(True) for flags in (inside, below) if any(flags)), len(inside))
     kept = [block for block, gone in zip(first.blocks[at:], inside[at:], strict=True) if not gone]
     blocks = [*first.blocks[:at], *again.blocks, *kept]
-    return Attempt(blocks, again.fault, again.loop, first.logprobs + again.logprobs)
+    return replace(again, blocks=blocks, logprobs=first.logprobs + again.logprobs)
 
 
 def token_limit(witness: Witness, region: Box) -> int | None:

@@ -150,3 +150,9 @@ def test_a_damaged_box_does_not_become_text(damaged):
     assert parse(f"<|ref|>text<|/ref|>{damaged}<|/det|>\nTide") == parse(
         "<|ref|>text<|/ref|><|det|>[[100, 200, 300, 400]]<|/det|>\nTide"
     )
+
+
+@pytest.mark.parametrize("slip", ["[1.5cm]", "[eq:sum]"])
+def test_latex_in_place_of_a_box_does_not_become_text(slip):
+    raw = f"<|ref|>equation<|/ref|><|det|>{slip} \n\\[ a + b \\]"
+    assert parse(raw) == [Block(BlockType.FORMULA, "a + b")]

@@ -162,3 +162,14 @@ def test_a_matrix_that_the_line_reader_mostly_missed_is_not():
     seen = replace(witness(printed), lines=(line("1", 0, source=READER),))
     matrix = r" \\ ".join(own.text.replace(" ", " & ") for own in printed)
     assert not judge([text(matrix, printed, BlockType.FORMULA)], seen, True).flagged
+
+
+def test_the_print_of_a_formula_excuses_no_words_without_a_box():
+    prose, sum_sign = paragraph(TERM), [line("∑ n = 1", 4, maths=True, trusted=False)]
+    blocks = [
+        text(" ".join(TERM), prose),
+        text("see the geometric series", []),
+        text(r"\sum n = 1", [], BlockType.FORMULA),
+    ]
+    verdict = judge(blocks, witness(prose, sum_sign), True)
+    assert verdict.flagged or "see the geometric series" not in contents(verdict)

@@ -52,9 +52,12 @@ _STRAY = re.compile(rf"{_SPECIAL}|<\|(?:/ref|/det|grounding)\|>|<(?:\|/?[a-z]{{0
 _BOXES = r"<\|det\|>(?P<{}>[-0-9.,\[\] ]*+)(?:<\|/det\|>)?"
 _DAMAGED_BOXES = r"(?:<\|det\|>)?(?P<damaged>\[[^<\n]*+)(?<=\])<\|/det\|>"
 """The model sometimes leaves out the opening tag, or writes a word among the numbers."""
+_NO_BOXES = r"<\|det\|>\[[^][\s<,]++\](?= *\n)"
+"""Or it goes on as if the bracket were LaTeX's, as in `[1.5cm]`, and never closes the tag."""
 _OPENING = re.compile(
     r"<\|ref\|>(?P<label>(?:[^<\n]|<(?!\||\Z))*+)(?:<\|/ref\|>)?"
-    rf"(?:\s*+(?:{_DAMAGED_BOXES}|{_BOXES.format('boxes')}))?|{_BOXES.format('bare')}"
+    rf"(?:\s*+(?:{_DAMAGED_BOXES}|{_NO_BOXES}|{_BOXES.format('boxes')}))?"
+    rf"|{_BOXES.format('bare')}"
 )
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _IDENTIFIER = re.compile(r"[a-z_]*")

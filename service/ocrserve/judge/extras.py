@@ -175,7 +175,7 @@ class Extras:
 
     @cached_property
     def _has_unread_lines(self) -> bool:
-        return any(not line.trusted for line in self._alignment.lost_lines)
+        return any(not (line.trusted or line.maths) for line in self._alignment.lost_lines)
 
     @cached_property
     def _vouches_for_most(self) -> bool:

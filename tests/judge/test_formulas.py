@@ -165,11 +165,14 @@ def test_a_matrix_that_the_line_reader_mostly_missed_is_not():
 
 
 def test_the_print_of_a_formula_excuses_no_words_without_a_box():
-    prose, sum_sign = paragraph(TERM), [line("∑ n = 1", 4, maths=True, trusted=False)]
+    prose, sum_sign = (
+        paragraph(TERM),
+        [line("∑ n = 1 + 1/2 + 1/4 + 1/8 + 1/16", 4, maths=True, trusted=False)],
+    )
     blocks = [
         text(" ".join(TERM), prose),
         text("see the geometric series", []),
         text(r"\sum n = 1", [], BlockType.FORMULA),
     ]
     verdict = judge(blocks, witness(prose, sum_sign), True)
-    assert verdict.flagged or "see the geometric series" not in contents(verdict)
+    assert findings(verdict) == ["disputed"]

@@ -61,7 +61,7 @@ _OPENING = re.compile(
 )
 _NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
 _IDENTIFIER = re.compile(r"[a-z_]*")
-_LATEX = re.compile(r"[\\^_]")
+_MATHS = re.compile(r"[\\^_=]")
 _CENTRED = re.compile(r"<center>((?:[^<]|<(?!/?center>))*+)(?:</center>|\Z)")
 
 
@@ -180,10 +180,10 @@ def _blocks(raw: str, region: _Region, padded: bool) -> Iterator[Found]:
 
 
 def _is_bare(body: str, kind: BlockType) -> bool:
-    """It lacks its delimiters. What has no LaTeX either is prose that was labelled a formula."""
+    """It lacks its delimiters. What has no maths either is prose that was labelled a formula."""
     if kind is BlockType.CODE:
         return "```" not in body
-    return bool(_LATEX.search(body)) and not any(mark in body for mark in ("\\[", "\\(", "$$"))
+    return bool(_MATHS.search(body)) and not any(mark in body for mark in ("\\[", "\\(", "$$"))
 
 
 def _label(block: Block, kind: BlockType, boxes: tuple[Box, ...]) -> Block:

@@ -54,8 +54,11 @@ def is_shaped(text: str) -> bool:
 def hide_a_number(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:
     """Among shaped words, which a PDF may misspell, the two readers have other digits."""
     ours, theirs = key_of(tokens), key_of(words)
-    digits = (sorted(int(each) for each in key if each.isdecimal()) for key in (ours, theirs))
-    return is_shaped(ours + theirs) and next(digits) != next(digits)
+    return is_shaped(ours + theirs) and _digits(ours) != _digits(theirs)
+
+
+def _digits(key: str) -> list[int]:
+    return sorted(int(each) for each in key if each.isdecimal())
 
 
 def runs_leftwards(text: str) -> bool:

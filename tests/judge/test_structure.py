@@ -106,6 +106,13 @@ def test_headings_that_changed_places_go_back_over_their_columns(source):
     assert (rows(verdict.blocks[0]), findings(verdict)) == (PORTS, ["corrected"])
 
 
+def test_headings_that_open_alike_are_not_moved(source):
+    printed = changed({(0, 2): "No.", (0, 3): "No. of"})
+    written = changed({(0, 2): "No. of", (0, 3): "No."})
+    verdict = judged(written, source, printed)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (written, ["disputed"])
+
+
 def test_lost_headings_that_wrap_are_not_vouched_for_as_rows(source):
     body = [["Aberdeen", "14", "120.00"], ["Bergen", "27", "845.50"], ["Calais", "33", "62.10"]]
     printed = [["Port", "Number of", "Dues paid"], ["", "berths", "in the year"], *body]

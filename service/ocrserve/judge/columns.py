@@ -1,7 +1,7 @@
 """The column in which each of a table's cells is printed, whichever one the model wrote it in."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import pairwise
 
 from ocrserve.boxes import overlap_across, width
@@ -18,6 +18,12 @@ def with_twins_in_order(found: Mapping[Passage, Box]) -> dict[Passage, Box]:
 def have_swapped(found: Mapping[Passage, Box], differing: Container[Passage]) -> bool:
     """Cells that were found only by some of their words lie in each other's places."""
     return _in_order(found, {cell: cell.place.row for cell in found if cell in differing}) != found
+
+
+def open_alike(cells: Iterable[Passage]) -> bool:
+    """One heading is the start of another, as `No.` is of `No. of`, and so fits both prints."""
+    headings = sorted([token.key for token in cell.tokens] for cell in cells if not cell.place.row)
+    return any(other[: len(one)] == one for one, other in pairwise(headings))
 
 
 def _in_order(found: Mapping[Passage, Box], groups: Mapping[Passage, object]) -> dict[Passage, Box]:

@@ -12,7 +12,7 @@ from rapidfuzz.distance import Indel
 
 from ocrserve.boxes import area, gap, grown, height, holds, on_one_baseline, overlap_across, union
 from ocrserve.document import Block, BlockType, Box
-from ocrserve.judge.columns import have_swapped
+from ocrserve.judge.columns import have_swapped, open_alike
 from ocrserve.judge.grid import Grid, stretches
 from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
 from ocrserve.judge.leftovers import Leftovers
@@ -154,9 +154,8 @@ class Housing:
     def _moves(self, grid: Grid, differing: set[Passage]) -> dict[Passage, Move]:
         """None unless each misplaced cell has a place of its own to go to."""
         # Nothing is moved on the word of cells that may have found the wrong print.
-        if have_swapped(grid.found, differing) or any(
-            w.line.maths for cell in grid.misplaced for w in self.cell_words[cell]
-        ):
+        is_maths = any(w.line.maths for cell in grid.misplaced for w in self.cell_words[cell])
+        if is_maths or have_swapped(grid.found, differing) or open_alike(grid.misplaced):
             return {}
         moves = {
             cell: Move(home, self.cell_words[cell])

@@ -55,7 +55,7 @@ def _is_entry(key: str) -> bool:
     return key.isdigit() or is_one_letter(key)
 
 
-def typical(boxes: Sequence[Box]) -> Box:
+def _typical(boxes: Sequence[Box]) -> Box:
     left, top, right, bottom = map(median, zip(*boxes, strict=True))
     return left, top, right, bottom
 
@@ -99,7 +99,7 @@ class Grid:
         self._numbers = list(self._rows)
         self._level = Strips((box, row) for row, box in self._rows.items())
         self._columns = {column: union(boxes) for column, boxes in columns.items()}
-        self._cores = {column: typical(boxes) for column, boxes in columns.items()}
+        self._cores = {column: _typical(boxes) for column, boxes in columns.items()}
         self.misplaced = [
             cell
             for cell in self.found

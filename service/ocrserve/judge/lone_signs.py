@@ -51,7 +51,13 @@ def columns_of_signs(cells: Sequence[Passage]) -> set[int]:
     lead: Counter[int] = Counter()
     for cell in cells:
         lead[cell.place.column] += -1 if cell.tokens else 1
-    return set(+lead) - {cell.place.column for cell in cells if not cell.text}
+    return set(+lead) & full_columns(cells)
+
+
+def full_columns(cells: Sequence[Passage]) -> set[int]:
+    """Those with no empty cell."""
+    with_gaps = {cell.place.column for cell in cells if not cell.text}
+    return {cell.place.column for cell in cells} - with_gaps
 
 
 def may_lack_a_sign(row: LostRow, blanks: Mapping[int, set[str]]) -> bool:

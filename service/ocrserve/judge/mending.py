@@ -11,7 +11,7 @@ from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.editing import edited, with_rows, with_text
 from ocrserve.judge.kinds import cannot_be_missed
 from ocrserve.judge.layout import blocks_from, join_lines
-from ocrserve.judge.lone_signs import columns_of_signs, may_lack_a_sign, usual_blanks
+from ocrserve.judge.lone_signs import columns_of_signs, full_columns, may_lack_a_sign, usual_blanks
 from ocrserve.judge.lost_rows import doubtful_rows
 from ocrserve.judge.omissions import report_unsure
 from ocrserve.judge.passages import Passage, box_of, is_exact, key_of, printed_text, printed_words
@@ -150,8 +150,7 @@ class Mender:
         added = []
         blanks, of_signs = usual_blanks(cells), columns_of_signs(cells)
         lost_rows = self._alignment.lost_rows.get(index, [])
-        full = blanks.keys() - {cell.place.column for cell in cells if not cell.text}
-        doubtful = set(doubtful_rows(lost_rows, full))
+        doubtful = set(doubtful_rows(lost_rows, full_columns(cells)))
         for lost in lost_rows:
             lines = lost.lines
             if self._can_add(lines):

@@ -38,7 +38,8 @@ def test_a_prompt_of_nothing_but_a_placeholder_is_the_modes():
 
 
 @pytest.mark.parametrize(
-    ("render_side", "side"), [(64, 1024), (1536, 1536), (GRANITE.render_side, 2048), (9999, 2048)]
+    ("render_side", "side"),
+    [(64, 1024), (1200, 1536), (1536, 1536), (GRANITE.render_side, 2048), (9999, 2048)],
 )
-def test_granite_sees_every_image_at_the_render_side_within_its_range(render_side, side):
+def test_granite_sees_every_image_in_whole_tiles_within_its_range(render_side, side):
     assert GRANITE.processor_args(render_side) == {"size": {"longest_edge": side}}

@@ -6,6 +6,7 @@ import torch
 from PIL import Image
 
 import ocrserve_vllm
+from ocrserve.dialects.granite import GraniteDocling
 from ocrserve.engine.preflight import CPU_MODEL
 
 pytestmark = pytest.mark.engine
@@ -42,3 +43,14 @@ def test_the_tokens_and_pixels_are_vllms_own(processors, sizes, side):
         inputs = normalised(sent.get_data(), info.get_hf_processor().image_processor)
         for name, tensor in expected.get_data().items():
             assert torch.equal(inputs[name].to(tensor.dtype), tensor), name
+
+
+@pytest.mark.parametrize("render_side", [1200, 1400, 1700])
+def test_the_prompt_has_places_for_every_tile_at_any_render_side(processors, render_side):
+    ours, a4 = processors[0], Image.new("RGB", (1240, 1754))
+    items = ours.info.parse_mm_data({"image": a4})
+    inputs = ours("<image>Read.", items, None, GraniteDocling().processor_args(render_side))
+    reference = ours.info.get_hf_processor()
+    tiles = inputs["mm_kwargs"]["image"][0]["pixel_values"].data
+    places = inputs["prompt_token_ids"].count(reference.image_token_id)
+    assert places == len(tiles) * reference.image_seq_len

@@ -1,5 +1,6 @@
 """granite-docling: one prompt, answered in DocTags."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -29,8 +30,13 @@ class GraniteDocling(Dialect):
         return words or "Convert this page to docling."
 
     def processor_args(self, render_side: int) -> Mapping[str, Any]:
-        # Small images are enlarged too, as in training: at their own size they are read worse.
-        return {"size": {"longest_edge": min(max(render_side, _MIN_SIDE), self.render_side)}}
+        return {"size": {"longest_edge": self._longest_edge(render_side)}}
 
     def parse(self, raw: str, mode: Mode) -> Parsed:
         return collect(read_doctags(raw), mode)
+
+    def _longest_edge(self, render_side: int) -> int:
+        # Small images are enlarged too, as in training: at their own size they are read worse.
+        side = min(max(render_side, _MIN_SIDE), self.render_side)
+        # At any other edge, transformers can cut more tiles than it gives the prompt places for.
+        return math.ceil(side / _TILE) * _TILE

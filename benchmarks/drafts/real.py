@@ -25,9 +25,16 @@ from ocrserve.engine.preflight import CPU_MODEL
 from ocrserve.engine.vllm_engine import VllmEngine
 from ocrserve.host import detect_device
 from ocrserve.settings import Settings
+from ocrserve_vllm.idefics3_tiles import PageTiles
 
 FILES_AT_ONCE, FEW_AT_ONCE = 32, 8
 WARM_UP_FILES = 2
+
+
+def overview(image: Any) -> np.ndarray:
+    if isinstance(image, PageTiles):
+        return image.pixels[-1, 0]
+    return np.asarray(getattr(image, "global_view", image))
 
 
 class RecordingEngine(VllmEngine):
@@ -35,7 +42,7 @@ class RecordingEngine(VllmEngine):
     """The raw answer for each picture."""
 
     async def generate(self, generation: Generation) -> AsyncGenerator[Chunk, None]:
-        pixels = np.asarray(getattr(generation.image, "global_view", generation.image))
+        pixels = overview(generation.image)
         key = hashlib.sha1(pixels[::4, ::4].tobytes(), usedforsecurity=False).hexdigest()
         text = ""
         async with aclosing(super().generate(generation)) as chunks:

@@ -8,18 +8,17 @@ import torch
 from vllm.model_executor.models.idefics3 import (
     Idefics3DummyInputsBuilder,
     Idefics3ForConditionalGeneration,
-    Idefics3ProcessingInfo,
 )
 from vllm.multimodal import MULTIMODAL_REGISTRY
 from vllm.transformers_utils.processor import cached_processor_from_config
 
 from ocrserve_vllm.avx2 import tune_encoder
-from ocrserve_vllm.idefics3_processor import ByteTileProcessor, normalised
+from ocrserve_vllm.idefics3_processor import ByteTileProcessor, ProcessingInfo, normalised
 from ocrserve_vllm.tile_cache import BareTileCache
 
 
 @MULTIMODAL_REGISTRY.register_processor(
-    ByteTileProcessor, info=Idefics3ProcessingInfo, dummy_inputs=Idefics3DummyInputsBuilder
+    ByteTileProcessor, info=ProcessingInfo, dummy_inputs=Idefics3DummyInputsBuilder
 )
 class TileCachingIdefics3(Idefics3ForConditionalGeneration):
     def __init__(self, *, vllm_config: Any, prefix: str = "") -> None:

@@ -5,7 +5,6 @@ vLLM runs this on one thread, so for ready-made views it neither copies nor comp
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +13,6 @@ from transformers import BatchFeature
 from vllm.model_executor.models.deepseek_ocr2 import DeepseekOCR2ProcessingInfo
 from vllm.multimodal.inputs import MultiModalFieldConfig, MultiModalKwargsItems
 from vllm.multimodal.parse import (
-    ImageProcessorItems,
     ImageSize,
     MultiModalDataItems,
     MultiModalDataParser,
@@ -29,22 +27,11 @@ from vllm.platforms import current_platform
 from ocrserve_vllm.preprocess import MAX_TILES, TILE_SIDE, PageViews, engine_input, token_count
 from ocrserve_vllm.prompts import with_one_bos
 from ocrserve_vllm.releases import ProcessorHook
+from ocrserve_vllm.tiled_input import TiledInputParser
 
 IMAGE_TOKEN = "<image>"
 # vLLM's own processor takes these; ignoring them would silently give another tiling.
 _TILING_OPTIONS = {"base_size", "crop_mode", "image_size", "max_crops"}
-
-
-class _Pages(ImageProcessorItems):
-    def get_item_for_hash(self, index: int) -> object:
-        item = self.data[index]
-        return [item.global_view, item.tiles] if isinstance(item, PageViews) else item
-
-
-class _Parser(MultiModalDataParser):
-    def _parse_image_data(self, data: Any) -> Any:
-        items = super()._parse_image_data([data] if isinstance(data, PageViews) else data)
-        return _Pages(items.data) if isinstance(items, ImageProcessorItems) else items
 
 
 class ProcessingInfo(DeepseekOCR2ProcessingInfo):
@@ -53,7 +40,7 @@ class ProcessingInfo(DeepseekOCR2ProcessingInfo):
         return self.get_tokenizer().convert_tokens_to_ids(IMAGE_TOKEN)
 
     def get_data_parser(self) -> MultiModalDataParser:
-        return _Parser()
+        return TiledInputParser()
 
     def get_image_size_with_most_features(self) -> ImageSize:
         """Six tiles, as an A4 page has; vLLM's own class profiles memory with four."""

@@ -28,9 +28,10 @@ TEXT = (
     "The harbour opens at nine on Sundays, whatever the weather.",
 )
 LINES = [line(text, (0.125, 0.35 + 0.07 * n, 0.82, 0.41 + 0.07 * n)) for n, text in enumerate(TEXT)]
+CARD = as_png(pdf([text_page(TEXT, 12, top=145)], (480, 240)), scale=2)
 PAGE = Generation(
     GRANITE.prompt(Mode.LAYOUT),
-    Image.open(io.BytesIO(as_png(pdf([text_page(TEXT, 12, top=145)], (480, 240)), scale=2))),
+    GRANITE.tiler(1024)(Image.open(io.BytesIO(CARD))),
     chat=True,
     processor_args=GRANITE.processor_args(1024),
     max_tokens=64,
@@ -52,6 +53,7 @@ async def engine():
     try:
         info = await engine.start()
         assert (info.drafts, info.drafts_fallback_reason, info.can_ban) == (True, None, True)
+        assert info.takes_views
         yield engine
     finally:
         await engine.close()

@@ -16,6 +16,7 @@ from ocrserve.ingest import Ingestor, Source, Target
 from ocrserve.settings import Settings
 from ocrserve.storage.spool import Spool
 from ocrserve.workers import pool
+from ocrserve_vllm.idefics3_tiles import Tiler
 from tests.ingest import calls, sheets
 from tests.ingest.helpers import TARGET, alike, card, document, paragraph, saved
 
@@ -74,6 +75,13 @@ async def test_views_arrive_uncopied_from_a_worker_without_torch(ingestor, store
     tiles = only.image.tiles
     assert (tiles.shape[:3], tiles.dtype, tiles.flags.writeable) == ((6, 768, 768), np.uint8, True)
     assert not tiles.flags.owndata
+    assert not {"torch", "vllm"} & await ingestor.run(calls.modules)
+
+
+async def test_a_worker_tiles_as_the_models_family_asks(ingestor, store):
+    source, target = store(saved(document(paragraph()))), Target(1024, True, Tiler(1024))
+    (only,) = (await ingestor.rasterise(source, 1, target)).slices
+    assert only.image.pixels.shape == (5, 3, 512, 512)
     assert not {"torch", "vllm"} & await ingestor.run(calls.modules)
 
 

@@ -1,5 +1,7 @@
 """granite-docling's tiles travel as bytes, and reach the encoder as vLLM's own would."""
 
+import io
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,8 @@ from PIL import Image
 import ocrserve_vllm
 from ocrserve.dialects.granite import GraniteDocling
 from ocrserve.engine.preflight import CPU_MODEL
+from ocrserve_vllm.idefics3_tiles import Tiler
+from tests.support.documents import as_png, pdf, text_page
 
 pytestmark = pytest.mark.engine
 
@@ -54,3 +58,42 @@ def test_the_prompt_has_places_for_every_tile_at_any_render_side(processors, ren
     tiles = inputs["mm_kwargs"]["image"][0]["pixel_values"].data
     places = inputs["prompt_token_ids"].count(reference.image_token_id)
     assert places == len(tiles) * reference.image_seq_len
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+@pytest.mark.parametrize(
+    ("size", "edge"),
+    [
+        ((1448, 2048), 2048),
+        ((1583, 2047), 2048),
+        ((2300, 1201), 1536),
+        ((700, 700), 1024),
+        ((1500, 64), 2048),
+        ((1, 3000), 1024),
+    ],
+)
+def test_ready_made_tiles_are_those_of_transformers(processors, size, edge, mode):
+    from transformers import Idefics3ImageProcessorPil
+
+    page = Image.open(io.BytesIO(as_png(pdf([text_page(["Fares and luggage"] * 20)]))))
+    image = page.convert("RGB").resize(size)
+    image.paste("red", (0, 30, 50, 40))
+    image, options = image.convert(mode), {"size": {"longest_edge": edge}}
+    ours, tiles = processors[0], Tiler(edge)(np.asarray(image))
+    tiled, plain = (
+        ours("<image>Read.", ours.info.parse_mm_data({"image": each}), None, options)
+        for each in (tiles, image)
+    )
+    assert tiled["prompt_token_ids"] == plain["prompt_token_ids"]
+    sent = tiled["mm_kwargs"]["image"][0]["pixel_values"].data.numpy()
+    assert np.shares_memory(sent, tiles.pixels)
+    reference = Idefics3ImageProcessorPil.from_pretrained(CPU_MODEL)
+    expected = reference(image, do_rescale=False, do_normalize=False, **options)["pixel_values"]
+    assert np.array_equal(sent, expected[0])
+
+
+def test_tiles_that_do_not_fit_the_prompt_never_reach_the_engine(processors):
+    ours, tiles = processors[0], Tiler(1024)(Image.new("L", (1240, 1754)))
+    items = ours.info.parse_mm_data({"image": tiles})
+    with pytest.raises(ValueError, match="places for 13 tiles, not 5"):
+        ours("<image>Read.", items, None, {"size": {"longest_edge": 2048}})

@@ -1,12 +1,13 @@
 """What differs between model families: how to ask, and how to read the answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ocrserve.document import Block, Box
 from ocrserve.options import Mode
+from ocrserve_vllm.preprocess import engine_input
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Dialect(ABC):
     def processor_args(self, render_side: int) -> Mapping[str, Any]:
         """Arguments for the model's image processor, when pages are rendered at this size."""
         return {}
+
+    def tiler(self, render_side: int) -> Callable[[Any], object]:
+        """Does that processor's work beforehand, for an engine that `takes_views`."""
+        return engine_input
 
     @abstractmethod
     def parse(self, raw: str, mode: Mode) -> Parsed:

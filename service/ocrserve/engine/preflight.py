@@ -20,7 +20,8 @@ from ocrserve.settings import Device, Settings
 OCR2_MODEL = "deepseek-ai/DeepSeek-OCR-2"
 CPU_MODEL = "ibm-granite/granite-docling-258M"
 OCR2 = "DeepseekOCR2ForCausalLM"
-EXTENDED = (OCR2, "DeepseekOCRForCausalLM", "Idefics3ForConditionalGeneration")
+IDEFICS3 = "Idefics3ForConditionalGeneration"
+EXTENDED = (OCR2, "DeepseekOCRForCausalLM", IDEFICS3)
 PLUGIN = "ocrserve"
 
 # What vLLM assumes for a config that names no architecture.

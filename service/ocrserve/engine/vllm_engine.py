@@ -22,6 +22,7 @@ from ocrserve.host import versions
 from ocrserve.settings import Settings
 from ocrserve.witness import Line
 from ocrserve.workers.chain import Calls, Chain
+from ocrserve_vllm.idefics3_tiles import TILE_SIDE
 from ocrserve_vllm.prompts import with_one_bos
 
 SAMPLING_SEED = 0
@@ -68,6 +69,15 @@ def _chunk(output: Any, detokenizer: Detokenizer | None) -> Chunk:
         finish=completion.finish_reason,
         drafted=drafted,
         accepted=accepted,
+    )
+
+
+def _tiles_as_granite(model: Any) -> bool:
+    """Another checkpoint of its architecture, or the user's arguments, may ask for other tiles."""
+    return (
+        model.architecture == preflight.IDEFICS3
+        and model.hf_config.vision_config.image_size == TILE_SIDE
+        and not model.multimodal_config.mm_processor_kwargs
     )
 
 
@@ -119,6 +129,7 @@ class VllmEngine:
         can_ban = installed_release(plan.device).ban_processor in (model.logits_processors or ())
         if plan.extension and not can_ban:
             can_ban = any(await self._llm.collective_rpc("ocrserve_sampler_bans"))
+        is_our_ocr2 = bool(kernels) and model.architecture == preflight.OCR2
         return EngineInfo(
             model=plan.model,
             architecture=model.architecture,
@@ -126,7 +137,7 @@ class VllmEngine:
             dtype=str(model.dtype).removeprefix("torch."),
             page_window=config.scheduler_config.max_num_seqs * parallel.data_parallel_size,
             extension=bool(kernels),
-            takes_views=bool(kernels) and model.architecture == preflight.OCR2,
+            takes_views=is_our_ocr2 or (plan.extension and _tiles_as_granite(model)),
             can_ban=can_ban,
             kernels=kernels,
             versions=versions(),

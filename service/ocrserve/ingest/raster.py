@@ -1,11 +1,14 @@
 """What goes to the rasteriser processes, and what comes back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ocrserve.document import Box, PageWarning
 from ocrserve.ingest.ink_map import InkMap
+from ocrserve_vllm.preprocess import engine_input
+from ocrserve_vllm.resizing import Pixels
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Target:
     """The longest side of an A4 page at the model's pixel budget."""
     views: bool = False
     """Tile for the plugin here, instead of sending a plain image."""
+    tiler: Callable[[Pixels], object] = engine_input
 
 
 @dataclass(frozen=True)

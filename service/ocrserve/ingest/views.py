@@ -15,7 +15,6 @@ from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.raster import Slice, Target
 from ocrserve.ingest.slicing import MAX_SLICE_ASPECT
 from ocrserve.ingest.survey import View
-from ocrserve_vllm.preprocess import engine_input
 
 MIN_SLICE_SIDE = 64
 JPEG_QUALITY = 88
@@ -56,7 +55,7 @@ def slice_of(
     left, top, right, bottom = region.box(size)
     image: object = None
     if target:
-        image = engine_input(pixels) if target.views else Image.fromarray(pixels).convert("RGB")
+        image = target.tiler(pixels) if target.views else Image.fromarray(pixels).convert("RGB")
     return Slice(top, bottom, *region.size, image, left, right)
 
 

@@ -23,7 +23,6 @@ from ocrserve.pipeline import known_image
 from ocrserve.pipeline.supervisor import Supervisor
 from ocrserve.witness import Line
 from ocrserve_vllm.drafts.script import START_MARK
-from ocrserve_vllm.preprocess import engine_input
 
 CHECKED_TOKENS = 48
 ROUNDING = {"float32": 0.02}
@@ -90,7 +89,7 @@ async def _disagreement(engine: Supervisor, info: EngineInfo) -> str | None:
     dialect, image = DIALECTS[info.architecture], known_image.draw()
     generation = Generation(
         prompt=dialect.prompt(Mode.LAYOUT),
-        image=engine_input(image) if info.takes_views else image,
+        image=dialect.tiler(max(image.size))(image) if info.takes_views else image,
         chat=dialect.chat,
         processor_args=dialect.processor_args(max(image.size)),
         max_tokens=CHECKED_TOKENS,

@@ -245,7 +245,8 @@ class Pipeline:
 
     def _adopt(self, info: EngineInfo) -> Model:
         dialect = DIALECTS[info.architecture]
-        target = Target(self.settings.render_side or dialect.render_side, info.takes_views)
+        side = self.settings.render_side or dialect.render_side
+        target = Target(side, info.takes_views, dialect.tiler(side))
         self.info, self._target = info, target
         self._model = Model(self._supervisor, dialect, target, info.can_ban)
         self._window = PageWindow(self.settings.page_window or info.page_window)

@@ -74,19 +74,36 @@ def dropped_line_and_wrong_box(page: KnownPage, rng: random.Random) -> Planted:
     return planted
 
 
-def moved_words(page: KnownPage, rng: random.Random) -> Planted:
-    def is_long(block: Block) -> bool:
-        return _is_text(block) and len(block.content.split()) > MOST_MOVED_WORDS
+def _is_long(block: Block) -> bool:
+    return _is_text(block) and len(block.content.split()) > MOST_MOVED_WORDS
 
-    if (index := pick_block(page, rng, is_long)) is None:
+
+def _move_words(source: list[str], target: list[str], rng: random.Random) -> None:
+    start = rng.randrange(len(source))
+    span = slice(start, start + rng.randint(1, MOST_MOVED_WORDS))
+    moved, source[span] = source[span], []
+    at = rng.randint(0, len(target))
+    target[at:at] = moved
+
+
+def moved_words(page: KnownPage, rng: random.Random) -> Planted:
+    if (index := pick_block(page, rng, _is_long)) is None:
         return None
     words = page.blocks[index].content.split()
-    start = rng.randrange(len(words))
-    span = slice(start, start + rng.randint(1, MOST_MOVED_WORDS))
-    moved, words[span] = words[span], []
-    at = rng.randint(0, len(words))
-    words[at:at] = moved
+    _move_words(words, words, rng)
     return with_blocks(page, index, replace(page.blocks[index], content=" ".join(words)))
+
+
+def words_in_another_paragraph(page: KnownPage, rng: random.Random) -> Planted:
+    long = [at for at, block in enumerate(page.blocks) if _is_long(block)]
+    if len(long) < 2:
+        return None
+    blocks, places = list(page.blocks), rng.sample(long, 2)
+    texts = [blocks[at].content.split() for at in places]
+    _move_words(*texts, rng)
+    for at, words in zip(places, texts, strict=True):
+        blocks[at] = replace(blocks[at], content=" ".join(words))
+    return blocks
 
 
 def _rewrite(
@@ -137,5 +154,5 @@ FAULTS: tuple[Callable[[KnownPage, random.Random], Planted], ...] = (
     *(doubled_line, tables.doubled_row, invented_text, changed_word),
     *(lost_sign, tables.shifted_row, tables.merged_rows, dropped_line_and_wrong_box),
     *(moved_words, tables.joined_cells, tables.joined_columns, tables.slipped_column),
-    *(tables.swapped_rows, tables.table_as_picture),
+    *(tables.swapped_rows, tables.table_as_picture, words_in_another_paragraph),
 )

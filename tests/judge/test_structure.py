@@ -201,6 +201,31 @@ def test_numbers_that_changed_places_at_the_ends_of_lines(source):
         assert findings(verdict) == ["disputed"]
 
 
+@pytest.mark.parametrize("words", ["and closes at dusk on", "is shut on Sundays and holidays."])
+def test_words_written_into_another_paragraph_go_back(source, words):
+    hours = ["The harbour opens at seven in summer,", "and closes at dusk on every weekday, but"]
+    hours += ["is shut on Sundays and holidays."]
+    boats = [
+        "Boats leave from the north pier when",
+        "the weather allows, and take about",
+        "an hour.",
+    ]
+    first, second = paragraph(hours, source=source), paragraph(boats, 8, source=source)
+    right = [" ".join(hours), " ".join(boats)]
+    written = [" ".join(right[0].replace(words, "").split()), f"{right[1]} {words}"]
+    verdict = judge(list(map(text, written, (first, second))), witness(first, second), True)
+    assert (contents(verdict), findings(verdict)) == (right, ["corrected", "recovered_text"])
+
+
+def test_a_paragraph_may_go_on_in_the_next_column(source):
+    left = paragraph(["The harbour opens at seven", "in the morning and closes"], 8, source=source)
+    right = paragraph(["at dusk on every weekday."], column=40, source=source)
+    other = paragraph(["Boats leave the north pier."], 3, column=40, source=source)
+    written = [" ".join(own.text for own in lines) for lines in (left + right, other)]
+    verdict = judge(list(map(text, written, (left, other))), witness(left, right, other), True)
+    assert (contents(verdict), findings(verdict)) == (written, [])
+
+
 def test_columns_that_one_line_joins_keep_the_models_order(source):
     left = ["The harbour opens at seven", "in the morning and closes", "at dusk on every weekday,"]
     right = [

@@ -15,6 +15,7 @@ from ocrserve.boxes import holds, on_one_baseline
 from ocrserve.judge.finder import Finder
 from ocrserve.judge.passages import Passage, Printed, Token, box_of, extent, key_of
 from ocrserve.judge.regions import Distance, Regions
+from ocrserve.judge.strays import strays
 from ocrserve.similarity import UNSPACED
 from ocrserve.witness import Line
 
@@ -94,6 +95,9 @@ class Placer:
         remainders = self._nearby(self._adjoining([*short, *remainders]))
         remainders = self._alike(remainders, Distance.NEAR)
         self._anywhere(remainders, lambda passage: True)
+        found_in = {word: self.token_at(offset).passage for word, offset in self.spots.items()}
+        for word in strays(found_in, self._regions):
+            del self.spots[word]
 
     def _wrapped_cells(self, runs: Sequence[Run]) -> list[Run]:
         """Places the lines that together are one whole cell. Returns the others.

@@ -124,6 +124,22 @@ def test_debits_and_credits_in_one_column_are_disputed(source):
     assert doubts(judged(written, source)) == [(DoubtKind.DISPUTED, "Debit Credit", "")]
 
 
+@pytest.mark.parametrize(
+    "headings",
+    [["", "2023", "2024"], ["Port", "", "Dues"], ["Port", "Dues paid in the year", ""]],
+    ids=["years", "one heading", "headings set close"],
+)
+def test_two_columns_of_values_written_as_one_are_disputed(source, headings):
+    body = [
+        ["Aberdeen", "120.00", "98.10"],
+        ["Bergen", "845.50", "77.35"],
+        ["Dover", "62.10", "4.20"],
+    ]
+    lines = grid([headings, *body], columns=(0, 24, 37), source=source)
+    written = [[row[0], " ".join(row[1:]).strip()] for row in (headings, *body)]
+    assert findings(judge([table(written, lines)], witness(lines), True)) == ["disputed"]
+
+
 def test_value_with_its_error_under_one_heading_is_one_cell(source):
     means = [("Aberdeen", "14.2", "(0.3)"), ("Bergen", "27.9", "(1.1)"), ("Dover", "8.5", "(0.7)")]
     lines = grid([["Port", "Mean (error)"], *means], columns=(0, 24, 31), source=source)

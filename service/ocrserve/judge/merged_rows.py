@@ -25,8 +25,7 @@ def merged_cells(found: Mapping[Passage, Sequence[Printed]]) -> list[Passage]:
 
 
 def _is_an_amount(words: list[Printed]) -> bool:
-    """One in brackets may be the error of that above."""
-    return key_of(words).isdigit() and not words[0].text.startswith(("(", "["))
+    return key_of(words).isdigit() and not words[0].is_bracketed
 
 
 def _label(row: Row) -> Passage | None:

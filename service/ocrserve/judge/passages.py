@@ -86,6 +86,11 @@ class Printed:
     def text(self) -> str:
         return self.line.words[self.index].text
 
+    @property
+    def is_bracketed(self) -> bool:
+        """Such a number may be the error of the one before it, and share its cell."""
+        return self.text.startswith(("(", "["))
+
 
 @dataclass(eq=False, slots=True)
 class Match:

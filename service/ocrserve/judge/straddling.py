@@ -50,17 +50,7 @@ class Straddling:
             return True  # It reaches across a gap, for words that run on from another cell.
         # Equal cells of one row may each have found some of the other's lines.
         one, other = (self._grid.cell_at(cell.place.row, box) for box in (left, right))
-        has_two_homes = (one and key_of(one.tokens)) != (other and key_of(other.tokens))
-        return has_two_homes or self._heads_a_gutter(cell, left[2], right[0])
-
-    def _heads_a_gutter(self, cell: Passage, start: float, end: float) -> bool:
-        """Two columns were written as one: each heading has print under it, and none spans both."""
-        column = self._columns[cell.place.column]
-        if cell is not column[0] or any(part.is_value for part in self._parts[cell]):
-            return False
-        under = (part.box for other in column[1:] for part in self._parts[other])
-        sides = {(box[0] < start, box[2] > end) for box in under}
-        return (True, True) not in sides and sides >= {(True, False), (False, True)}
+        return (one and key_of(one.tokens)) != (other and key_of(other.tokens))
 
     def _joins_rows(self, cell: Passage) -> bool:
         """A heading or a label may run on into the empty cells under it, but no other does."""
@@ -74,14 +64,6 @@ class Straddling:
         are_values = all(part.is_value for part in self._parts[cell])
         may_run_on = 0 in (cell.place.row, cell.place.column) and not are_values
         return any(home and home is not cell and (home.tokens or not may_run_on) for home in homes)
-
-    @cached_property
-    def _columns(self) -> dict[int, list[Passage]]:
-        columns = defaultdict(list)
-        for cell in self._parts:
-            if cell.place.column_span == 1:
-                columns[cell.place.column].append(cell)
-        return columns
 
     @cached_property
     def _rows(self) -> dict[int, Box]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ocrserve.boxes import holds, union
 from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.gutters import cells_across_gutters
 from ocrserve.judge.merged_rows import merged_cells
 from ocrserve.judge.passages import Passage, visible_text
 from ocrserve.judge.straddling import Straddling
@@ -55,6 +56,10 @@ def _wrong_cells(table: int, alignment: Alignment) -> Iterator[Passage]:
         return
     if table not in alignment.broken_tables:
         words = {cell: alignment.cell_words[cell] for cell in grid.found}
-        yield from (*merged_cells(words), *Straddling(grid, words).cells())
+        yield from (
+            *merged_cells(words),
+            *cells_across_gutters(words),
+            *Straddling(grid, words).cells(),
+        )
     elif all(doubt.kind is not DoubtKind.DISPUTED for doubt in alignment.blocks[table].doubts):
         yield from grid.misplaced

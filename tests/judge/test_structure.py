@@ -101,6 +101,14 @@ def test_two_bookings_in_one_row_are_disputed_though_one_text_wraps(source):
     assert findings(judge([table(written, lines)], witness(lines), True)) == ["disputed"]
 
 
+@pytest.mark.parametrize("cut", [1, 2, 3])
+@pytest.mark.parametrize("row", [2, 4])
+def test_one_row_written_as_two_is_one_again(source, row, cut):
+    halves = [PORTS[row][:cut] + [""] * (4 - cut), [""] * cut + PORTS[row][cut:]]
+    verdict = judged([*PORTS[:row], *halves, *PORTS[row + 1 :]], source)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (PORTS, ["corrected"])
+
+
 def test_headings_that_changed_places_go_back_over_their_columns(source):
     verdict = judged(changed({(0, 2): "Credit", (0, 3): "Debit"}), source)
     assert (rows(verdict.blocks[0]), findings(verdict)) == (PORTS, ["corrected"])

@@ -108,7 +108,10 @@ class Grid:
         ]
 
     def _is_in_another_row(self, passage: Passage) -> bool:
-        """A label is often centred on the rows that it heads, but never past the next label."""
+        """A label is often centred on the rows that it heads, but never past the next label.
+
+        One that is written with no values beside it heads none that are printed on its baseline.
+        """
         box, cell = self.found[passage], passage.place
         own = self._rows.get(cell.row)
         if (own and on_one_baseline(own, box)) or (row := self._row_reached(cell, box)) is None:
@@ -119,7 +122,7 @@ class Grid:
             return True
         if not passed or sticks_out_of(box, self._rows[row]):
             return False
-        return row < cell.row or is_value(key_of(passage.tokens))
+        return row < cell.row or not own or is_value(key_of(passage.tokens))
 
     def _row_reached(self, cell: Cell, box: Box) -> int | None:
         """The row on which the cell is printed, or else the last that lies on the way there."""

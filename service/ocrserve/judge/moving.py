@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import groupby
 
 from ocrserve.document import Block, Doubt, DoubtKind
 from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.editing import with_rows
 from ocrserve.judge.housing import Move
 from ocrserve.judge.passages import Passage, box_of, is_exact, key_of
 from ocrserve.judge.verdict import Finding, Verdict
-from ocrserve.table import cells_of, with_cells
 
 
 def with_cells_moved(alignment: Alignment, verdict: Verdict) -> Alignment:
     """A cell moves whole, and is judged in its new place. A table that is still broken stays."""
+    tables = groupby(alignment.passages, key=lambda passage: passage.block)
     moved = {
-        index: _moved(alignment.blocks[index], moves) for index, moves in alignment.moves.items()
+        index: _moved(alignment.blocks[index], list(cells), alignment.moves[index])
+        for index, cells in tables
+        if index in alignment.moves
     }
     if not moved:
         return alignment
@@ -32,20 +36,21 @@ def _with_blocks(alignment: Alignment, new: Mapping[int, Block]) -> Alignment:
     return Alignment(blocks, alignment.witness)
 
 
-def _moved(table: Block, moves: Mapping[Passage, Move]) -> Block:
+def _moved(table: Block, cells: list[Passage], moves: Mapping[Passage, Move]) -> Block:
     """No text is lost: what a chain of moves pushes out goes to the cell where the chain began."""
-    texts = {move.home.place: cell.text for cell, move in moves.items()}
+    texts = {move.home: cell.text for cell, move in moves.items()}
     for start in moves.keys() - {move.home for move in moves.values()}:
         end = start
         while end in moves:
             end = moves[end].home
         # The line reader may have missed one of two equal values, but the PDF's text has not.
-        is_doubled = end.text == texts[end.place] and is_exact(moves[start].words)
-        texts[start.place] = "" if is_doubled else end.text
-    cells = (replace(cell, text=texts.get(cell, cell.text)) for cell in cells_of(table))
+        is_doubled = end.text == texts[end] and is_exact(moves[start].words)
+        texts[start] = "" if is_doubled else end.text
     doubts = [
-        Doubt(texts[cell.place], cell.text, box_of(move.words), DoubtKind.CORRECTED)
+        Doubt(texts[cell], cell.text, box_of(move.words), DoubtKind.CORRECTED)
         for source, move in moves.items()
         for cell in ([move.home] if move.home not in moves else []) + [source]
     ]
-    return with_cells(replace(table, doubts=(*table.doubts, *doubts)), cells)
+    kept = (cell for cell in cells if texts.get(cell, cell.text) or cell.place.row_span > 1)
+    emptied = {cell.place.row for cell in moves} - {cell.place.row for cell in kept}
+    return with_rows(replace(table, doubts=(*table.doubts, *doubts)), texts, cells, [], emptied)

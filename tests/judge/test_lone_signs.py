@@ -66,3 +66,21 @@ def test_a_lost_tick_returns_from_the_pdfs_text(source, boxes):
     written = [*FEATURES[:3], ["Sharing", "", "", "✓"], FEATURES[4]]
     expected = ([FEATURES], ["recovered_text"]) if source is LAYER else ([written], [])
     assert judged(written, source, boxes) == expected
+
+
+@pytest.mark.parametrize("dash", ["-", ""], ids=["beside its dash", "in place of its dash"])
+def test_a_dash_in_one_cell_is_no_minus_in_the_next(source, boxes, dash):
+    printed = [["Year", "Grants", "Fees"], ["1998", "410", "31,207"], ["1999", "-", "33,486"]]
+    lines = grid(printed, source=source)
+    written = table([*printed[:2], ["1999", dash, "-33,486"]], lines if boxes else ())
+    verdict = judge([written], witness(lines), True)
+    assert rows(verdict.blocks[0]) == printed if source is LAYER else verdict.flagged
+
+
+def test_a_minus_may_be_set_at_the_far_side_of_its_own_cell(source, boxes):
+    printed = [["Year", "Grants", "Fees and dues"], ["1998", "410", "31,207"], ["1999", "", ""]]
+    lines = grid(printed, source=source)
+    lines += [line("-", 3, 40, source), line("33,486", 3, 47, source)]
+    written = [*printed[:2], ["1999", "", "-33,486"]]
+    verdict = judge([table(written, lines if boxes else ())], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (written, [])

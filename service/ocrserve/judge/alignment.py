@@ -65,8 +65,8 @@ class Alignment:
         """Outside every passage. Those that could not be read are among them."""
         self.lost_rows = housing.lost_rows
         """By their table's block."""
-        self.lost_signs = housing.lost_signs
-        """By the cell that the model left empty."""
+        self.lone_signs = housing.lone_signs
+        """By the cell in which each is all that is printed."""
         self.grids = housing.grids
         """By their table's block."""
         self.cell_words = housing.cell_words

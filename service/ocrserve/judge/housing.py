@@ -16,7 +16,7 @@ from ocrserve.judge.columns import have_swapped, open_alike
 from ocrserve.judge.grid import Grid, stretches
 from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
 from ocrserve.judge.leftovers import Leftovers
-from ocrserve.judge.lone_signs import lost_signs, sign_has_moved
+from ocrserve.judge.lone_signs import lone_signs, sign_has_moved
 from ocrserve.judge.lost_rows import LostRow
 from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_of
 from ocrserve.judge.placing import Placer
@@ -58,7 +58,7 @@ class Housing:
         self.lines: dict[Passage, list[Line]] = defaultdict(list)
         self.lost_lines: list[Line] = []
         self.lost_rows: dict[int, list[LostRow]] = {}
-        self.lost_signs: dict[Passage, Line] = {}
+        self.lone_signs: dict[Passage, Line] = {}
         self.grids: dict[int, Grid] = {}
         self.moves: dict[int, dict[Passage, Move]] = {}
         self.broken_tables: set[int] = set()
@@ -125,7 +125,7 @@ class Housing:
                 self.moves[grid.block] = moves
         else:
             self.lost_rows[grid.block] = lost
-            self.lost_signs |= lost_signs(cells, grid)
+            self.lone_signs |= lone_signs(cells, grid)
             for line, home in arrivals:
                 if home:
                     self._house(self._words[line], home)

@@ -27,14 +27,13 @@ def sign_has_moved(cells: Sequence[Passage], grid: Grid) -> bool:
     return lost and not all(printed[cell] for cell in written)
 
 
-def lost_signs(cells: Sequence[Passage], grid: Grid) -> dict[Passage, Line]:
-    """Those that the PDF's text has in empty cells. A currency's sign belongs to an amount."""
+def lone_signs(cells: Sequence[Passage], grid: Grid) -> dict[Passage, Line]:
+    """Those printed in cells that have no letters. A currency's sign belongs to an amount."""
     return {
         cell: signs[0]
         for cell in cells
-        if not cell.text and (signs := grid.signs_in(cell)) and not signs[1:]
-        if signs[0].source is Origin.TEXT_LAYER
-        and unicodedata.category(signs[0].text[0]) not in ("Sc", "Co")
+        if not cell.tokens and (signs := grid.signs_in(cell)) and not signs[1:]
+        if unicodedata.category(signs[0].text[0]) not in ("Sc", "Co")
     }
 
 

@@ -143,7 +143,7 @@ class Mender:
             for cell in row:
                 if cell in cases and number not in removed:
                     texts[cell] = self._settle(cell, cases[cell], boxes or cell.boxes)
-                elif sign := self._alignment.lost_signs.get(cell):
+                elif sign := self._lost_sign(cell):
                     texts[cell] = sign.text
                     self._note(Doubt(sign.text, "", sign.box, DoubtKind.RECOVERED))
                     self._verdict.errors += len(sign.text)
@@ -166,6 +166,10 @@ class Mender:
         if not (added or removed) and all(cell.text == text for cell, text in texts.items()):
             return block
         return with_rows(block, texts, cells, added, removed)
+
+    def _lost_sign(self, cell: Passage) -> Line | None:
+        sign = self._alignment.lone_signs.get(cell)
+        return sign if sign and not cell.text and sign.source is Origin.TEXT_LAYER else None
 
     def _can_add(self, lines: Sequence[Line]) -> bool:
         """A row that the witness cannot vouch for in full is reported instead."""

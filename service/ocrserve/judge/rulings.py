@@ -84,7 +84,9 @@ class Arbiter:
     def cases(self) -> Iterator[Case]:
         for difference in self._alignment.differences:
             yield from map(self._case, parted(_without_specks(difference)))
-        signs = Strips((line.box, line) for line in self._witness.lines if not letters(line.text))
+        in_cells = set(self._alignment.lone_signs.values())
+        loose = (line for line in self._witness.lines if line not in in_cells)
+        signs = Strips((line.box, line) for line in loose if not letters(line.text))
         for match in dict.fromkeys(self._alignment.matches.values()):
             tokens, words = match.tokens, match.words
             if tokens[0].key.isalpha() and len(tokens) == 1:

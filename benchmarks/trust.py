@@ -193,9 +193,10 @@ def sweep(samples: Sequence[Sample], repeats: int) -> None:
 def judge_recorded(page: Recorded, repeats: int, seed: int) -> tuple[Verdict, float, Tally]:
     witness, _ = witness_of(page.pdf, page.number)
     judging = partial(judge, witness=witness, model_is_stronger=DIALECT.outreads_line_reader)
-    blocks = DIALECT.parse(page.answer, Mode.LAYOUT).blocks
+    parsed = DIALECT.parse(page.answer, Mode.LAYOUT)
     started = time.process_time()
-    verdict, seconds = judging(blocks), time.process_time() - started
+    verdict = judging(parsed.blocks, empty_tables=parsed.empty_tables)
+    seconds = time.process_time() - started
     counts: Tally = defaultdict(Counter)
     for name, result in outcomes(page.pdf, page.number, verdict, judging, repeats, seed):
         counts[f"recorded, {verdict.verified_by}", name][result] += 1

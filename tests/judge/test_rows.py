@@ -118,9 +118,26 @@ def test_a_pages_number_takes_no_value_from_a_lost_row_without_boxes(source):
     assert [block.content for block in verdict.blocks[1:]] == ["7"]
 
 
-def test_a_lost_row_whose_amounts_find_no_columns_of_their_own_is_disputed(source):
+@pytest.mark.parametrize("cells", [["10", "20", "30"], ["yes", "no", "partly"]])
+def test_a_lost_row_whose_cells_find_no_columns_of_their_own_is_read_again(source, cells):
     written = [[port, cod, "", "", ""] for port, cod, _ in CATCH]
-    printed = [*written, ["Total", "196.1", "10", "20", "30"]]
+    printed = [*written, ["Total", "196.1", *cells]]
     verdict = judged(written, grid(printed, columns=(0, 14, 28, 42, 56), source=source))
-    assert findings(verdict) == ["disputed"]
+    assert findings(verdict) == ["disputed"] and verdict.failed
     assert " ".join(rows(verdict.blocks[0])[-1]).split() == printed[-1]
+
+
+@pytest.mark.parametrize(
+    ("below", "found"),
+    [
+        (["Total", "196.1"], ["disputed", "recovered_text"]),
+        (["1", "Weighed on landing, with the ice but without the crates."], ["recovered_text"]),
+    ],
+    ids=["total", "footnote"],
+)
+def test_a_lost_row_that_returns_as_text_under_its_table_is_read_again(source, below, found):
+    lines = grid(CATCH, source=source)
+    apart = grid([below], row=1.5 * len(CATCH) + 3, source=source)
+    verdict = judge([table(CATCH, lines)], witness(lines, apart), True)
+    assert verdict.blocks[1].content == " ".join(below)
+    assert (findings(verdict), bool(verdict.failed)) == (found, "disputed" in found)

@@ -3,14 +3,12 @@
 from ocrserve.judge.annotating import with_boxes
 from ocrserve.judge.fast import transcribe
 from ocrserve.judge.passages import visible_text
-from ocrserve.judge.structure import dispute_loose_cells
 from ocrserve.judge.trial import judge, locate
 from ocrserve.judge.verdict import Finding, Verdict
 
 __all__ = [
     "Finding",
     "Verdict",
-    "dispute_loose_cells",
     "judge",
     "locate",
     "transcribe",

@@ -140,6 +140,12 @@ class Grid:
     def lies_in(self, box: Box) -> bool:
         return 2 * sum(holds(box, own) for own in self.found.values()) > len(self.found)
 
+    def could_hold(self, row: Sequence[Line]) -> bool:
+        """The lines stand apart in several of its columns, and none runs on as a note does."""
+        under = [line for line in row if overlap_across(self.box, line.box) > 0]
+        is_a_note = any(self._is_running_text([line]) for line in under)
+        return len({self.column_at(line.box) for line in under}) > 1 and not is_a_note
+
     def column_at(self, box: Box) -> int:
         if not self._columns:
             return 0

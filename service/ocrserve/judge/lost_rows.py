@@ -29,11 +29,11 @@ def doubtful_rows(rows: Sequence[LostRow], full: Collection[int]) -> Iterator[Lo
 
 
 def _is_crammed(row: LostRow) -> bool:
-    """Two amounts share a cell, as they do under columns in which no other row has text."""
+    """Two texts share a cell, as they do under columns in which no other row has text."""
     return any(
         column == beside
         and on_one_baseline(one.box, other.box)
-        and all(letters(line.text).isdigit() for line in (one, other))
+        and all(letters(line.text) for line in (one, other))
         for (column, one), (beside, other) in pairwise(zip(row.columns, row.lines, strict=True))
     )
 

@@ -162,6 +162,7 @@ class Mender:
                 box = union(line.box for line in lines)
                 kind = DoubtKind.DISPUTED if lost in doubtful else DoubtKind.RECOVERED
                 self._note(Doubt(join_lines(lines), "", box, kind))
+                self._verdict.failed += [union([box, *block.boxes])] if lost in doubtful else []
                 self._verdict.errors += sum(len(line.text) for line in lines)
         if not (added or removed) and all(cell.text == text for cell, text in texts.items()):
             return block

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 from ocrserve.boxes import holds, union
 from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
@@ -9,36 +10,41 @@ from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.gutters import cells_across_gutters
 from ocrserve.judge.merged_rows import merged_cells
 from ocrserve.judge.passages import Passage, visible_text
+from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.straddling import Straddling
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.table import cells_of
 
 
-def dispute_tables(alignment: Alignment, verdict: Verdict) -> list[Block]:
+def dispute_tables(
+    alignment: Alignment, empty_tables: Sequence[Box], verdict: Verdict
+) -> list[Block]:
     """For the mended reading, since print that was put back can land in the wrong cell too."""
-    blocks = list(alignment.blocks)
+    blocks, loose = list(alignment.blocks), set(_loose_cells(alignment, empty_tables))
     for index, block in enumerate(blocks):
         if block.source is Origin.MODEL:
             cells = dict.fromkeys(_wrong_cells(index, alignment))
             verdict.errors += sum(len(cell.text) for cell in cells)
             places = [(cell.text, alignment.grids[index].found[cell]) for cell in cells]
             blocks[index] = _disputed(block, places, verdict)
-        # The witness's own table: its lines do not tell which cells wrap or span.
-        elif not all(cell.text for cell in cells_of(block)):
-            blocks[index] = _disputed(block, [_whole(block)], verdict)
+        # The lines of the witness's own table do not tell which cells wrap or span.
+        elif index in loose or not all(cell.text for cell in cells_of(block)):
+            whole = visible_text([block]), union(block.boxes)
+            blocks[index] = _disputed(block, [whole], verdict)
     return blocks
 
 
-def dispute_loose_cells(empty_tables: Sequence[Box], verdict: Verdict) -> None:
-    """The model saw a table in these boxes, and the witness put its print back as mere text."""
-    for index, block in enumerate(verdict.blocks):
-        is_loose = block.source is not Origin.MODEL and block.type is not BlockType.TABLE
-        if is_loose and any(holds(table, union(block.boxes)) for table in empty_tables):
-            verdict.blocks[index] = _disputed(block, [_whole(block)], verdict)
-
-
-def _whole(block: Block) -> tuple[str, Box]:
-    return visible_text([block]), union(block.boxes)
+def _loose_cells(alignment: Alignment, empty_tables: Sequence[Box]) -> Iterator[int]:
+    """The blocks in which the witness has put a table's print back as mere text."""
+    for text in alignment.passages:
+        block = alignment.blocks[text.block]
+        if text.cell or block.source is Origin.MODEL:
+            continue
+        beside = filter(None, map(alignment.grids.get, (text.block - 1, text.block + 1)))
+        rows = printed_rows(alignment.lines_of([text])) if block.type is BlockType.TEXT else ()
+        is_a_row = any(grid.could_hold(row) for grid, row in product(beside, rows))
+        if is_a_row or any(holds(table, union(block.boxes)) for table in empty_tables):
+            yield text.block
 
 
 def _disputed(block: Block, places: Sequence[tuple[str, Box]], verdict: Verdict) -> Block:

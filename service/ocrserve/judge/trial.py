@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ocrserve.document import Block, Link, Origin
+from ocrserve.document import Block, Box, Link, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.annotating import annotate
 from ocrserve.judge.labels import join_labels, report_parted_values
@@ -26,8 +26,12 @@ def judge(
     model_is_stronger: bool,
     links: Sequence[Link] = (),
     words: bool = True,
+    empty_tables: Sequence[Box] = (),
 ) -> Verdict:
-    """`model_is_stronger` than the line reader, which then never replaces its words."""
+    """`model_is_stronger` than the line reader, which then never replaces its words.
+
+    `empty_tables` are where it announced a table, and wrote no cell.
+    """
     verdict = Verdict()
     alignment = with_cells_moved(_align(blocks, witness), verdict)
     alignment = _realigned(alignment, without_repeats(alignment, verdict))
@@ -36,7 +40,8 @@ def judge(
     alignment = _realigned(alignment, recover(mender.mend(), alignment, verdict))
     alignment = _realigned(alignment, join_labels(alignment))
     report_parted_values(alignment, verdict)
-    verdict.blocks = annotate(dispute_tables(alignment, verdict), alignment, links, words)
+    mended = dispute_tables(alignment, empty_tables, verdict)
+    verdict.blocks = annotate(mended, alignment, links, words)
     verdict.verified_by = _verifier(alignment)
     if verdict.verified_by is None and any(passage.tokens for passage in alignment.passages):
         verdict.findings.add(Finding.UNVERIFIED)

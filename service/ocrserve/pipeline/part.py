@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from ocrserve import metrics
 from ocrserve.boxes import WHOLE_PAGE
 from ocrserve.dialects import Dialect
-from ocrserve.document import Block, Box, Origin
+from ocrserve.document import Box, Origin
 from ocrserve.engine.base import Ban, Generation
 from ocrserve.errors import PageError
 from ocrserve.ingest import Ingestor, Slice, Survey, Target, View
-from ocrserve.judge import Finding, Verdict, dispute_loose_cells, judge, locate, transcribe
+from ocrserve.judge import Finding, Verdict, judge, locate, transcribe
 from ocrserve.lines import LineReader
 from ocrserve.options import Mode, Options
 from ocrserve.pipeline import remedies
@@ -32,7 +32,7 @@ PATIENCE = 0.25
 """The share of its deadline after which a page that one retry did not cure gets no more."""
 
 T = TypeVar("T")
-Judging = Callable[[list[Block]], Verdict]
+Judging = Callable[[Attempt], Verdict]
 Scanned = tuple[Line, ...] | None
 """The line reader's lines for a part. None if it was needed, and is off or has failed."""
 
@@ -162,27 +162,33 @@ async def _in_worker(task: PageTask, function: Callable[..., T], *args: Any) -> 
 
 def _judging(task: PageTask, witness: Witness) -> Judging:
     if not wants_witness(task.options):
-        return Verdict
+        return _as_read
     given: dict[str, Any] = {"witness": witness, "links": task.survey.links, "words": task.words}
     if not task.options.verify:
-        return partial(locate, **given)
-    return partial(judge, model_is_stronger=task.model.dialect.outreads_line_reader, **given)
+        return partial(_located, **given)
+    return partial(_judged, model_is_stronger=task.model.dialect.outreads_line_reader, **given)
+
+
+def _as_read(reading: Attempt) -> Verdict:
+    return Verdict(reading.blocks)
+
+
+def _located(reading: Attempt, **given: Any) -> Verdict:
+    return locate(reading.blocks, **given)
+
+
+def _judged(reading: Attempt, **given: Any) -> Verdict:
+    return judge(reading.blocks, empty_tables=reading.empty_tables, **given)
 
 
 def _parse_and_judge(answer: Answer, judging: Judging) -> Outcome:
     """In one call, since each visit to a worker wakes the event loop and moves the blocks twice."""
     reading = parse(answer)
-    return Outcome(reading, _verdict(reading, judging))
-
-
-def _verdict(reading: Attempt, judging: Judging) -> Verdict:
-    verdict = judging(reading.blocks)
-    dispute_loose_cells(reading.empty_tables, verdict)
-    return verdict
+    return Outcome(reading, judging(reading))
 
 
 async def _judge(task: PageTask, reading: Attempt, witness: Witness) -> Verdict:
-    return await _in_worker(task, _verdict, reading, _judging(task, witness))
+    return await _in_worker(task, _judging(task, witness), reading)
 
 
 async def _second_opinion(

@@ -9,7 +9,7 @@ import pytest
 from ocrserve.cli.flags import add_settings, settings_from
 from ocrserve.engine import launch, vllm_engine
 from ocrserve.engine.base import Generation
-from ocrserve.engine.preflight import OCR2, Plan
+from ocrserve.engine.preflight import IDEFICS3, OCR2, Plan
 from ocrserve.engine.releases import BAN_PROCESSOR
 from ocrserve.engine.tuning import tune
 from ocrserve.errors import StartupError
@@ -71,14 +71,9 @@ def test_a_switch_with_no_default(parse, line, drafts):
     assert parse(line).drafts is drafts
 
 
-@pytest.mark.parametrize(
-    ("processors", "sampler_bans", "can_ban"),
-    [(None, True, True), ([BAN_PROCESSOR], False, True), (["another:One"], False, False)],
-)
-async def test_the_facts_are_the_started_engines(monkeypatch, processors, sampler_bans, can_ban):
-    model = Space(
-        architecture=OCR2, dtype="float16", max_model_len=99, logits_processors=processors
-    )
+async def info_of(monkeypatch, plan, sampler_bans=False, logits_processors=None, **facts):
+    model = Space(architecture=plan.architecture, dtype="float16", max_model_len=99, **facts)
+    model.logits_processors = logits_processors
     config = Space(
         model_config=model,
         scheduler_config=Space(max_num_seqs=8),
@@ -87,10 +82,39 @@ async def test_the_facts_are_the_started_engines(monkeypatch, processors, sample
     replies = {"ocrserve_kernels": [[]], "ocrserve_sampler_bans": [sampler_bans]}
     started = Space(vllm_config=config, collective_rpc=mock.AsyncMock(side_effect=replies.get))
     started.renderer = Space(tokenizer=None)
-    monkeypatch.setattr(vllm_engine.preflight, "plan", lambda *_: PLAN)
+    monkeypatch.setattr(vllm_engine.preflight, "plan", lambda *_: plan)
     monkeypatch.setattr(vllm_engine, "launch", lambda *_: started)
-    info = await vllm_engine.VllmEngine(Settings(), [OCR2]).start()
+    return await vllm_engine.VllmEngine(Settings(), [plan.architecture]).start()
+
+
+@pytest.mark.parametrize(
+    ("processors", "sampler_bans", "can_ban"),
+    [(None, True, True), ([BAN_PROCESSOR], False, True), (["another:One"], False, False)],
+)
+async def test_the_facts_are_the_started_engines(monkeypatch, processors, sampler_bans, can_ban):
+    info = await info_of(monkeypatch, PLAN, sampler_bans, processors)
     assert (info.page_window, info.tensor_parallel_size, info.can_ban) == (8, 2, can_ban)
+
+
+@pytest.mark.parametrize(
+    ("extension", "tile", "options", "takes_views"),
+    [
+        (True, 512, None, True),
+        (False, 512, None, False),
+        (True, 364, None, False),
+        (True, 512, {"do_image_splitting": False}, False),
+    ],
+)
+async def test_workers_tile_only_as_the_engine_would(
+    monkeypatch, extension, tile, options, takes_views
+):
+    info = await info_of(
+        monkeypatch,
+        Plan("cuda", "model", IDEFICS3, extension),
+        hf_config=Space(vision_config=Space(image_size=tile)),
+        multimodal_config=Space(mm_processor_kwargs=options),
+    )
+    assert (info.extension, info.takes_views) == (extension, takes_views)
 
 
 @pytest.mark.parametrize("adds_bos", [True, False])

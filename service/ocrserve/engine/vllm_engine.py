@@ -72,9 +72,9 @@ def _chunk(output: Any, detokenizer: Detokenizer | None) -> Chunk:
     )
 
 
-def _tiles_as_granite(model: Any) -> bool:
-    """Another checkpoint of its architecture, or the user's arguments, may ask for other tiles."""
-    return (
+def _tiles_as_the_workers_do(model: Any) -> bool:
+    """Another checkpoint of granite's architecture, or the user, may ask for other tiles."""
+    return model.architecture == preflight.OCR2 or (
         model.architecture == preflight.IDEFICS3
         and model.hf_config.vision_config.image_size == TILE_SIDE
         and not model.multimodal_config.mm_processor_kwargs
@@ -129,15 +129,16 @@ class VllmEngine:
         can_ban = installed_release(plan.device).ban_processor in (model.logits_processors or ())
         if plan.extension and not can_ban:
             can_ban = any(await self._llm.collective_rpc("ocrserve_sampler_bans"))
-        is_our_ocr2 = bool(kernels) and model.architecture == preflight.OCR2
+        # granite-docling has kernels of ours only on a CPU.
+        extension = bool(kernels) or (plan.extension and model.architecture == preflight.IDEFICS3)
         return EngineInfo(
             model=plan.model,
             architecture=model.architecture,
             device=plan.device,
             dtype=str(model.dtype).removeprefix("torch."),
             page_window=config.scheduler_config.max_num_seqs * parallel.data_parallel_size,
-            extension=bool(kernels),
-            takes_views=is_our_ocr2 or (plan.extension and _tiles_as_granite(model)),
+            extension=extension,
+            takes_views=extension and _tiles_as_the_workers_do(model),
             can_ban=can_ban,
             kernels=kernels,
             versions=versions(),

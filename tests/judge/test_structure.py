@@ -241,6 +241,20 @@ def test_words_written_into_another_paragraph_go_back(source, words):
     assert (contents(verdict), findings(verdict)) == (right, ["corrected", "recovered_text"])
 
 
+def test_lines_that_their_box_misses_stay_though_another_box_holds_them(source):
+    hours = paragraph(["The harbour opens at seven", "and closes at dusk."], source=source)
+    boats = [
+        "Boats leave the north pier",
+        "whenever the weather allows,",
+        "and take about an hour.",
+    ]
+    lines = paragraph(boats, 2.5, source=source)
+    written = [" ".join(own.text for own in hours), " ".join(boats)]
+    blocks = [text(written[0], hours + lines[:2]), text(written[1], lines[2:])]
+    verdict = judge(blocks, witness(hours, lines), True)
+    assert (contents(verdict), findings(verdict)) == (written, [])
+
+
 def test_a_paragraph_may_go_on_in_the_next_column(source):
     left = paragraph(["The harbour opens at seven", "in the morning and closes"], 8, source=source)
     right = paragraph(["at dusk on every weekday."], column=40, source=source)

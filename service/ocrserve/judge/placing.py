@@ -96,7 +96,7 @@ class Placer:
         remainders = self._alike(remainders, Distance.NEAR)
         self._anywhere(remainders, lambda passage: True)
         found_in = {word: self.token_at(offset).passage for word, offset in self.spots.items()}
-        for word in strays(found_in, self._regions):
+        for word in strays(found_in):
             del self.spots[word]
 
     def _wrapped_cells(self, runs: Sequence[Run]) -> list[Run]:

@@ -1,21 +1,40 @@
 """Finds the print of one paragraph that the model wrote into another."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
+from ocrserve.boxes import gap, height, holds, union
 from ocrserve.judge.passages import Passage, Printed
-from ocrserve.judge.regions import Distance, Regions
 from ocrserve.judge.strips import Strips
+from ocrserve.witness import Line
 
 
-def strays(found_in: Mapping[Printed, Passage], regions: Regions) -> list[Printed]:
-    """A box can be wrong, so it counts only if some of its text was found inside."""
-    lines = {(word.line, text) for word, text in found_in.items() if text.cell is None}
-    distances = {(line, text): regions.of[text].distance(line.box) for line, text in lines}
-    boxed = {text for (_, text), distance in distances.items() if distance is Distance.INSIDE}
+def strays(found_in: Mapping[Printed, Passage]) -> list[Printed]:
+    """They lie apart from their text, in another's box. A box counts only if it holds its text."""
+    lines: dict[Passage, dict[Line, None]] = defaultdict(dict)
+    for word, text in found_in.items():
+        if text.cell is None:
+            lines[text][word.line] = None
+    boxed = {
+        text: inside
+        for text, own in lines.items()
+        if (inside := [line for line in own if any(holds(box, line.box) for box in text.boxes)])
+    }
     boxes = Strips((box, text) for text in boxed for box in text.boxes)
     astray = {
         (line, text)
-        for (line, text), distance in distances.items()
-        if distance is Distance.FAR and text in boxed and boxes.holding(line.box)
+        for text, inside in boxed.items()
+        for line in _apart(list(lines[text]), inside)
+        if boxes.holding(line.box)
     }
     return [word for word, text in found_in.items() if (word.line, text) in astray]
+
+
+def _apart(lines: list[Line], inside: list[Line]) -> Iterator[Line]:
+    """A box can miss the first or the last lines, but those adjoin the rest."""
+    reach = union(line.box for line in inside)
+    for line in sorted(lines, key=lambda line: gap(reach, line.box)):
+        if gap(reach, line.box) > height(line.box):
+            yield line
+        else:
+            reach = union([reach, line.box])

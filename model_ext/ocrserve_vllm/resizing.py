@@ -45,10 +45,8 @@ class Resizer:
         distinct = np.empty((self._places.max() + 1, width, self.channels), np.uint8)
         start = 0
         for group in self._groups:
-            done, place = (
-                self._resized(group, width, group.height),
-                distinct[start:][: group.height],
-            )
+            done = self._resized(group, width, group.height)
+            place = distinct[start:][: group.height]
             if done.shape == place.shape:
                 place[:] = done
             else:

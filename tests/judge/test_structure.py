@@ -127,9 +127,12 @@ def test_lost_headings_that_wrap_are_not_vouched_for_as_rows(source):
     assert {"disputed", "recovered_text"} <= set(findings(judged(body, source, printed)))
 
 
-def test_debits_and_credits_in_one_column_are_disputed(source):
-    written = [[*row[:2], " ".join(row[2:]).strip()] for row in PORTS]
-    assert doubts(judged(written, source)) == [(DoubtKind.DISPUTED, "Debit Credit", "")]
+@pytest.mark.parametrize(("debit", "credit"), [("Debit", "Credit"), ("Out", "In")])
+def test_debits_and_credits_in_one_column_are_disputed(source, debit, credit):
+    printed = changed({(0, 2): debit, (0, 3): credit})
+    written = [[*row[:2], " ".join(row[2:]).strip()] for row in printed]
+    verdict = judged(written, source, printed)
+    assert doubts(verdict) == [(DoubtKind.DISPUTED, f"{debit} {credit}", "")]
 
 
 @pytest.mark.parametrize(
@@ -155,6 +158,22 @@ def test_value_with_its_error_under_one_heading_is_one_cell(source):
         ["Port", "Mean (error)"],
         *([port, f"{mean} {error}"] for port, mean, error in means),
     ]
+    assert findings(judge([table(written, lines)], witness(lines), True)) == []
+
+
+@pytest.mark.parametrize(
+    "halves",
+    [
+        [("EUR", "120.00"), ("EUR", "845.50"), ("CHF", "62.10")],
+        [("120.00", "CR"), ("845.50", "DR"), ("62.10", "CR")],
+        [("1.", "Mooring"), ("2.", "Pilotage"), ("3.", "Storage")],
+    ],
+    ids=["currency", "credit", "numbered"],
+)
+def test_what_a_cell_sets_apart_from_its_value_is_no_column(source, halves):
+    body = [[row[0], *pair] for row, pair in zip(PORTS[1:], halves, strict=False)]
+    lines = grid([["Port", "Dues"], *body], columns=(0, 24, 34), source=source)
+    written = [["Port", "Dues"], *([port, " ".join(pair)] for port, *pair in body)]
     assert findings(judge([table(written, lines)], witness(lines), True)) == []
 
 

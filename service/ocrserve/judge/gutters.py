@@ -3,7 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from ocrserve.judge.passages import Passage, Printed
+from ocrserve.judge.kinds import SHORTEST_WORD, is_value
+from ocrserve.judge.layout.pieces import MARKER
+from ocrserve.judge.passages import Passage, Printed, key_of, printed_text
+from ocrserve.judge.placing import weight
+from ocrserve.witness import Line
 
 Cells = Mapping[Passage, Sequence[Printed]]
 
@@ -34,11 +38,18 @@ def _joined(column: Cells, gutter: float) -> list[Passage]:
     for cell, words in column.items():
         for word in words:
             (left if word.box[0] < gutter else right)[cell].append(word)
-    across = [cell for cell in left if cell in right]
-    parted = sum(_are_parted(left[cell], right[cell]) for cell in across)
+    across = [cell for cell in left if cell in right and not _is_one_value(left[cell], right[cell])]
+    # Spaces can line up too, as in `629 241`, but they end no printed line.
+    parted = sum(_lines(left[cell]).isdisjoint(_lines(right[cell])) for cell in across)
     return across if min(len(left), len(right)) > 1 and 2 * parted > len(across) else []
 
 
-def _are_parted(left: list[Printed], right: list[Printed]) -> bool:
-    """Spaces can line up too, as in `629 241`, but they end no printed line."""
-    return not right[0].is_bracketed and {w.line for w in left}.isdisjoint(w.line for w in right)
+def _lines(words: list[Printed]) -> set[Line]:
+    return {word.line for word in words}
+
+
+def _is_one_value(left: list[Printed], right: list[Printed]) -> bool:
+    """A cell may set its unit, its error or its item's number apart from the rest."""
+    unit, amount = sorted((key_of(left), key_of(right)), key=is_value)
+    has_unit = is_value(amount) and unit.isalpha() and weight(unit) < SHORTEST_WORD
+    return has_unit or right[0].is_bracketed or bool(MARKER.fullmatch(printed_text(left)))

@@ -1,9 +1,10 @@
 """Finds the print of one paragraph that the model wrote into another."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from ocrserve.boxes import gap, height, holds, union
+from ocrserve.document import Box
 from ocrserve.judge.passages import Passage, Printed
 from ocrserve.judge.strips import Strips
 from ocrserve.witness import Line
@@ -15,24 +16,23 @@ def strays(found_in: Mapping[Printed, Passage]) -> list[Printed]:
     for word, text in found_in.items():
         if text.cell is None:
             lines[text][word.line] = None
-    boxed = {
-        text: inside
+    boxed = [
+        text
         for text, own in lines.items()
-        if (inside := [line for line in own if any(holds(box, line.box) for box in text.boxes)])
-    }
+        if any(holds(box, line.box) for box in text.boxes for line in own)
+    ]
     boxes = Strips((box, text) for text in boxed for box in text.boxes)
     astray = {
         (line, text)
-        for text, inside in boxed.items()
-        for line in _apart(list(lines[text]), inside)
+        for text in boxed
+        for line in _apart(lines[text], union(text.boxes))
         if boxes.holding(line.box)
     }
     return [word for word, text in found_in.items() if (word.line, text) in astray]
 
 
-def _apart(lines: list[Line], inside: list[Line]) -> Iterator[Line]:
+def _apart(lines: Iterable[Line], reach: Box) -> Iterator[Line]:
     """A box can miss the first or the last lines, but those adjoin the rest."""
-    reach = union(line.box for line in inside)
     for line in sorted(lines, key=lambda line: gap(reach, line.box)):
         if gap(reach, line.box) > height(line.box):
             yield line

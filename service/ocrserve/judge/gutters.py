@@ -34,7 +34,8 @@ def _gutters(column: Cells) -> Iterator[float]:
 
 
 def _joined(column: Cells, gutter: float) -> list[Passage]:
-    left, right = defaultdict(list), defaultdict(list)
+    left: dict[Passage, list[Printed]] = defaultdict(list)
+    right: dict[Passage, list[Printed]] = defaultdict(list)
     for cell, words in column.items():
         for word in words:
             (left if word.box[0] < gutter else right)[cell].append(word)

@@ -4,8 +4,6 @@ import pytest
 
 from ocrserve.document import Cell
 from ocrserve.judge import judge
-from ocrserve.judge.pairing import Baselines
-from ocrserve.similarity import letters
 from ocrserve.table import with_cells
 from tests.judge.printed import (
     LAYER,
@@ -143,10 +141,3 @@ def test_a_lost_row_that_returns_as_text_under_its_table_is_read_again(source, b
     verdict = judge([table(CATCH, lines)], witness(lines, apart), True)
     assert verdict.blocks[1].content == " ".join(below)
     assert (findings(verdict), bool(verdict.failed)) == (found, "disputed" in found)
-
-
-def test_two_tables_with_the_same_headings_each_find_their_own_without_boxes(source):
-    later = [CATCH[0], *([port, cod[::-1], hake[::-1]] for port, cod, hake in CATCH[1:])]
-    first, second = grid(CATCH, source=source), grid(later, row=20, source=source)
-    printed, _ = Baselines(first + second).pair([list(map(letters, row)) for row in later])
-    assert [printed[row][1] for row in range(len(later))] == [own.box[1] for own in second[::3]]

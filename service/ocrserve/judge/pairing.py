@@ -44,22 +44,20 @@ class Baselines:
         if not written or not self._boxes:
             return {}, 0.0
         gains = list(self._gains(written))
-        # Print that is passed over costs its height, or a row could take its like in another table.
-        depths = np.array([*(box[1] for box in self._boxes), self._boxes[-1][3]])
-        best, ended = np.zeros((2, len(written) + 1, len(depths)))
-        for row, (before, after, own) in enumerate(zip(best, best[1:], ended, strict=False)):
-            own[:] = before
+        best = np.zeros((len(written) + 1, len(self._boxes) + 1))
+        for row, (before, after) in enumerate(pairwise(best)):
+            after[:] = before
             for length, gain in enumerate(gains, 1):
-                np.maximum(own[length:], before[:-length] + gain[row], out=own[length:])
-            after[:] = np.maximum.accumulate(own + depths) - depths
-        pairs, stop = {}, int(best[-1].argmax())
+                np.maximum(after[length:], before[:-length] + gain[row], out=after[length:])
+            np.maximum.accumulate(after, out=after)
+        pairs, stop = {}, len(self._boxes)
         for row in reversed(range(len(written))):
-            stop = int((ended[row] + depths)[: stop + 1].argmax())
-            if ended[row, stop] > best[row, stop]:
+            stop = int(np.searchsorted(best[row + 1], best[row + 1, stop]))
+            if best[row + 1, stop] > best[row, stop]:
                 ways = zip(gains, reversed(range(stop)), strict=False)
                 _, start = max((best[row, at] + gain[row, at], at) for gain, at in ways)
                 pairs[row], stop = union(self._boxes[start:stop]), start
-        return pairs, best[-1].max()
+        return pairs, best[-1, -1]
 
     def _gains(self, written: Sequence[Sequence[str]]) -> Iterator[np.ndarray]:
         """Each row against each baseline, then each two in a row, and so on while a row gains."""

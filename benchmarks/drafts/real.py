@@ -40,14 +40,19 @@ def overview(image: Any) -> np.ndarray:
 class RecordingEngine(VllmEngine):
     answers: dict[str, str]
     """The raw answer for each picture."""
+    steps: dict[str, int]
+    """For each answer that ended. vLLM does not say what it accepted of a loop that is stopped."""
 
     async def generate(self, generation: Generation) -> AsyncGenerator[Chunk, None]:
         pixels = overview(generation.image)
         key = hashlib.sha1(pixels[::4, ::4].tobytes(), usedforsecurity=False).hexdigest()
-        text = ""
+        text, tokens = "", 0
         async with aclosing(super().generate(generation)) as chunks:
             async for chunk in chunks:
                 self.answers[key] = text = text + chunk.text
+                tokens += chunk.tokens
+                if chunk.finish:
+                    self.steps[key] = tokens - chunk.accepted
                 yield chunk
 
 
@@ -63,7 +68,7 @@ def cpu_seconds() -> float:
 
 
 async def measure(arguments: argparse.Namespace, scratch: Path) -> None:
-    files, runs, answers = [path.read_bytes() for path in arguments.files], {}, {}
+    files, runs, answers, steps = [path.read_bytes() for path in arguments.files], {}, {}, {}
     plain, drafted = ("plain", False, FILES_AT_ONCE), ("drafted", True, FILES_AT_ONCE)
     on_cuda = detect_device() == "cuda"
     engines: list[Any] = (
@@ -79,18 +84,22 @@ async def measure(arguments: argparse.Namespace, scratch: Path) -> None:
             data_dir=scratch / sides[0][0],
         )
         engine = RecordingEngine(settings, tuple(DIALECTS))
-        engine.answers = {}
+        engine.answers, engine.steps = {}, {}
         async with serving(settings, engine) as service:
             if on_cuda:
                 await service.post(files[:WARM_UP_FILES])
             for name, is_drafted, at_once in sides:
                 service.set_drafts(is_drafted)
                 answers[name] = engine.answers = {}
+                steps[name] = engine.steps = {}
                 before = cpu_seconds()
                 runs[name] = await service.post(files, at_once)
                 runs[name]["cpu_seconds"] = round(cpu_seconds() - before, 1)
                 print(f"measured {name}: {json.dumps(runs[name])}", flush=True)
-    for measured in ("steps", "seconds", "cpu_seconds"):
+    ended = steps["plain"].keys() & steps["drafted"].keys()
+    many, few = (sum(steps[name][key] for key in ended) for name in ("plain", "drafted"))
+    print(f"Steps of the {len(ended)} answers that ended: {many} over {few} is {many / few:.2f}")
+    for measured in ("seconds", "cpu_seconds"):
         ratio = runs["plain"][measured] / runs["drafted"][measured]
         print(f"{measured}, plain over drafted: {ratio:.2f}")
     for name, label in (("drafted", "with drafts"), ("few", "in smaller batches, without drafts")):

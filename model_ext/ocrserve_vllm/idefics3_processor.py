@@ -1,6 +1,7 @@
 """vLLM's input processing for Idefics3, with tiles that stay bytes until they are on the device.
 
 vLLM runs it on one thread, which can tile only a few pages a second, so it takes ready-made tiles.
+As floats, a page's would be 54 MB.
 """
 
 from collections.abc import Mapping

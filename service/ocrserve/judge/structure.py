@@ -27,7 +27,7 @@ def dispute_tables(
             verdict.errors += sum(len(cell.text) for cell in cells)
             places = [(cell.text, alignment.grids[index].found[cell]) for cell in cells]
             blocks[index] = _disputed(block, places, verdict)
-        # The lines of the witness's own table do not tell which cells wrap or span.
+        # The witness's lines do not tell which cells wrap or span, or where loose ones belong.
         elif index in loose or not all(cell.text for cell in cells_of(block)):
             whole = visible_text([block]), union(block.boxes)
             blocks[index] = _disputed(block, [whole], verdict)

@@ -16,7 +16,6 @@ from ocrserve.judge import transcribe
 from ocrserve.lines import read_lines
 from ocrserve.pipeline.service import WITNESS_SIDE
 from ocrserve.settings import Settings
-from ocrserve.witness import Witness
 
 
 class Cost(NamedTuple):
@@ -34,7 +33,7 @@ def cost_of(source: Source, number: int) -> Cost:
         if view.unread is not None:
             lines += read_lines(view.unread, view.slice.box)
             by_line_reader = True
-    transcribe(Witness(lines, survey.ink, survey.aspect), survey.links)
+    transcribe(survey.witness(lines), survey.links)
     return Cost(time.process_time() - started, by_line_reader)
 
 

@@ -76,7 +76,7 @@ def witness_of(path: Path, number: int) -> tuple[Witness, Turn]:
     for part in survey.parts:
         view = survey.only_view or views.view(survey.drawing, part)
         lines += () if view.unread is None else read_lines(view.unread, view.slice.box)
-    return Witness(tuple(lines), survey.ink, survey.aspect), survey.drawing.tilt
+    return survey.witness(lines), survey.drawing.tilt
 
 
 def samples_of(page: KnownPage) -> list[Sample]:

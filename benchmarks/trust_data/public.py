@@ -15,7 +15,7 @@ from ocrserve.errors import OcrError
 from ocrserve.ingest import Source, Target, pages, surveying
 from ocrserve.judge import transcribe
 from ocrserve.table import read_cells, with_cells, write_html
-from ocrserve.witness import Line, Witness
+from ocrserve.witness import Line
 
 PAGES_PER_PDF = 2
 MISSPELT = ("Paciic", "Pacific")
@@ -48,7 +48,7 @@ def _known(path: Path, number: int, tables: list[Block], origin: str) -> Iterato
     if not (plain and survey.lines) or any(line.maths for line in survey.lines):
         return
     text = [o for o in survey.lines if not any(holds(table.boxes[0], o.box) for table in tables)]
-    blocks = transcribe(Witness(tuple(text), survey.ink, survey.aspect)).blocks
+    blocks = transcribe(survey.witness(text)).blocks
     blocks = [replace(block, words=(), source=Block.source) for block in blocks]
     for table in tables:
         blocks.insert(_place_of(table.boxes[0], blocks), table)

@@ -26,3 +26,8 @@ def letters(text: str) -> str:
 def likeness(one: str, other: str) -> float:
     """The share of two texts' letters that they have in common, in order: from 0 to 1."""
     return Indel.normalized_similarity(letters(one), letters(other))
+
+
+def is_value(key: str) -> bool:
+    """Mostly digits."""
+    return 2 * sum(map(str.isdigit, key)) >= len(key) > 0

@@ -92,3 +92,5 @@ class Witness:
     """The part of the page that this witness, and the reading held against it, cover."""
     complete: bool = True
     """False if there is ink that no reader has looked at."""
+    rules: tuple[Box, ...] = ()
+    """The page's level and upright rules, and the edges of its shaded areas."""

@@ -4,7 +4,6 @@ import pytest
 
 from ocrserve.document import BlockType
 from ocrserve.judge import judge, transcribe
-from ocrserve.witness import Witness
 from tests.ingest import sheets
 from tests.ingest.helpers import LINE, add_scan, document, own, paragraph, text, texts, unread
 from tests.judge.printed import findings, rows
@@ -25,7 +24,7 @@ CELLS = b"".join(
 
 
 def witness_of(survey):
-    return Witness(survey.lines, survey.ink, survey.aspect)
+    return survey.witness(survey.lines)
 
 
 @pytest.mark.parametrize("turn", [UP, DOWN], ids=["up", "down"])

@@ -233,8 +233,21 @@ ANY_LINE = st.builds(
 TURNED = ANY_LINE.map(lambda each: moved([each], lambda a, b, c, d: (b, a, d, c))[0])
 
 
-@given(st.lists(ANY_LINE | ANY_LINE | TURNED, max_size=40), st.sampled_from(Origin))
-def test_no_text_is_lost_or_doubled(lines, source):
+PLACES = [step / 20 for step in range(1, 20)]
+LEVEL_RULE = st.builds(
+    lambda y, ends: (ends[0], y, ends[1], y + 0.001),
+    st.sampled_from(PLACES),
+    st.sampled_from([(0, 1), (0, 1), (0, 0.5), (0.3, 1)]),
+)
+ANY_RULE = LEVEL_RULE | LEVEL_RULE.map(lambda box: (box[1], box[0], box[3], box[2]))
+
+
+@given(
+    st.lists(ANY_LINE | ANY_LINE | TURNED, max_size=40),
+    st.sampled_from(Origin),
+    st.just(()) | st.lists(ANY_RULE, min_size=12, max_size=40),
+)
+def test_no_text_is_lost_or_doubled(lines, source, rules):
     lines = [replace(each, source=source) for each in lines]
     assert Counter(map(id, reading_order(lines, 0.7))) == Counter(map(id, lines))
 
@@ -242,7 +255,7 @@ def test_no_text_is_lost_or_doubled(lines, source):
         return Counter(re.sub(r"\s|•|(?<=north)-", "", text))
 
     written = Counter()
-    for block in blocks_from(lines, 0.7):
+    for block in blocks_from(lines, 0.7, rules=rules):
         text = " ".join(cell.text for cell in block.cells) or block.content
         assert [word.text for word in block.words] == split_words(text)
         written += signs(f"{block.marker or ''} {text}")

@@ -1,15 +1,17 @@
 """What is known of a page before the model reads it. Boxes are on the straightened page."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ocrserve.boxes import WHOLE_PAGE
 from ocrserve.document import Bookmark, Box, Link, PageWarning
 from ocrserve.ingest.drawing import Drawing
 from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.raster import Slice
 from ocrserve.ingest.unread import Coverage
-from ocrserve.witness import Line
+from ocrserve.witness import Line, Witness
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,7 @@ class Survey:
     ink: InkMap
     lines: tuple[Line, ...]
     """The PDF's own text where it is visible and sound, from the top down."""
+    rules: tuple[Box, ...]
     links: tuple[Link, ...]
     bookmarks: tuple[Bookmark, ...]
     parts: tuple[Box, ...]
@@ -56,6 +59,12 @@ class Survey:
         """The straightened page's width over its height."""
         width, height = self.drawing.tilt.after
         return width / height
+
+    def witness(
+        self, lines: Iterable[Line], area: Box = WHOLE_PAGE, complete: bool = True
+    ) -> Witness:
+        """The witness that has these lines of the page."""
+        return Witness(tuple(lines), self.ink, self.aspect, area, complete, self.rules)
 
     def without_layer(self) -> "Survey":
         """The page as if it were a scan, for a second opinion from the line reader."""

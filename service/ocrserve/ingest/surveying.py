@@ -9,6 +9,7 @@ from ocrserve.ingest.drawing import Drawing
 from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink_map import InkMap
 from ocrserve.ingest.raster import Source, Target
+from ocrserve.ingest.rules import find_rules
 from ocrserve.ingest.small_print import magnification
 from ocrserve.ingest.survey import Survey
 from ocrserve.ingest.typed_text import typed_text
@@ -55,6 +56,7 @@ def survey(
         warnings=warnings,
         ink=InkMap.from_ink(page.ink),
         lines=lines,
+        rules=find_rules(ink) if witness else (),
         links=tuple(_placed(link, drawing, lines) for link in page.picture.links),
         bookmarks=page.picture.bookmarks,
         parts=tuple(part.box(tilt.after) for part in parts),

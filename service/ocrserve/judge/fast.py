@@ -35,7 +35,7 @@ def transcribe(witness: Witness, links: Sequence[Link] = (), words: bool = True)
     unsure = {word.box for word in scanned if not is_sure(word)}
     if are_many(len(unsure), sum(len(line.words) for line in lines)):
         verdict.findings.add(Finding.UNREAD)
-    laid_out = blocks_from(lines, witness.aspect)
+    laid_out = blocks_from(lines, witness.aspect, rules=witness.rules)
     blocks = (_with_doubts(_with_links(block, links), unsure) for block in laid_out)
     verdict.blocks = with_boxes(b if words or b.links else replace(b, words=()) for b in blocks)
     sources: Counter[Origin] = Counter()

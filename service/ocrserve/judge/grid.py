@@ -20,13 +20,13 @@ from ocrserve.boxes import (
 )
 from ocrserve.document import Box, Cell
 from ocrserve.judge.columns import printed_columns, with_twins_in_order
-from ocrserve.judge.kinds import is_one_letter, is_value
+from ocrserve.judge.kinds import is_one_letter
 from ocrserve.judge.lost_rows import LostRow
 from ocrserve.judge.passages import Passage, key_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows, reaches_into, sticks_out_of
 from ocrserve.judge.strips import Strips
-from ocrserve.similarity import letters
+from ocrserve.similarity import is_value, letters
 from ocrserve.witness import Line, part_of
 
 ROW_GAP = 2.5

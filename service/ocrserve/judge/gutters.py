@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from ocrserve.judge.kinds import SHORTEST_WORD, is_value
+from ocrserve.judge.kinds import SHORTEST_WORD
 from ocrserve.judge.layout.pieces import MARKER
 from ocrserve.judge.passages import Passage, Printed, key_of, printed_text
 from ocrserve.judge.placing import weight
+from ocrserve.similarity import is_value
 from ocrserve.witness import Line
 
 Cells = Mapping[Passage, Sequence[Printed]]

@@ -79,6 +79,9 @@ class Housing:
             cells = list(group)
             if any(cell in found for cell in cells):
                 self.grids[block] = grid = Grid(cells, found, regions, self._signs)
+                # Equal cells may have changed places.
+                printed = {found[cell]: self.cell_words[cell] for cell in grid.found}
+                self.cell_words.update({cell: printed[box] for cell, box in grid.found.items()})
                 near = parts.level_with(union([grid.box, *self._own_boxes(block)]))
                 lines = sorted(
                     (o for part in near for o in part if o in left), key=left.__getitem__

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 from ocrserve.boxes import height, overlap_across, overlap_down, union
-from ocrserve.judge.kinds import is_value, runs_leftwards
+from ocrserve.judge.kinds import runs_leftwards
 from ocrserve.judge.rows import printed_rows
-from ocrserve.similarity import letters
+from ocrserve.similarity import is_value, letters
 from ocrserve.witness import Line
 
 

@@ -79,11 +79,6 @@ def is_code(text: str) -> bool:
     return _CODE.search(text) is not None
 
 
-def is_value(key: str) -> bool:
-    """Mostly digits."""
-    return 2 * sum(map(str.isdigit, key)) >= len(key) > 0
-
-
 def is_one_letter(key: str) -> bool:
     """Of an alphabet that has capitals. A bullet, a box to tick or a speck often reads as one."""
     return len(key) == 1 and key.islower()

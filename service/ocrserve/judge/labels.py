@@ -8,11 +8,10 @@ from dataclasses import replace
 from ocrserve.boxes import union
 from ocrserve.document import Block, BlockType
 from ocrserve.judge.alignment import Alignment
-from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage
 from ocrserve.judge.rows import lines_under, printed_rows
 from ocrserve.judge.verdict import Finding, Verdict
-from ocrserve.similarity import letters
+from ocrserve.similarity import is_value, letters
 from ocrserve.witness import Line
 
 LONGEST_LABEL = 40

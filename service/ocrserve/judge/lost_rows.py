@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ocrserve.boxes import on_one_baseline
-from ocrserve.judge.kinds import is_value
-from ocrserve.similarity import letters
+from ocrserve.similarity import is_value, letters
 from ocrserve.witness import Line
 
 

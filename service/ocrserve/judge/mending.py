@@ -88,10 +88,14 @@ class Mender:
         self.replaced += len(key_of(passage.tokens)) if exact else 0
         kind = DoubtKind.CORRECTED if exact else DoubtKind.DISPUTED
         self._note(Doubt(join_lines(lines), passage.text, box, kind))
-        blocks = blocks_from(lines, self._alignment.witness.aspect, margins={})
+        blocks = self._laid_out(lines)
         if len(blocks) == 1 and blocks[0].type is BlockType.TEXT:
             return [replace(blocks[0], type=block.type, level=block.level)]
         return blocks
+
+    def _laid_out(self, lines: list[Line]) -> list[Block]:
+        witness = self._alignment.witness
+        return blocks_from(lines, witness.aspect, margins={}, rules=witness.rules)
 
     def _settle(self, passage: Passage, cases: list[Case], around: Sequence[Box]) -> str:
         """A doubt about text that is not printed gets its box from `around`."""
@@ -208,7 +212,7 @@ class Mender:
         # By the print, or of two broken readings the shorter would seem the better.
         self._verdict.errors += sum(len(line.text) for line in lines)
         ours, theirs = " ".join(cell.text for cell in cells if cell.text), join_lines(lines)
-        rebuilt = blocks_from(lines, self._alignment.witness.aspect, margins={})
+        rebuilt = self._laid_out(lines)
         better = (
             all(line.trusted and not line.maths for line in lines)
             and len(rebuilt) == 1

@@ -15,7 +15,7 @@ from ocrserve.judge.passages import SURE, Passage, Printed, is_sure, printed_wor
 from ocrserve.judge.placing import is_distinct, weight
 from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.verdict import Finding, Verdict
-from ocrserve.similarity import letters
+from ocrserve.similarity import is_value, letters
 from ocrserve.witness import Line, Witness, part_of
 
 LONGEST_SCRAWL = 12
@@ -36,7 +36,8 @@ def recover(mended: list[list[Block]], alignment: Alignment, verdict: Verdict) -
     body = (line for line in readable if line.scores and not _in_margin(line.box))
     report_unsure((word for line in body for word in printed_words(line)), verdict)
     verdict.lost = [line.box for line in lost]
-    added = blocks_from(rejoined(readable), witness.aspect, _margins(readable, witness))
+    margins = _margins(readable, witness)
+    added = blocks_from(rejoined(readable), witness.aspect, margins, witness.rules)
     verdict.errors += sum(len(letters(line.text)) for line in readable)
     if any(
         not letters(block.content).isdigit() or not _in_margin(union(block.boxes))
@@ -140,7 +141,7 @@ def _unfound_parts(line: Line, found: Container[tuple[Line, int]]) -> list[Line]
 def _is_an_amount(line: Line) -> bool:
     """Too unsure to add, and too important to pass over as a scrawl."""
     key = letters(line.text)
-    return kinds.is_value(key) and len(key) >= kinds.SHORTEST_WORD
+    return is_value(key) and len(key) >= kinds.SHORTEST_WORD
 
 
 def _is_found(passage: Passage, alignment: Alignment) -> bool:

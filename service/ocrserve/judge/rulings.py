@@ -24,7 +24,7 @@ from ocrserve.judge.passages import (
 from ocrserve.judge.placing import DISTINCT, is_distinct
 from ocrserve.judge.strips import Strips
 from ocrserve.judge.verdict import Ruling
-from ocrserve.similarity import letters
+from ocrserve.similarity import is_value, letters
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class Arbiter:
         if not (tokens and words and tokens[-1].maths) or any(t.is_formula for t in tokens):
             return False
         ours = key_of(token for token in tokens if not token.maths)
-        is_certain = is_exact(words) or (kinds.is_value(ours) and all(map(is_sure, words)))
+        is_certain = is_exact(words) or (is_value(ours) and all(map(is_sure, words)))
         theirs = key_of(words)
         differs = ours not in theirs or (is_exact(words) and len(theirs) > len(key_of(tokens)))
         return is_certain and differs and not any(w.line.maths for w in words)

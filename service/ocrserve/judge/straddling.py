@@ -9,9 +9,9 @@ from typing import NamedTuple
 from ocrserve.boxes import height, on_one_baseline, overlap_down
 from ocrserve.document import Box
 from ocrserve.judge.grid import Grid
-from ocrserve.judge.kinds import is_value
 from ocrserve.judge.passages import Passage, Printed, box_of, key_of
 from ocrserve.judge.strips import Strips
+from ocrserve.similarity import is_value
 from ocrserve.witness import Line
 
 

@@ -1,16 +1,19 @@
 """Disputes the tables whose cells may not be as they are printed, once mending is done."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import product
 
 from ocrserve.boxes import holds, union
 from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.gutters import cells_across_gutters
+from ocrserve.judge.layout import ruled_texts
 from ocrserve.judge.merged_rows import merged_cells
-from ocrserve.judge.passages import Passage, visible_text
+from ocrserve.judge.passages import Passage, key_of, visible_text
 from ocrserve.judge.rows import printed_rows
+from ocrserve.judge.ruled_off import cells_across_rules
 from ocrserve.judge.straddling import Straddling
 from ocrserve.judge.verdict import Finding, Verdict
 from ocrserve.table import cells_of
@@ -21,9 +24,11 @@ def dispute_tables(
 ) -> list[Block]:
     """For the mended reading, since print that was put back can land in the wrong cell too."""
     blocks, loose = list(alignment.blocks), set(_loose_cells(alignment, empty_tables))
+    witness = alignment.witness
+    ruled = cache(lambda: ruled_texts(witness.lines, witness.aspect, witness.rules))
     for index, block in enumerate(blocks):
         if block.source is Origin.MODEL:
-            cells = dict.fromkeys(_wrong_cells(index, alignment))
+            cells = dict.fromkeys(_wrong_cells(index, alignment, ruled))
             verdict.errors += sum(len(cell.text) for cell in cells)
             places = [(cell.text, alignment.grids[index].found[cell]) for cell in cells]
             blocks[index] = _disputed(block, places, verdict)
@@ -56,15 +61,19 @@ def _disputed(block: Block, places: Sequence[tuple[str, Box]], verdict: Verdict)
     return replace(block, doubts=(*block.doubts, *doubts))
 
 
-def _wrong_cells(table: int, alignment: Alignment) -> Iterator[Passage]:
+def _wrong_cells(
+    table: int, alignment: Alignment, ruled: Callable[[], set[str]]
+) -> Iterator[Passage]:
     """Those whose print lies, wholly or in part, in another row or column."""
     if (grid := alignment.grids.get(table)) is None:
         return
     if table not in alignment.broken_tables:
         words = {cell: alignment.cell_words[cell] for cell in grid.found}
         yield from (
-            *merged_cells(words),
+            # One ruled cell may hold a list, such as of telephone numbers.
+            *(cell for cell in merged_cells(words) if key_of(cell.tokens) not in ruled()),
             *cells_across_gutters(words),
+            *cells_across_rules(words, alignment.witness),
             *Straddling(grid, words).cells(),
         )
     elif all(doubt.kind is not DoubtKind.DISPUTED for doubt in alignment.blocks[table].doubts):

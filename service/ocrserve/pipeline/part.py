@@ -108,7 +108,7 @@ async def transcribed(task: PageTask, parts: Sequence[Scanned]) -> Outcome:
     """`mode=fast` lays out the whole page, since lines and paragraphs run across its parts."""
     survey, complete = task.survey, None not in parts
     read = (line for part in parts for line in part or ())
-    whole = Witness((*survey.lines, *read), survey.ink, survey.aspect, complete=complete)
+    whole = survey.witness((*survey.lines, *read), complete=complete)
     return Outcome(Attempt(), await _in_worker(task, transcribe, whole, survey.links, task.words))
 
 
@@ -130,7 +130,7 @@ async def _witness(task: PageTask, survey: Survey, view: View, box: Box) -> Witn
     # The model sees only this part of a line, and would get the rest put back a second time.
     typed = survey.lines if box == WHOLE_PAGE else tuple(within(survey.lines, box))
     scanned = await _read_lines(task, view)
-    return Witness(typed + (scanned or ()), survey.ink, survey.aspect, box, scanned is not None)
+    return survey.witness(typed + (scanned or ()), box, scanned is not None)
 
 
 async def _read_lines(task: PageTask, view: View) -> Scanned:

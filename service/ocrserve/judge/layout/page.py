@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, pairwise
 from typing import NamedTuple
 
 from ocrserve.boxes import union
-from ocrserve.document import Block, BlockType, Origin
+from ocrserve.document import Block, BlockType, Box, Cell, Origin, Word
 from ocrserve.judge.layout.columns import regions_of
 from ocrserve.judge.layout.margins import SMALL_PRINT_ZONE, split_margins
 from ocrserve.judge.layout.paragraphs import Body, paragraphs_of, size_of, type_of
@@ -18,10 +19,13 @@ from ocrserve.judge.layout.pieces import (
     by_direction,
     pieces_of,
     rows_of,
+    turned,
     weighted_median,
 )
+from ocrserve.judge.layout.ruled import RuledTable, with_ruled_tables
 from ocrserve.judge.layout.tables import tables_in
 from ocrserve.judge.layout.text import compounds_in, joined
+from ocrserve.similarity import letters
 from ocrserve.table import with_cells
 from ocrserve.witness import Line
 
@@ -50,14 +54,17 @@ def reading_order(lines: Iterable[Line], aspect: float) -> list[Line]:
 
 
 def blocks_from(
-    lines: Iterable[Line], aspect: float, margins: Mapping[Line, BlockType] | None = None
+    lines: Iterable[Line],
+    aspect: float,
+    margins: Mapping[Line, BlockType] | None = None,
+    rules: Sequence[Box] = (),
 ) -> list[Block]:
     """The text of the trusted lines, each once. Only bullets and line-end hyphens are dropped.
 
     A few lines do not show where their page's body starts, so they need its `margins`.
     """
     kept = _legible(lines)
-    compounds, regions = compounds_in(kept), _regions(kept, aspect, margins)
+    compounds, regions = compounds_in(kept), _regions(kept, aspect, margins, rules)
     return [block for region in regions for block in _blocks(region, compounds)]
 
 
@@ -69,6 +76,14 @@ def margins_of(page: Iterable[Line], aspect: float) -> dict[Line, BlockType]:
         for kind, pieces in ((BlockType.HEADER, head), (BlockType.FOOTER, foot))
         for piece in pieces
     }
+
+
+def ruled_texts(lines: Iterable[Line], aspect: float, rules: Sequence[Box]) -> set[str]:
+    """The letters of each cell that rules enclose, in the tables that are ruled throughout."""
+    regions = _regions(_legible(lines), aspect, {}, rules)
+    pieces = (piece for region in regions for row in region.rows for piece in row)
+    tables = (piece for piece in pieces if isinstance(piece, RuledTable))
+    return {letters(cell.text) for table in tables for cell in table.cells(())[0]}
 
 
 def type_size(lines: Iterable[Line], aspect: float) -> float | None:
@@ -83,7 +98,10 @@ def _legible(lines: Iterable[Line]) -> list[Line]:
 
 
 def _regions(
-    lines: list[Line], aspect: float, margins: Mapping[Line, BlockType] | None = None
+    lines: list[Line],
+    aspect: float,
+    margins: Mapping[Line, BlockType] | None = None,
+    rules: Sequence[Box] = (),
 ) -> list[_Section]:
     headers, bodies, footers = [], [], []
     for writing in _writings(lines, aspect):
@@ -91,6 +109,8 @@ def _regions(
         headers.append(_Section(rows_of(head), writing.body, BlockType.HEADER))
         # What runs downwards is vertical Chinese or Japanese, unless it is known to be turned.
         tables = writing.direction is not Direction.DOWN or any(p.line.turn for p in pieces)
+        plane = partial(turned, direction=writing.direction, aspect=aspect)
+        pieces = with_ruled_tables(pieces, rules if tables else (), plane)
         bodies += [_Section(rows, writing.body) for rows in regions_of(pieces, tables)]
         footers.append(_Section(rows_of(foot), writing.body, BlockType.FOOTER))
     return headers + bodies + footers
@@ -135,13 +155,28 @@ def _blocks(region: _Section, compounds: Collection[str]) -> Iterator[Block]:
         for piece in chain(*rows):
             yield _block(region.margin, [piece.line], compounds)
         return
+    loose: list[Row] = []
+    for row in rows:
+        for table in (piece for piece in row if isinstance(piece, RuledTable)):
+            yield from _unruled(loose, region.body, compounds)
+            yield _table(list(table.contents.values()), *table.cells(compounds))
+            loose = []
+        if rest := [piece for piece in row if not isinstance(piece, RuledTable)]:
+            loose.append(rest)
+    yield from _unruled(loose, region.body, compounds)
+
+
+def _unruled(rows: list[Row], body: Body, compounds: Collection[str]) -> Iterator[Block]:
     done = 0
     for table in tables_in(rows, compounds):
-        yield from _prose(rows[done : table.start], region.body, compounds)
-        block = _block(BlockType.TABLE, _lines(rows[table.start : table.end]), compounds)
-        yield with_cells(replace(block, words=table.words), table.cells)
+        yield from _prose(rows[done : table.start], body, compounds)
+        yield _table(rows[table.start : table.end], table.cells, table.words)
         done = table.end
-    yield from _prose(rows[done:], region.body, compounds)
+    yield from _prose(rows[done:], body, compounds)
+
+
+def _table(rows: list[Row], cells: Iterable[Cell], words: tuple[Word, ...]) -> Block:
+    return with_cells(replace(_block(BlockType.TABLE, _lines(rows), ()), words=words), cells)
 
 
 def _prose(rows: list[Row], body: Body, compounds: Collection[str]) -> Iterator[Block]:

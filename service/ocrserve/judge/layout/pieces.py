@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import compress
@@ -98,6 +98,8 @@ class Piece:
 
 Row = list[Piece]
 """Pieces on one baseline, in reading order."""
+Plane = Callable[[Box], Box]
+"""Takes a box from the page to the plane."""
 
 
 def by_direction(lines: Iterable[Line], aspect: float) -> dict[Direction, list[Line]]:
@@ -164,7 +166,7 @@ def _script_direction(way: Direction, lines: list[Line]) -> Direction:
 
 def pieces_of(lines: Sequence[Line], direction: Direction, aspect: float) -> list[Piece]:
     """From the top down."""
-    pieces = [Piece(line, *_turned(line.box, direction, aspect)) for line in lines]
+    pieces = [Piece(line, *turned(line.box, direction, aspect)) for line in lines]
     if direction is Direction.RIGHT:
         scanned = [piece for piece in pieces if piece.line.source is Origin.LINE_READER]
         _straighten(scanned, aspect)
@@ -184,7 +186,7 @@ def pieces_of(lines: Sequence[Line], direction: Direction, aspect: float) -> lis
     return pieces
 
 
-def _turned(box: Box, direction: Direction, aspect: float) -> Box:
+def turned(box: Box, direction: Direction, aspect: float) -> Box:
     left, top, right, bottom = box[0] * aspect, box[1], box[2] * aspect, box[3]
     match direction:
         case Direction.RIGHT:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ocrserve.document import BlockType, Origin
+from ocrserve.document import Block, BlockType, Origin
 from ocrserve.ingest.ink import Ink
 from ocrserve.ingest.rules import MOST_RULES, find_rules
 from ocrserve.judge import judge, transcribe
@@ -194,3 +194,10 @@ def test_a_patterned_picture_gives_a_bounded_number_of_rules():
 
 def test_a_single_pixel_has_no_rules():
     assert find_rules(Ink(np.zeros((1, 1), np.uint8))) == ()
+
+
+def test_a_sparse_ruled_table_is_no_picture(witness_of):
+    counts = [["Pier", "In", "Out"], *([f"No {at}", "4", "7"] for at in range(5))]
+    witness = witness_of(drawn(counts))
+    picture = Block(BlockType.FIGURE, "", ((0.11, 0.4, 0.85, 0.55),))
+    assert tables(judge([transcribe(witness).blocks[0], picture], witness, True).blocks) == [counts]

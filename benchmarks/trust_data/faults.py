@@ -155,4 +155,5 @@ FAULTS: tuple[Callable[[KnownPage, random.Random], Planted], ...] = (
     *(lost_sign, tables.shifted_row, tables.merged_rows, dropped_line_and_wrong_box),
     *(moved_words, tables.joined_cells, tables.joined_columns, tables.slipped_column),
     *(tables.swapped_rows, tables.table_as_picture, words_in_another_paragraph),
+    tables.invented_tick,
 )

@@ -65,6 +65,17 @@ def wrong_cell(page: KnownPage, rng: random.Random) -> Planted:
     return with_blocks(page, index, with_cells(page.blocks[index], cells.values()))
 
 
+def invented_tick(page: KnownPage, rng: random.Random) -> Planted:
+    if (index := pick_block(page, rng, _plain_rows)) is None:
+        return None
+    cells = cells_of(page.blocks[index])
+    if not (empty := [cell for cell in cells if cell.row and not cell.text]):
+        return None
+    chosen, tick = rng.choice(empty), rng.choice("✓X")
+    ticked = [replace(cell, text=tick) if cell is chosen else cell for cell in cells]
+    return with_blocks(page, index, with_cells(page.blocks[index], ticked))
+
+
 def shifted_row(page: KnownPage, rng: random.Random) -> Planted:
     """An empty cell is skipped, so all that follow it lie one column too far left."""
     if (index := pick_block(page, rng, _plain_rows)) is None:

@@ -201,3 +201,21 @@ def test_a_sparse_ruled_table_is_no_picture(witness_of):
     witness = witness_of(drawn(counts))
     picture = Block(BlockType.FIGURE, "", ((0.11, 0.4, 0.85, 0.55),))
     assert tables(judge([transcribe(witness).blocks[0], picture], witness, True).blocks) == [counts]
+
+
+CHECKS = [["Check", "Passed", "Failed"], ["Hull", "", ""], ["Mast", "", ""], ["Pump", "", ""]]
+
+
+@pytest.mark.parametrize(
+    "mast, found",
+    [
+        (["✓", ""], []),
+        (["✓", "–"], []),
+        (["", "✓"], ["disputed"]),
+        (["✓", "X"], ["disputed"]),
+    ],
+)
+def test_a_tick_is_disputed_where_nothing_is_drawn(witness_of, mast, found):
+    tick = b"300 452 m 303 449 l 308 456 l S "  # In the middle of its cell, far from the heading.
+    written = [*CHECKS[:2], ["Mast", *mast], CHECKS[3]]
+    assert findings(judged(witness_of(drawn(CHECKS) + tick), written)) == found

@@ -1,5 +1,7 @@
 """Whole rows: those that the model ran together, shifted or left out with their table."""
 
+from dataclasses import replace
+
 import pytest
 
 from ocrserve.document import Cell
@@ -8,6 +10,7 @@ from ocrserve.table import with_cells
 from tests.judge.printed import (
     LAYER,
     READER,
+    Ink,
     doubts,
     findings,
     grid,
@@ -50,9 +53,11 @@ def test_a_label_that_joined_the_next_rows_is_disputed_or_doubted(source):
     assert ("disputed" if source is LAYER else "uncertain", "Bergen", "") in doubts(verdict)
 
 
-def test_a_cross_that_is_not_printed_is_disputed_or_doubted(source):
+def test_a_cross_that_no_reader_saw_is_disputed_or_doubted(source):
     written = [*FORM[:2], ["Tides are lunar", "X", "X"], FORM[3]]
-    verdict = judged(written, grid(FORM, columns=(0, 30, 40), source=source))
+    lines = grid(FORM, columns=(0, 30, 40), source=source)
+    inked = replace(witness(lines), ink=Ink((*lines, line("X", 3, 40))))
+    verdict = judge([table(written, lines)], inked, True)
     assert doubts(verdict) == [("disputed" if source is LAYER else "uncertain", "X", "")]
 
 

@@ -73,7 +73,7 @@ class Grid:
         `signs` are the lines without letters, such as a tick or a unit, which are never aligned
         but belong to their row.
         """
-        self.block, self._signs = cells[0].block, signs
+        self.block, self.cells, self._signs = cells[0].block, cells, signs
         self.found = with_twins_in_order({cell: found[cell] for cell in cells if cell in found})
         self.box = union(self.found.values())
         self._at = {
@@ -168,12 +168,18 @@ class Grid:
     def cell_at(self, row: int | None, box: Box) -> Passage | None:
         return None if row is None else self._at.get((row, self.column_at(box)))
 
-    def signs_in(self, passage: Passage) -> list[Line] | None:
-        """Those printed where a cell's row and column cross, if both were found."""
+    @property
+    def columns(self) -> Iterable[Box]:
+        return self._columns.values()
+
+    def place_of(self, passage: Passage) -> Box | None:
+        """Where a cell's row and column cross, if both were found."""
         row, column = self._rows.get(passage.place.row), self._columns.get(passage.place.column)
-        if not (row and column):
-            return None
-        return self._signs.within((column[0], row[1], column[2], row[3]))
+        return (column[0], row[1], column[2], row[3]) if row and column else None
+
+    def signs_in(self, passage: Passage) -> list[Line] | None:
+        place = self.place_of(passage)
+        return None if place is None else self._signs.within(place)
 
     def lines_within(self, lines: Sequence[Line], own: Sequence[Box]) -> list[Line]:
         """Those in the table or its box, and the printed rows that continue it up or down."""

@@ -8,6 +8,7 @@ from itertools import product
 from ocrserve.boxes import holds, union
 from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.bare_cells import on_bare_paper
 from ocrserve.judge.gutters import cells_across_gutters
 from ocrserve.judge.layout import ruled_texts
 from ocrserve.judge.merged_rows import merged_cells
@@ -29,14 +30,29 @@ def dispute_tables(
     for index, block in enumerate(blocks):
         if block.source is Origin.MODEL:
             cells = dict.fromkeys(_wrong_cells(index, alignment, ruled))
-            verdict.errors += sum(len(cell.text) for cell in cells)
             places = [(cell.text, alignment.grids[index].found[cell]) for cell in cells]
+            places += _invented(index, alignment)
+            verdict.errors += sum(len(text) for text, _ in places)
             blocks[index] = _disputed(block, places, verdict)
         # The witness's lines do not tell which cells wrap or span, or where loose ones belong.
         elif index in loose or not all(cell.text for cell in cells_of(block)):
             whole = visible_text([block]), union(block.boxes)
             blocks[index] = _disputed(block, [whole], verdict)
     return blocks
+
+
+def _invented(table: int, alignment: Alignment) -> Iterator[tuple[str, Box]]:
+    if table not in alignment.grids or table in alignment.broken_tables:
+        return
+    grid, doubts = alignment.grids[table], alignment.blocks[table].doubts
+    disputed = {doubt.text for doubt in doubts if doubt.kind is DoubtKind.DISPUTED}
+    unfound = (
+        cell
+        for cell in grid.cells
+        if not (alignment.lines.get(cell) or cell.text in disputed)
+        and cell.place.row_span == cell.place.column_span == 1
+    )
+    yield from ((cell.text, box) for cell, box in on_bare_paper(unfound, grid, alignment.witness))
 
 
 def _loose_cells(alignment: Alignment, empty_tables: Sequence[Box]) -> Iterator[int]:

@@ -32,6 +32,7 @@ def contents(raw):
         ("text", "# of items", Block(BlockType.TEXT, "# of items", BOX)),
         ("text", "a <lazy> dog\n\nnext", Block(BlockType.TEXT, "a <lazy> dog\n\nnext", BOX)),
         ("text", "a <table> of", Block(BlockType.TEXT, "a <table> of", BOX)),
+        ("text", "(a &gt; 0) ?a&copy=1", Block(BlockType.TEXT, "(a > 0) ?a&copy=1", BOX)),
         ("text", "3. Third", Block(BlockType.LIST_ITEM, "Third", BOX, 1, "3.")),
         ("image", "", Block(BlockType.FIGURE, "", BOX)),
         ("image_caption", "<center>Fig. 1 </center>", Block(BlockType.CAPTION, "Fig. 1", BOX)),

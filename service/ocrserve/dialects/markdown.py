@@ -11,6 +11,7 @@ from ocrserve.dialects import tables
 from ocrserve.dialects.blocks import Found, split_item
 from ocrserve.dialects.inline import markdown_inline
 from ocrserve.document import Block, BlockType
+from ocrserve.table import unescape
 
 # What may hold blank lines. Fences and tables run to the end if they were cut off.
 _REGION = re.compile(
@@ -76,7 +77,8 @@ def _prose(text: str, offset: int, headings: bool, padded: bool) -> Iterator[Fou
             if headings and (hashes := _HEADING.match(source)):
                 level, source = len(hashes[1]), source[hashes.end() :]
                 kind = BlockType.TITLE if level == 1 else BlockType.HEADING
-        block = Block(kind, markdown_inline(source, padded), level=level, marker=marker)
+        content = unescape(markdown_inline(source, padded))
+        block = Block(kind, content, level=level, marker=marker)
         yield Found(block, offset + start, offset + end)
 
 

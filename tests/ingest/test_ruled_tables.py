@@ -78,6 +78,17 @@ def test_a_cell_has_all_the_lines_that_its_rules_enclose(witness_of, upright):
     assert tables(blocks) == [unwrapped(DUTIES)]
 
 
+def test_headings_in_a_frame_of_their_own_belong_to_the_table(witness_of):
+    page = drawn(LEDGER[:1], top=527) + drawn(LEDGER[1:])
+    assert tables(transcribe(witness_of(page)).blocks) == [LEDGER]
+
+
+def test_a_boxed_word_stays_in_its_cell(witness_of):
+    page = drawn(DUTIES) + text("Urgent", (315, 455), size=11) + b"308 450 60 18 re S "
+    [[_, first, *_]] = tables(transcribe(witness_of(page)).blocks)
+    assert first[1] == "Grants berths Orders pilots Urgent Keeps the log"
+
+
 def test_a_sideways_table_is_read_by_its_rules(witness_of):
     turned = own(b"0 1 -1 0 700 0 cm " + drawn(DUTIES))
     assert tables(transcribe(witness_of(turned)).blocks) == [unwrapped(DUTIES)]
@@ -150,6 +161,14 @@ def test_labels_outside_the_rules_stay_in_their_rows(witness_of):
     page += b"".join(text(label, (73, 487 - 19 * at), size=11) for at, label in enumerate(labels))
     expected = [[label, *row] for label, row in zip(labels, values, strict=True)]
     assert tables(transcribe(witness_of(page)).blocks) == [expected]
+
+
+def test_headings_above_the_rules_stay_in_the_table(witness_of):
+    years = [["Port", *["In", "Out"] * 3], *([name, *"123456"] for name in ("North", "South"))]
+    page = drawn(years, columns=range(70, 500, 60), upright=range(8))
+    page += b"".join(text(f"202{at}", (133 + 120 * at, 505), size=11) for at in range(3))
+    [[first, *rest]] = tables(transcribe(witness_of(page)).blocks)
+    assert (list(filter(None, first)), rest) == (["2020", "2021", "2022"], years)
 
 
 def test_articles_between_rules_are_no_table(witness_of):

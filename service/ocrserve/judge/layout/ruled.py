@@ -62,8 +62,8 @@ def with_ruled_tables(pieces: list[Piece], rules: Sequence[Box], plane: Plane) -
     em = body_size(pieces)
     placed = Strips((plane(piece.line.box), piece) for piece in pieces)
     clear = [rule for rule in map(plane, rules) if not _is_an_underline(rule, placed, em)]
-    # A frame may hold a table, so a piece is the smallest one's.
-    found = sorted(lattices(clear, MIN_GUTTER * em), key=lambda lattice: -area(lattice.box))
+    found = [lattice for lattice in lattices(clear, MIN_GUTTER * em) if lattice.rows >= MIN_ENTRIES]
+    found.sort(key=lambda lattice: -area(lattice.box))  # A piece is the smallest one's.
     enclosed = {piece: lattice for lattice in found for piece in placed.within(lattice.box)}
     tables: list[Piece] = []
     parted: dict[Piece, list[Piece]] = {}
@@ -173,10 +173,10 @@ def _is_crowded(cell: list[Piece]) -> bool:
 
 def _goes_on(contents: Contents, near: list[Piece], lattice: Lattice) -> bool:
     """Print outside it lines up with it. The rules may take in only headings, or only values."""
-    rows, columns = _starts(contents)
     left, top, right, bottom = lattice.box
-    beside = [p for p in near if top < p.middle < bottom and not (p.wrapped or p.wraps_to)]
     beyond = rows_of(piece for piece in near if left < piece.right and piece.left < right)
-    lined_up = [({_place(piece, lattice)[0] for piece in beside}, rows)]
-    lined_up += (({_place(piece, lattice)[1] for piece in row}, columns) for row in beyond)
-    return any(len(some) >= max(MIN_ENTRIES, PAIRED_SHARE * len(own)) for some, own in lined_up)
+    if any(len({_place(piece, lattice)[1] for piece in row}) >= MIN_ENTRIES for row in beyond):
+        return True
+    beside = (p for p in near if top < p.middle < bottom and not (p.wrapped or p.wraps_to))
+    rows = {_place(piece, lattice)[0] for piece in beside}
+    return len(rows) >= max(MIN_ENTRIES, PAIRED_SHARE * len(_starts(contents)[0]))

@@ -32,6 +32,7 @@ import cv2
 import ocrserve.judge
 from benchmarks.drafts.recorded import Recorded, recorded_in
 from benchmarks.trust_data.faults import FAULTS, SIGN
+from benchmarks.trust_data.neighbours import neighbours
 from benchmarks.trust_data.pages import KnownPage, generate, scan
 from benchmarks.trust_data.planting import NUMBER
 from benchmarks.trust_data.public import from_table_labels, from_text_layers
@@ -52,7 +53,7 @@ from ocrserve.witness import Witness
 DIALECT = DIALECTS["DeepseekOCR2ForCausalLM"]
 BOX_ERROR = 0.004
 """How far a right answer's boxes are moved at random, as a model's are."""
-RIGHT = "right answer"
+RIGHT, FAST = "right answer", "mode=fast, its tables"
 RULES = {True: "DeepSeek's rules", False: "granite's rules"}
 """By whether the model counts as stronger than the line reader."""
 
@@ -139,6 +140,10 @@ def trials(sample: Sample, repeats: int) -> Iterator[tuple[str, list[Block], boo
 def tally(samples: Iterable[Sample], repeats: int) -> Tally:
     counts: Tally = defaultdict(Counter)
     for sample in samples:
+        if sample.page.origin != "--pdfs":  # Their right answer is that of `mode=fast`.
+            fast = transcribe(sample.witness).blocks
+            is_right = neighbours(fast) == neighbours(sample.page.blocks)
+            counts[sample.kind, FAST]["right" if is_right else "wrong"] += 1
         for name, blocks, stronger in trials(sample, repeats):
             verdict = judge(blocks, sample.witness, stronger)
             if name == RIGHT:
@@ -168,7 +173,7 @@ def sweep(samples: Sequence[Sample], repeats: int) -> None:
         for (_, name), count in tally(samples, repeats).items():
             if name.startswith(RIGHT):
                 alarms, worse = alarms + count["partial"], worse + count["+changed"]
-            else:
+            elif name != FAST:
                 missed += count["wrong"] + count["wrong, marked"]
         return f"{missed:5} missed {alarms:4} false alarms {worse:4} made worse"
 

@@ -49,7 +49,7 @@ def verify(
     Drafted requests are greedy. Each of the others has one row, its last, which `sampler` takes.
     """
     last = drafts.bonus_logits_indices.long()
-    chosen = logits.argmax(-1)
+    chosen = logits.max(-1).indices  # As `argmax`, which takes six times as long on a CPU.
     sampled = sampler(logits[last], replace(sampling, max_num_logprobs=None)).sampled_token_ids
     chosen[last] = sampled.flatten().long()
 

@@ -1,7 +1,6 @@
 """vLLM's Idefics3, which runs granite-docling, with less work for the CPU."""
 
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -12,8 +11,9 @@ from vllm.model_executor.models.idefics3 import (
 from vllm.multimodal import MULTIMODAL_REGISTRY
 from vllm.transformers_utils.processor import cached_processor_from_config
 
-from ocrserve_vllm.avx2 import tune_encoder
+from ocrserve_vllm.idefics3_cpu import tune_encoder
 from ocrserve_vllm.idefics3_processor import ByteTileProcessor, ProcessingInfo, normalised
+from ocrserve_vllm.ops.selection import OpCheck
 from ocrserve_vllm.tile_cache import BareTileCache
 
 
@@ -28,13 +28,8 @@ class TileCachingIdefics3(Idefics3ForConditionalGeneration):
             vllm_config.model_config
         ).image_processor
         if vllm_config.device_config.device_type == "cpu":
-            backends = {"bare_tiles": "cpu"}
-            if tune_encoder(self.model.vision_model, vllm_config.model_config.dtype):
-                backends["tile_encoder"] = "cpu-avx2"
-            self.op_checks = [  # For the worker's kernel report.
-                SimpleNamespace(op=op, backend=backend, fallback_reason=None)
-                for op, backend in backends.items()
-            ]
+            tuned = tune_encoder(self.model.vision_model, vllm_config.model_config.dtype)
+            self.op_checks = [OpCheck("bare_tiles", "cpu"), *tuned]  # For the kernel report.
 
     def _parse_and_validate_image_input(self, **kwargs: Any) -> Any:
         return super()._parse_and_validate_image_input(**normalised(kwargs, self._image_processor))

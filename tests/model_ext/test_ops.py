@@ -13,7 +13,15 @@ import torch
 
 from benchmarks.encoder_parts import whole_bias_attention
 from ocrserve_vllm.encoder import passes
-from ocrserve_vllm.ops import Ops, check_ops, compute_dtype, cpu, reference, select_ops, selection
+from ocrserve_vllm.ops import (
+    Ops,
+    check_ops,
+    compute_dtype,
+    cpu,
+    reference,
+    select_ops,
+    selection,
+)
 from ocrserve_vllm.ops.samples import Samples, Workload
 from ocrserve_vllm.ops.windows import attend_in_chunks
 from tests.model_ext.faults import with_outlier
@@ -94,6 +102,17 @@ def test_chunked_attention_keeps_to_its_bound(limit):
     got = attend_in_chunks(*case, attend=attend, max_bias_elements=limit).clone()
     assert max(call.args[3].numel() for call in attend.call_args_list) <= limit
     torch.testing.assert_close(got, whole_bias_attention(*case))
+
+
+@pytest.mark.skipif(not torch.cpu._is_avx512_bf16_supported(), reason="needs AVX512-BF16")
+@pytest.mark.parametrize("op", ["window_attention", "global_attention"])
+def test_the_cpus_flash_attention_is_more_exact_than_two_products(op):
+    forms = cpu.forms(CPU, torch.bfloat16)[op]
+    (case,) = getattr(Samples(Workload((40,)), CPU, torch.bfloat16), op)()
+    wanted = reference.sam_attention(*(tensor.float() for tensor in case))
+    errors = {name: (form(*case) - wanted).norm() for name, form in forms.items()}
+    assert errors["cpu-flash"] < 0.6 * errors["cpu-folded"]
+    assert "cpu-flash" not in cpu.forms(CPU, torch.float32)[op]
 
 
 def test_plain_attention_never_holds_the_whole_bias_of_the_largest_pass():

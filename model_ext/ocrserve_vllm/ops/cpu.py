@@ -1,12 +1,14 @@
 """The CPU's ops: the same arithmetic in pieces that stay in the cache."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ocrserve_vllm.ops import windows
+from ocrserve_vllm.ops import cpu_flash, windows
 from ocrserve_vllm.ops.base import SCALE, Forms, window_size
 
 # 4 MiB in float32, where the whole bias of six tiles is 1.4 GiB.
@@ -20,9 +22,15 @@ def forms(device: torch.device, dtype: torch.dtype) -> Forms:
         attend=F.scaled_dot_product_attention,
         max_bias_elements=_MAX_SCORES,
     )
+    attention: dict[str, Callable[..., Any]] = {
+        "cpu-chunked": chunked,
+        "cpu-folded": _folded_attention,
+    }
+    if cpu_flash.is_available(dtype):
+        attention["cpu-flash"] = _flash_attention
     return {
-        "window_attention": {"cpu-chunked": chunked, "cpu-folded": _folded_attention},
-        "global_attention": {"cpu-chunked": chunked, "cpu-folded": _folded_attention},
+        "window_attention": attention,
+        "global_attention": attention,
         "linear_gelu": {"cpu-in-place": _linear_gelu},
         "linear_swiglu": {"cpu-in-place": _linear_swiglu},
     }
@@ -47,6 +55,19 @@ def _folded_attention(
                 heads
             ]
     return windows.merge(attended.view_as(by_head[0]), window, out)
+
+
+def _flash_attention(
+    qkv: Tensor, padding: Tensor, row_table: Tensor, column_table: Tensor, out: Tensor
+) -> Tensor:
+    """Folded too, but the scores are never rounded, which halves the error."""
+    window = window_size(row_table)
+    query, key, value = windows.partition(qkv, padding, window)
+    wide = windows.fold_bias(query, key, row_table, column_table, _VECTOR_ALIGNMENT)
+    # Heads join the batch: the kernel wants them inside the tokens, which would take a copy.
+    wide_query, wide_key, flat = (part.flatten(0, 1).unsqueeze(2) for part in (*wide, value))
+    attended = cpu_flash.attend(wide_query, wide_key, flat, SCALE)
+    return windows.merge(attended.view_as(value), window, out)
 
 
 def _linear_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -82,7 +82,8 @@ def select_ops(
         if not cases:
             continue
         forms, plain = offered.get(op, {}), getattr(reference.OPS, op)
-        check = _choose(op, forms, cases, race=race, timed=time_all or (race and len(forms) > 1))
+        timed = time_all or (race and len(forms) > 1)
+        check = choose(op, plain, forms, cases, race=race, timed=timed)
         if unavailable:
             check = replace(check, fallback_reason=unavailable)
         if time_all:
@@ -113,14 +114,21 @@ def _load_forms(
         return {}, f"the {backend} back end did not load ({describe(error)})"
 
 
-def _choose(
-    op: str, forms: dict[str, Callable[..., Any]], cases: Cases, *, race: bool, timed: bool
+def choose(
+    op: str,
+    plain: Callable[..., Any],
+    forms: dict[str, Callable[..., Any]],
+    cases: Cases,
+    *,
+    race: bool = False,
+    timed: bool = False,
 ) -> OpCheck:
+    """The first of the forms that agree with `plain`, or in a race the fastest."""
     passed, refusals = [], []
     expected: list[Tensor] = []
     for name, form in forms.items():
         try:
-            expected = expected or [_in_float32(getattr(reference.OPS, op), c) for c in cases]
+            expected = expected or [_in_float32(plain, case) for case in cases]
             error = _worst_error(form, cases, expected)
             if error > _TOLERANCES[cases[0][0].dtype]:
                 refusals.append(f"{name} differs from the reference by {error:.1e}")

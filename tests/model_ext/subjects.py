@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 import torch
 
 from benchmarks.encoder_pair import A4, draw_page
@@ -18,6 +19,9 @@ PAGES = {
     2: draw_page((1500, 700), seed=2, mode="L"),
     6: draw_page(A4, seed=6),
 }
+needs_avx512_bf16 = pytest.mark.skipif(
+    not torch.cpu._is_avx512_bf16_supported() or DEVICE != "cpu", reason="needs AVX512-BF16"
+)
 
 
 def forbid_tf32():

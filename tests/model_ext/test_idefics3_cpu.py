@@ -14,6 +14,7 @@ from vllm.utils.torch_utils import set_default_torch_dtype
 
 from ocrserve_vllm.idefics3_cpu import SigmoidGelu, tune_encoder
 from ocrserve_vllm.ops import cpu_flash
+from tests.model_ext.subjects import needs_avx512_bf16
 
 pytestmark = pytest.mark.skipif(not current_platform.is_cpu(), reason="needs vLLM's CPU build")
 
@@ -96,7 +97,7 @@ def test_the_switch_for_fused_ops_keeps_vllms_layers(monkeypatch):
     assert tune_encoder(encoder_in(torch.bfloat16), torch.bfloat16) == []
 
 
-@pytest.mark.skipif(not torch.cpu._is_avx512_bf16_supported(), reason="needs AVX512-BF16")
+@needs_avx512_bf16
 def test_native_bfloat16_runs_both_fast_forms_and_is_as_exact_as_vllm():
     encoder = encoder_in(torch.bfloat16)
     checks = tune_encoder(encoder, torch.bfloat16)

@@ -26,6 +26,7 @@ from ocrserve_vllm.ops.samples import Samples, Workload
 from ocrserve_vllm.ops.windows import attend_in_chunks
 from tests.model_ext.faults import with_outlier
 from tests.model_ext.npu_double import CHIPS, TorchNpu
+from tests.model_ext.subjects import needs_avx512_bf16
 
 CPU = torch.device("cpu")
 TINY = Workload(grids=(16,), sam_width=128, flow_width=256, flow_mlp_width=64)
@@ -104,15 +105,14 @@ def test_chunked_attention_keeps_to_its_bound(limit):
     torch.testing.assert_close(got, whole_bias_attention(*case))
 
 
-@pytest.mark.skipif(not torch.cpu._is_avx512_bf16_supported(), reason="needs AVX512-BF16")
+@needs_avx512_bf16
 @pytest.mark.parametrize("op", ["window_attention", "global_attention"])
 def test_the_cpus_flash_attention_is_more_exact_than_two_products(op):
-    forms = cpu.forms(CPU, torch.bfloat16)[op]
+    flash = cpu.forms(CPU, torch.bfloat16)[op]["cpu-flash"]
+    folded = cpu.forms(CPU, torch.float32)[op]["cpu-folded"]
     (case,) = getattr(Samples(Workload((40,)), CPU, torch.bfloat16), op)()
     wanted = reference.sam_attention(*(tensor.float() for tensor in case))
-    errors = {name: (form(*case) - wanted).norm() for name, form in forms.items()}
-    assert errors["cpu-flash"] < 0.6 * errors["cpu-folded"]
-    assert "cpu-flash" not in cpu.forms(CPU, torch.float32)[op]
+    assert (flash(*case) - wanted).norm() < 0.6 * (folded(*case) - wanted).norm()
 
 
 def test_plain_attention_never_holds_the_whole_bias_of_the_largest_pass():

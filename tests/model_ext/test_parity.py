@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib import import_module
+from itertools import product
 
 import pytest
 import torch
@@ -10,10 +11,19 @@ from benchmarks import encoder_pair as pair
 from ocrserve_vllm.checkpoint import load_encoder
 from ocrserve_vllm.encoder import passes
 from ocrserve_vllm.encoder.sam_tower import SamTower
+from ocrserve_vllm.ops import cpu_flash
 from ocrserve_vllm.ops.base import HEAD_SIZE
 from ocrserve_vllm.standin.weights import seeded_weights, shapes_of
 from tests.model_ext.faults import FAULTS
-from tests.model_ext.subjects import DEVICE, FP32_TOLERANCE, PAGES, SHAPE, distance, forbid_tf32
+from tests.model_ext.subjects import (
+    DEVICE,
+    FP32_TOLERANCE,
+    PAGES,
+    SHAPE,
+    distance,
+    forbid_tf32,
+    needs_avx512_bf16,
+)
 
 BF16_ALLOWANCE = 1.5
 FAST = {"cpu": "cpu-", "cuda": "cuda-"}[DEVICE]
@@ -203,9 +213,15 @@ def with_only(monkeypatch, backend, form, dtype):
 
 
 @on_cpu
-@pytest.mark.parametrize("form", ["cpu-chunked", "cpu-folded"])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(
+    ("form", "dtype"),
+    [
+        *product(["cpu-chunked", "cpu-folded"], [torch.float32, torch.bfloat16]),
+        pytest.param("cpu-flash", torch.bfloat16, marks=needs_avx512_bf16),
+    ],
+)
 def test_each_cpu_form_matches(monkeypatch, form, dtype, record_property):
+    monkeypatch.setattr(cpu_flash, "is_available", lambda _: form == "cpu-flash")
     (got,) = encode(with_only(monkeypatch, "cpu", form, dtype)[0], 2)
     error, stock_error = (distance(page, stock_output(2)) for page in (got, stock_output(2, dtype)))
     record_property("errors", (error, stock_error))

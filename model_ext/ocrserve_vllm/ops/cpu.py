@@ -1,8 +1,6 @@
 """The CPU's ops: the same arithmetic in pieces that stay in the cache."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,15 +20,11 @@ def forms(device: torch.device, dtype: torch.dtype) -> Forms:
         attend=F.scaled_dot_product_attention,
         max_bias_elements=_MAX_SCORES,
     )
-    attention: dict[str, Callable[..., Any]] = {
-        "cpu-chunked": chunked,
-        "cpu-folded": _folded_attention,
-    }
-    if cpu_flash.is_available(dtype):
-        attention["cpu-flash"] = _flash_attention
+    has_flash = cpu_flash.is_available(dtype)
+    folded = {"cpu-flash": _flash_attention} if has_flash else {"cpu-folded": _folded_attention}
     return {
-        "window_attention": attention,
-        "global_attention": attention,
+        "window_attention": {"cpu-chunked": chunked, **folded},
+        "global_attention": {"cpu-chunked": chunked, **folded},
         "linear_gelu": {"cpu-in-place": _linear_gelu},
         "linear_swiglu": {"cpu-in-place": _linear_swiglu},
     }
@@ -60,7 +54,7 @@ def _folded_attention(
 def _flash_attention(
     qkv: Tensor, padding: Tensor, row_table: Tensor, column_table: Tensor, out: Tensor
 ) -> Tensor:
-    """Folded too, but the scores are never rounded, which halves the error."""
+    """Folded too, and no slower. Its scores are never rounded, which halves the error."""
     window = window_size(row_table)
     query, key, value = windows.partition(qkv, padding, window)
     wide = windows.fold_bias(query, key, row_table, column_table, _VECTOR_ALIGNMENT)

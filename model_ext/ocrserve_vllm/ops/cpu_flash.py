@@ -1,7 +1,7 @@
 """Flash attention in bfloat16 on x86, by the kernel that vLLM ships for its MLA decoders.
 
-torch's own kernel multiplies in float32 unless the CPU has AMX, and so takes about three times
-as long. Both keep the scores in float32.
+On AMD's CPUs torch's own kernel gains nothing from bfloat16, and takes about three times as long.
+Both keep the scores in float32.
 """
 
 import torch

@@ -75,9 +75,10 @@ def test_info_and_vllm_s_metrics(server):
     info = server.client.get("/info").json()
     assert (info["dialect"], info["stand_in"]) == ("granite-docling", False)
     backends = {kernel["backend"] for kernel in info["kernels"]}
-    if info["device"] == "cpu":
-        assert ("cpu-avx2" in backends) is (torch.backends.cpu.get_cpu_capability() == "AVX2")
-        assert ("cpu-flash" in backends) is torch.cpu._is_avx512_bf16_supported()
+    on_cpu = info["device"] == "cpu"
+    is_avx2 = on_cpu and torch.backends.cpu.get_cpu_capability() == "AVX2"
+    assert ("tile_encoder" in {kernel["op"] for kernel in info["kernels"]}) is is_avx2
+    assert ("cpu-flash" in backends) is (on_cpu and torch.cpu._is_avx512_bf16_supported())
     assert "vllm:generation_tokens_total" in server.client.get("/metrics").text
 
 

@@ -14,7 +14,7 @@ from vllm.utils.torch_utils import set_default_torch_dtype
 
 from ocrserve_vllm.idefics3_cpu import SigmoidGelu, tune_encoder
 from ocrserve_vllm.ops import cpu_flash
-from tests.model_ext.subjects import needs_avx512_bf16
+from tests.model_ext.subjects import distance, needs_avx512_bf16
 
 pytestmark = pytest.mark.skipif(not current_platform.is_cpu(), reason="needs vLLM's CPU build")
 
@@ -57,8 +57,7 @@ def features(encoder):
 
 
 def error_of(encoder):
-    wanted = features(encoder_in(torch.float32))
-    return (features(encoder) - wanted).norm() / wanted.norm()
+    return distance(features(encoder), features(encoder_in(torch.float32)))
 
 
 def backends(checks):
@@ -79,6 +78,15 @@ def test_avx2_gets_torchs_product_and_the_sigmoid_form(monkeypatch):
     assert error_of(encoder) < 1e-5
     mlp = encoder.encoder.layers[0].mlp
     assert mlp.fc1.cpu_linear is F.linear and isinstance(mlp.activation_fn, SigmoidGelu)
+    assert mlp.fc1.weight.shape == (256, 128)
+
+
+def test_avx2_keeps_the_exact_gelu(monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    encoder = encoder_in(torch.float32, activation="gelu")
+    exact = encoder.encoder.layers[0].mlp.activation_fn
+    assert tune_encoder(encoder, torch.float32)
+    assert encoder.encoder.layers[0].mlp.activation_fn is exact
 
 
 @pytest.mark.parametrize(
@@ -88,7 +96,11 @@ def test_avx2_gets_torchs_product_and_the_sigmoid_form(monkeypatch):
 def test_other_cpus_keep_vllms_layers(monkeypatch, capability, dtype):
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
     monkeypatch.setattr(cpu_flash, "is_available", lambda _: False)
-    assert tune_encoder(encoder_in(dtype), dtype) == []
+    encoder = encoder_in(dtype)
+    assert tune_encoder(encoder, dtype) == []
+    mlp = encoder.encoder.layers[0].mlp
+    assert not hasattr(mlp.fc1, "skip_weight_relayout")
+    assert mlp.activation_fn.approximate == "tanh"
 
 
 def test_the_switch_for_fused_ops_keeps_vllms_layers(monkeypatch):

@@ -13,15 +13,7 @@ import torch
 
 from benchmarks.encoder_parts import whole_bias_attention
 from ocrserve_vllm.encoder import passes
-from ocrserve_vllm.ops import (
-    Ops,
-    check_ops,
-    compute_dtype,
-    cpu,
-    reference,
-    select_ops,
-    selection,
-)
+from ocrserve_vllm.ops import Ops, check_ops, compute_dtype, cpu, reference, select_ops, selection
 from ocrserve_vllm.ops.samples import Samples, Workload
 from ocrserve_vllm.ops.windows import attend_in_chunks
 from tests.model_ext.faults import with_outlier

@@ -134,3 +134,26 @@ def test_a_bad_kernel_leaves_vllms_attention_and_the_exact_gelu_stays(monkeypatc
     assert (check.op, check.backend) == ("tile_attention", "reference")
     assert reason in check.fallback_reason
     assert list(encoder.modules()) == before
+
+
+@pytest.mark.parametrize(
+    ("dtype", "form", "op"),
+    [
+        (torch.bfloat16, "_linear_gelu", "tile_linear_gelu"),
+        (torch.float32, "SigmoidGelu.forward", "tile_encoder"),
+    ],
+)
+def test_a_wrong_gelu_is_refused_and_leaves_vllms_layers(monkeypatch, dtype, form, op):
+    monkeypatch.setattr(cpu_flash, "is_available", lambda own: own == torch.bfloat16)
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    without_gelu = F.linear if dtype == torch.bfloat16 else lambda _, x: x
+    monkeypatch.setattr(f"ocrserve_vllm.idefics3_cpu.{form}", without_gelu)
+    monkeypatch.setattr(cpu_flash, "attend", lambda query, *_: query)
+    encoder = encoder_in(dtype)
+    mlp = encoder.encoder.layers[0].mlp
+    before = mlp.fc1.quant_method, mlp.activation_fn
+    check = tune_encoder(encoder, dtype)[-1]
+    assert (check.op, check.backend) == (op, "reference")
+    assert "differs from the reference" in check.fallback_reason
+    assert (mlp.fc1.quant_method, mlp.activation_fn) == before
+    assert not hasattr(mlp.fc1, "skip_weight_relayout")

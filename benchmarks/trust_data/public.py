@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,7 +12,7 @@ import pypdfium2
 from benchmarks.trust_data.pages import KnownPage
 from ocrserve.boxes import holds, overlap_across, union
 from ocrserve.document import Block, BlockType, Box, Cell
-from ocrserve.errors import OcrError
+from ocrserve.errors import OcrError, PageError
 from ocrserve.ingest import Source, Target, pages, surveying
 from ocrserve.judge import transcribe
 from ocrserve.table import read_cells, with_cells, write_html
@@ -23,14 +24,15 @@ MISSPELT = ("Paciic", "Pacific")
 
 
 def from_text_layers(folder: Path) -> Iterator[KnownPage]:
-    """The first pages of each PDF."""
+    """The first pages of each PDF, less those that the service cannot draw."""
     for path in sorted(folder.rglob("*.pdf")):
         try:
             count = pages.inspect(Source(path)).page_count
         except OcrError:
             continue
         for number in range(1, min(count, PAGES_PER_PDF) + 1):
-            yield from _known(path, number, [], "--pdfs")
+            with suppress(PageError):
+                yield from _known(path, number, [], "--pdfs")
 
 
 def from_table_labels(folder: Path) -> Iterator[KnownPage]:

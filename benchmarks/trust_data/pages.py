@@ -3,17 +3,19 @@
 import random
 import shutil
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from html import escape
 from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-import pypdfium2
 from PIL import Image, ImageFilter
 
 from benchmarks.trust_data.texts import RIGHT_TO_LEFT, VOCABULARIES, Writer
 from ocrserve.document import Block, BlockType, Cell
+from ocrserve.ingest import Source
+from ocrserve.ingest.pdf import open_pdf
 from ocrserve.table import with_cells
 
 WIDTH, HEIGHT = 794, 1123
@@ -111,7 +113,7 @@ def _block(element: dict) -> Block:
 def scan(page: KnownPage, destination: Path) -> None:
     """At 150 to 300 dpi, up to 2 degrees askew, soft, grainy, unevenly lit and compressed."""
     rng = random.Random(f"{page.path.name} {page.number}")
-    with pypdfium2.PdfDocument(page.path) as document:
+    with closing(open_pdf(Source(page.path))) as document:
         dpi = rng.choice([150, 200, 300])
         image = document[page.number - 1].render(dpi / 72, grayscale=True).to_pil()
     image = image.rotate(rng.uniform(-2, 2), Image.Resampling.BICUBIC, fillcolor=255)

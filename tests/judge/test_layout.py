@@ -111,6 +111,19 @@ def test_labels_keep_their_values_and_the_address_beside_them_stays_whole():
     assert " / ".join(read(lines)).endswith("Kiel / Number: RE-17 / Date: 3.11. / Due: 9")
 
 
+def test_an_invoices_totals_do_not_part_its_amounts_from_their_items():
+    rows = [["Item", "Each", "Sum"], ["Paint", "", "4.00"], ["Lamp", "", "2.00"]]
+    rows += [["Rope", "0.75", "1.50"]]
+    rows += [["", f"{label}:", "7.50"] for label in ("Net", "Total", "Due")]
+    assert read(grid(rows, (0.1, 0.5, 0.7))) == [rows]
+
+
+@pytest.mark.parametrize("lefts", [(0.25, 0.5, 0.7), (0.1, 0.35, 0.6)], ids=["centred", "left"])
+def test_headings_that_stand_beside_their_entries_share_their_columns(lefts):
+    rows = [["Item", "Qty", "Sum"], ["Rope", "1", "1.50"], ["Pump", "2", "7.00"]]
+    assert read(grid(rows[:1], lefts) + grid(rows[1:], (0.1, 0.4, 0.7), 1.5)) == [rows]
+
+
 def test_lists_keep_their_numbers_and_amounts_their_signs():
     printed = ["1. Terms", "5. Fees", "• Rope", "+ 12.50 delivery", "- 45.00 refund", "* p < 0.05"]
     blocks = blocks_from([line(text, 0.1, row) for row, text in enumerate(printed)], 1.0)
@@ -178,6 +191,7 @@ def test_an_indent_starts_a_paragraph():
         (["pages 406-", "415"], "pages 406-415"),
         (["docket FAA–2020–", "0686"], "docket FAA–2020–0686"),
         (["a loss of –", "45"], "a loss of – 45"),
+        (["sur l’ex-", "ploitation"], "sur l’exploitation"),
         (["pre-", "and post-war"], "pre- and post-war"),
         (["a loss of -", "45"], "a loss of - 45"),
         (["请于月底前", "开具发票"], "请于月底前开具发票"),

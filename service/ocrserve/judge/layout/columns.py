@@ -172,7 +172,10 @@ def _parts_columns(before: list[Piece], after: list[Piece], tables: bool) -> boo
     hanging = sum(p.is_marker and edge - p.right < MAX_HANG * p.size for p in before)
     if _labels(left) or hanging > 1:
         return False
-    if _labels(right) and not any(":" in piece.line.text for piece in before):
+    # An invoice's totals are labels too, but stand below its items.
+    bottom = max(piece.bottom for piece in before)
+    beside = [piece for piece in right if piece.top < bottom]
+    if _labels(beside) and not any(":" in piece.line.text for piece in before):
         return not _labels(before)  # An address beside an invoice's number and date.
     match _is_prose(left), _is_prose(right):
         case True, True:

@@ -168,18 +168,26 @@ def _assign_columns(grid: list[list[_Entry]]) -> int:
             entry.last = end - 1
             if entry.first == entry.last:
                 users[entry.first].add(number)
-    # A heading that is set left, over numbers that are set right, is no column of its own.
-    # Nor is a place where one row has an entry and most rows span it.
+    # A place where one row has an entry and most rows span it is no column of its own.
     spanned = Counter(at for row in grid for e in row for at in range(e.first, e.last))
-    places = [0]
+    places, halves = [0], set(_halves(users))
     for at, (before, after) in enumerate(pairwise(users)):
-        heading = before == {0} and 0 not in after
         stray = min(len(before), len(after)) <= 1 and 2 * spanned[at] > len(grid)
-        places.append(places[-1] + (not heading and not stray))
+        places.append(places[-1] + (at not in halves and not stray))
     for entries in grid:
         for entry in entries:
             entry.first, entry.last = places[entry.first], places[entry.last]
     return places[-1] + 1
+
+
+def _halves(users: list[set[int]]) -> Iterator[int]:
+    """The places that make one column with the next: one has its heading, the other its entries.
+
+    A heading is set left of numbers that are set right, or centred over words that are set left.
+    """
+    kinds = "".join("H" if rows == {0} else "." if 0 in rows else "E" for rows in users)
+    for pairs in re.finditer(r"(?<![EH])(?:EH)+(?![EH])|HE", kinds):
+        yield from range(*pairs.span(), 2)
 
 
 def _parted(entry: _Entry, touched: Callable[[_Entry], tuple[int, int]]) -> list[_Entry]:

@@ -13,7 +13,8 @@ SOFT_HYPHEN, EN_DASH = "\u00ad", "–"
 HYPHENS = "-‐" + SOFT_HYPHEN
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _COMPOUND = re.compile(r"(?<!\w)\w++(?:-\w++)+")
-_PLAIN_WORD = re.compile(r"\W*[^\W\d_]+")
+_PLAIN_WORD = re.compile(r"\W*(?:\w+['’])?[^\W\d_]+")
+"""It may follow an elided word, as in "l'exemple"."""
 _AFTER_OPEN_HYPHEN = {"and", "or", "und", "oder", "bzw.", "och", "og"}
 """As in "pre- and post-war"."""
 

@@ -1,7 +1,7 @@
 """Misses and false alarms of the judge, with no engine.
 
-    python -m benchmarks.trust [--pages 48] [--pdfs FOLDER] [--tables FOLDER] [--answers FOLDER]
-                               [--scans FOLDER] [--sweep]
+    python -m benchmarks.trust [--pages 48] [--reports 0] [--pdfs FOLDER] [--tables FOLDER]
+                               [--answers FOLDER] [--scans FOLDER] [--sweep]
 
 Pages with known text are judged as they are and as degraded scans: with their right answer, and
 with each fault planted in it. Generated pages need Chromium. A page of `--pdfs` takes its right
@@ -37,6 +37,7 @@ from benchmarks.trust_data.pages import KnownPage, generate, scan
 from benchmarks.trust_data.planting import NUMBER
 from benchmarks.trust_data.public import from_table_labels, from_text_layers
 from benchmarks.trust_data.recorded import outcomes, plain_letters
+from benchmarks.trust_data.reports import REPORTS
 from benchmarks.trust_data.scans import labelled_rows, labelled_scans
 from benchmarks.trust_data.texts import UNKNOWN_TO_THE_LINE_READER
 from ocrserve.dialects import DIALECTS
@@ -248,6 +249,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--pages", type=int, default=48, help="generated pages")
+    parser.add_argument("--reports", type=int, default=0, help="generated pages of tight tables")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=4, help="of each fault on each page")
     parser.add_argument("--pdfs", type=Path, help="a folder of born-digital PDFs")
@@ -259,6 +261,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         known = list(generate(arguments.pages, Path(folder), arguments.seed))
+        known += generate(arguments.reports, Path(folder), arguments.seed, REPORTS)
         known += from_text_layers(arguments.pdfs) if arguments.pdfs else ()
         known += from_table_labels(arguments.tables) if arguments.tables else ()
         with ProcessPoolExecutor(arguments.workers) as pool:

@@ -2,7 +2,7 @@
 
 import random
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from html import escape
@@ -13,10 +13,10 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from benchmarks.trust_data.texts import RIGHT_TO_LEFT, VOCABULARIES, Writer
-from ocrserve.document import Block, BlockType, Cell
+from ocrserve.document import Block, BlockType
 from ocrserve.ingest import Source
 from ocrserve.ingest.pdf import open_pdf
-from ocrserve.table import with_cells
+from ocrserve.table import read_cells, with_cells
 
 WIDTH, HEIGHT = 794, 1123
 FONTS = ("DejaVu Serif", "Liberation Serif", "DejaVu Sans", "Liberation Sans")
@@ -33,8 +33,7 @@ LAYOUT = """() => [...document.querySelectorAll('h1, h2, p, table')].map(element
     if (text[at] !== ' ' && place.top > last + place.height / 2) lines.push(''), last = place.top;
     lines[lines.length - 1] += text[at];
   }
-  const rows = [...element.rows ?? []].map(row => [...row.cells].map(cell => cell.textContent));
-  return {tag: element.tagName, box: [left, top, right, bottom], lines, rows};
+  return {tag: element.tagName, box: [left, top, right, bottom], lines, html: element.outerHTML};
 })"""
 
 
@@ -48,25 +47,39 @@ class KnownPage:
     lines: tuple[tuple[str, ...], ...]
     """For each block, its text as the printed lines part it."""
     origin: str = ""
-    """The option that gave a page which was not generated."""
+    """The option that gave the page, unless it is a generated statement."""
 
 
-def generate(count: int, folder: Path, seed: int) -> Iterator[KnownPage]:
+@dataclass(frozen=True)
+class Design:
+    origin: str
+    languages: tuple[str, ...]
+    html: Callable[[str, random.Random], str]
+
+
+def generate(
+    count: int, folder: Path, seed: int, design: Design | None = None
+) -> Iterator[KnownPage]:
+    """Statements, unless another `design` is given."""
     if not count:
         return
     from playwright.sync_api import sync_playwright
 
+    design = design or Design("", LANGUAGES, _html)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         tab = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
-        for index, language in enumerate(islice(cycle(LANGUAGES), count)):
-            tab.set_content(_html(language, random.Random(f"{seed} {index}")))
+        for index, language in enumerate(islice(cycle(design.languages), count)):
+            rng = random.Random(f"{seed} {index}")
+            tab.set_content(design.html(language, rng))
+            while tab.evaluate("document.body.scrollWidth") > WIDTH:
+                tab.set_content(design.html(language, rng))
             while tab.evaluate("document.body.offsetHeight") > HEIGHT:
-                tab.evaluate("[...document.querySelectorAll('h2, p')].pop().remove()")
-            path, found = folder / f"{language}-{index}.pdf", tab.evaluate(LAYOUT)
+                tab.evaluate("[...document.querySelectorAll('h2, p, table')].pop().remove()")
+            path, found = folder / f"{language}-{index}{design.origin}.pdf", tab.evaluate(LAYOUT)
             tab.pdf(path=path, width=f"{WIDTH}px", height=f"{HEIGHT}px", print_background=True)
             lines = tuple(tuple(element["lines"]) for element in found)
-            yield KnownPage(path, 1, language, tuple(map(_block, found)), lines)
+            yield KnownPage(path, 1, language, tuple(map(_block, found)), lines, design.origin)
 
 
 def _html(language: str, rng: random.Random) -> str:
@@ -103,10 +116,8 @@ def _table(write: Writer, rng: random.Random) -> str:
 def _block(element: dict) -> Block:
     left, top, right, bottom = element["box"]
     boxes = ((left / WIDTH, top / HEIGHT, right / WIDTH, bottom / HEIGHT),)
-    if element["rows"]:
-        rows = enumerate(element["rows"])
-        cells = [Cell(r, c, text=text) for r, row in rows for c, text in enumerate(row)]
-        return with_cells(Block(BlockType.TABLE, "", boxes), cells)
+    if element["tag"] == "TABLE":
+        return with_cells(Block(BlockType.TABLE, "", boxes), read_cells(element["html"]))
     return Block(TYPES[element["tag"]], "".join(element["lines"]), boxes)
 
 

@@ -3,14 +3,16 @@
 import pytest
 
 from ocrserve.judge import judge
-from tests.judge.printed import LAYER, READER, contents, findings, line, rows, table, witness
+from ocrserve.judge.pairing import Baselines
+from ocrserve.similarity import letters
+from tests.judge.printed import LAYER, READER, contents, findings, grid, line, rows, table, witness
 
 pytestmark = pytest.mark.parametrize("source", [LAYER, READER])
 
 
-def typeset(printed, source, columns=(0, 22, 44), row_gap=0.5):
+def typeset(printed, source, columns=(0, 22, 44), row_gap=0.5, top=0):
     """The lines of cells that wrap at each `|`, and the cells' texts."""
-    lines, top = [], 0
+    lines = []
     for row in printed:
         for cell, column in zip(row, columns, strict=False):
             parts = enumerate(filter(None, cell.split("|")))
@@ -34,6 +36,51 @@ def test_headings_with_the_same_words_keep_their_own_lines(source, headings):
     assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, [])
     lefts = [cell.box[0] for cell in verdict.blocks[0].cells]
     assert lefts[:3] == pytest.approx(lefts[3:6])
+
+
+def tight_headings(source):
+    """Three times two headings, set so close that their lines run together."""
+    lines = [line("Dose", 1.6, 0, source), line(" ".join(["weight  total"] * 3), 1.6, 8, source)]
+    lines += [line("Share", 0, 16 + 14 * at, source) for at in range(3)]
+    lines += [line("Body", 0.8, 8, source), line("of", 0.8, 44, source)]
+    lines += [line("of    Body", 0.8, column, source) for column in (16, 30)]
+    body = [[f"{100 * row + at}" for at in range(11, 18)] for row in (1, 2)]
+    lines += grid(body, 3, (0, 8, 16, 22, 30, 36, 44), source=source)
+    return lines, [["Dose", *["Body weight", "Share of total"] * 3], *body]
+
+
+def test_headings_whose_lines_run_together_get_the_words_above_their_columns(source):
+    lines, printed = tight_headings(source)
+    verdict = judge([table(printed, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, [])
+    lefts = [cell.box[0] for cell in verdict.blocks[0].cells]
+    assert lefts[:7] == pytest.approx(lefts[7:14])
+
+
+def test_such_headings_in_each_others_columns_do_not_pass(source):
+    lines, printed = tight_headings(source)
+    written = [["Dose", *["Share of total", "Body weight"] * 3], *printed[1:]]
+    verdict = judge([table(written, lines)], witness(lines), True)
+    assert verdict.flagged or rows(verdict.blocks[0]) == printed
+
+
+def test_two_tables_with_the_same_headings_need_no_boxes(source):
+    head = ["Country|of origin", "Exports|(n)", "Imports|(n)"]
+    first, one = typeset([head, ["Spain", "79.5", "177.0"], ["Italy", "114.6", "296.1"]], source)
+    second, other = typeset(
+        [head, ["Spain", "12.3", "45.8"], ["Italy", "7.2", "9.4"]], source, top=9
+    )
+    verdict = judge([table(one, []), table(other, [])], witness(first, second), True)
+    assert ([rows(block) for block in verdict.blocks], findings(verdict)) == ([one, other], [])
+    paired, _ = Baselines(first + second).pair([list(map(letters, row)) for row in other])
+    assert paired[0][1] == second[0].box[1]
+
+
+def test_years_on_different_lines_of_the_headings_are_no_joined_rows(source):
+    head = ["Country|of origin|by sea", "Exports|2019", "Share of|all goods|2019"]
+    lines, printed = typeset([head, ["Spain", "79.5", "17.0"], ["Italy", "114.6", "29.1"]], source)
+    verdict = judge([table(printed, lines)], witness(lines), True)
+    assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, [])
 
 
 STANDARDS = [

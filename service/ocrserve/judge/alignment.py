@@ -4,12 +4,13 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from ocrserve.boxes import gap, height
 from ocrserve.document import Block
+from ocrserve.judge.dealing import dealt
 from ocrserve.judge.housing import Housing
 from ocrserve.judge.leftovers import Leftovers
 from ocrserve.judge.passages import (
@@ -53,6 +54,7 @@ class Alignment:
         # What a reader cannot vouch for gets only what the rest leaves over.
         self._placer.place(self._runs([line for line in witness.lines if line.trusted]))
         self._placer.place(self._runs([line for line in witness.lines if not line.trusted]))
+        self._placer.spots |= dealt(regions, self._placer.spots, chain(*self._words.values()))
         self._match_placed()
         self.leftovers = Leftovers(self.passages, set(self.matches))
         housing = Housing(blocks, self.passages, self._words, self._placer, self.matches)

@@ -6,6 +6,7 @@ from itertools import groupby, pairwise
 
 from ocrserve.judge.passages import Passage, Printed, key_of
 from ocrserve.judge.rows import printed_rows
+from ocrserve.similarity import is_value
 from ocrserve.witness import Line
 
 Row = list[tuple[Passage, list[Printed]]]
@@ -24,19 +25,20 @@ def merged_cells(found: Mapping[Passage, Sequence[Printed]]) -> list[Passage]:
     return [cell for cell, count in (labels | amounts).items() if count > cell.place.row_span]
 
 
-def _is_an_amount(words: list[Printed]) -> bool:
-    return key_of(words).isdigit() and not words[0].is_bracketed
+def _is_an_amount(cell: Passage, words: list[Printed]) -> bool:
+    """A number among a cell's words, such as a heading's year, is none."""
+    return key_of(words).isdigit() and not words[0].is_bracketed and is_value(key_of(cell.tokens))
 
 
 def _label(row: Row) -> Passage | None:
     """The cell before the row's first number, if that is an amount."""
-    for (before, _), (_, words) in pairwise(row):
+    for (before, _), (cell, words) in pairwise(row):
         if key_of(words).isdigit():
-            return before if _is_an_amount(words) else None
+            return before if _is_an_amount(cell, words) else None
     return None
 
 
 def _amounts(row: Row) -> list[Passage]:
     """One that has the baseline to itself may be part of a list in its cell."""
-    cells = {cell: _is_an_amount(words) for cell, words in row}
+    cells = {cell: _is_an_amount(cell, words) for cell, words in row}
     return [cell for cell, is_an_amount in cells.items() if is_an_amount and len(cells) > 1]

@@ -38,26 +38,30 @@ class Baselines:
     def pair(self, written: Sequence[Sequence[str]]) -> tuple[dict[int, Box], float]:
         """The print of each row of keys, by the pairing in order that is most alike in all.
 
-        A row whose cells wrap takes several baselines, and no baseline serves two rows.
+        A row whose cells wrap takes several baselines, and no baseline serves two rows. Print that
+        lies between two rows costs its height, so that a like table elsewhere lends none.
         The number is the sum of the pairs' likenesses, where 0 is chance and 1 the same letters.
         """
         if not written or not self._boxes:
             return {}, 0.0
-        gains = list(self._gains(written))
-        best = np.zeros((len(written) + 1, len(self._boxes) + 1))
+        # Each score includes its depth on the page, which only a paired baseline earns back.
+        depth = np.maximum.accumulate([0, *(box[3] for box in self._boxes)])
+        gains = [gain + depth[n:] - depth[:-n] for n, gain in enumerate(self._gains(written), 1)]
+        best = np.tile(depth, (len(written) + 1, 1))
         for row, (before, after) in enumerate(pairwise(best)):
             after[:] = before
             for length, gain in enumerate(gains, 1):
                 np.maximum(after[length:], before[:-length] + gain[row], out=after[length:])
             np.maximum.accumulate(after, out=after)
-        pairs, stop = {}, len(self._boxes)
+        merits = best[-1] - depth
+        pairs, stop = {}, int(merits.argmax())
         for row in reversed(range(len(written))):
             stop = int(np.searchsorted(best[row + 1], best[row + 1, stop]))
             if best[row + 1, stop] > best[row, stop]:
                 ways = zip(gains, reversed(range(stop)), strict=False)
                 _, start = max((best[row, at] + gain[row, at], at) for gain, at in ways)
                 pairs[row], stop = union(self._boxes[start:stop]), start
-        return pairs, best[-1, -1]
+        return pairs, merits.max()
 
     def _gains(self, written: Sequence[Sequence[str]]) -> Iterator[np.ndarray]:
         """Each row against each baseline, then each two in a row, and so on while a row gains."""

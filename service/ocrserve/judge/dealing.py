@@ -1,0 +1,77 @@
+"""Deals the words of a table's row to its cells by where they are printed.
+
+Wrapped headings share words, and a printed line can run across several of them. So the text alone
+does not tell which cell a word is from, but the cells' order does.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby, pairwise
+
+from ocrserve.boxes import centre, union
+from ocrserve.judge.passages import Passage, Printed, Token, extent
+from ocrserve.judge.placing import Spots
+from ocrserve.judge.regions import Regions
+from ocrserve.judge.strips import Strips
+
+_WAYS = 1, -1
+"""A table runs to the right or to the left."""
+
+Prints = dict[Token, Printed]
+
+
+def dealt(regions: Regions, placed: Spots, words: Iterable[Printed]) -> Spots:
+    """New spots for the words of each row that a deal puts in the order of its cells."""
+    rows = [row for row in _rows(regions.of) if any(len(cell.tokens) > 1 for cell in row)]
+    if not rows:
+        return {}
+    found = {(offset, word.key): word for word, offset in placed.items()}
+    taken = {at for offset, key in found for at in range(offset, offset + len(key))}
+    loose = Strips((word.box, word) for word in words if word not in placed)
+    spots: Spots = {}
+    for row in rows:
+        tokens = [token for cell in row for token in cell.tokens]
+        own = {token: word for token in tokens if (word := found.get((token.offset, token.key)))}
+        tokens = [t for t in tokens if t in own or taken.isdisjoint(range(*extent([t])))]
+        if len(own) == len(tokens) and any(_in_order(own, way) for way in _WAYS):
+            continue
+        lowest = max(row, key=lambda cell: cell.place.row)
+        near = loose.within(union(regions.of[lowest].near))
+        printed = [*own.values(), *(word for word in near if word not in spots)]
+        deals = ((own | _deal(tokens, printed, way), way) for way in _WAYS)
+        for token, word in next((deal for deal, way in deals if _in_order(deal, way)), {}).items():
+            found[token.offset, token.key], spots[word] = word, token.offset
+    return spots
+
+
+def _rows(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
+    """A tall cell is in each row that it spans."""
+    row: list[Passage] = []
+    cells = (passage for passage in passages if passage.cell)
+    for (table, number), group in groupby(cells, key=lambda cell: (cell.block, cell.place.row)):
+        tall = (c for c in row if c.block == table and c.place.row + c.place.row_span > number)
+        row = sorted([*tall, *group], key=lambda cell: cell.place.column)
+        yield row
+
+
+def _deal(tokens: Iterable[Token], words: Iterable[Printed], way: int) -> Prints:
+    """Only of the words that are printed as often as they are written."""
+    written, printed = defaultdict(list), defaultdict(list)
+    for token in tokens:
+        written[token.key].append(token)
+    for word in sorted(words, key=lambda word: way * centre(word.box)[0]):
+        printed[word.key].append(word)
+    deal: Prints = {}
+    for key in (key for key, equal in written.items() if len(equal) == len(printed[key])):
+        pairs = zip(written[key], printed[key], strict=True)
+        for _, group in groupby(pairs, key=lambda pair: pair[0].passage):
+            hand = dict(group)
+            as_read = sorted(hand.values(), key=lambda word: (word.line.box[1], word.index))
+            deal.update(zip(hand, as_read, strict=True))
+    return deal
+
+
+def _in_order(prints: Prints, way: int) -> bool:
+    """No cell has a word beyond one of the next cell's."""
+    places = sorted((t.passage.place.column, way * centre(w.box)[0]) for t, w in prints.items())
+    return all(one <= other for (_, one), (_, other) in pairwise(places))

@@ -15,7 +15,7 @@ def _html(language: str, rng: random.Random) -> str:
     write = Writer(language, rng)
     rule = rng.choice(["border: 1px solid", "border-bottom: 1px solid #888", "", ""])
     values, heights = rng.choice(["end", "center"]), ["top", "middle", "bottom"]
-    return f"""<style>
+    return f"""<!doctype html><style>
         body {{ margin: 0; padding: 60px }}
         body {{ font: {rng.randint(10, 13)}px/1.25 "{rng.choice(FONTS)}" }}
         table {{ width: {rng.choice([50, 70, 85, 100])}%; border-collapse: collapse }}

@@ -31,3 +31,7 @@ def likeness(one: str, other: str) -> float:
 def is_value(key: str) -> bool:
     """Mostly digits."""
     return 2 * sum(map(str.isdigit, key)) >= len(key) > 0
+
+
+def is_currency_sign(text: str) -> bool:
+    return len(text) == 1 and unicodedata.category(text) == "Sc"

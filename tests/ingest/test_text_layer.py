@@ -171,6 +171,12 @@ def test_justified_and_spaced_lines_stay_whole(read):
     assert found == [LINE, "and only four words", LINE, "NOTICE TO MARINERS"]
 
 
+def test_a_last_rows_letters_are_no_spaced_word(read):
+    cells = [text(mark, (100 + 30 * at, y)) for at, mark in enumerate("CAB") for y in (700, 684)]
+    found = texts(read(b"".join(cells) + text(LINE, (72, 668))))
+    assert " ".join(found).split() == [*"CABCAB", *LINE.split()]
+
+
 def test_a_filled_field_is_a_line_every_time(store):
     made = document(text("Name:", (30, 615)))
     field = Dictionary(Subtype=Name.Widget, FT=Name.Tx, T="name", V="Odalys Verhoek", F=4)

@@ -46,15 +46,30 @@ def as_written(*groups):
     [
         (["Bill to:"], ["Ship to:"]),
         (["Guest name"], ["Date: 31/12/2017"]),
+        (["Harbour Supplies"], ["Date 31.12.2017"]),
+        (["Southport"], ["PO 4711-0815"]),
+        (["港口供应公司"], ["日期 2017-12-31"]),
         (["Invoice: twelve"], ["NL50INGB0683251309"]),
         (["Harbour Supplies", "12 Quay Street", "Southport"], ["31/12/2017"]),
         (["growth:", "which the next part of", "this report explains"], ["and"]),
     ],
-    ids=["two labels", "a labelled value", "a label with a value", "an address", "a paragraph"],
+    ids=[
+        "two labels",
+        "a labelled value",
+        *(f"a value with {label} before it" for label in ("a word", "capitals", "Chinese")),
+        "a label with a value",
+        "an address",
+        "a paragraph",
+    ],
 )
 def test_neighbours_that_are_no_label_and_value_stay_apart(left, right):
     written, judged = as_written(paragraph(left), paragraph(right, column=40))
     assert judged == written
+
+
+def test_a_currencys_code_is_no_label_of_its_amount():
+    _, judged = as_written(paragraph(["Total"]), paragraph(["EUR 4,568.08"], column=40))
+    assert judged == ["Total EUR 4,568.08"]
 
 
 def test_value_stays_under_its_own_label():

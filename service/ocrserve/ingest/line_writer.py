@@ -78,7 +78,8 @@ class LineWriter:
         gaps = [(b.left - a.right) / min(a.em, b.em) for a, b in pairwise(runs)]
         singles = sum(len(run.members) == 1 and self._raw(run)[0].isalpha() for run in runs)
         # A heading in spaced letters falls apart into many runs, most of them single letters.
-        tracking = median(gaps) if singles > max(len(runs) / 2, 2) else 0
+        # Letters that are more than an em apart are a table's entries.
+        tracking = median(gaps) if singles > max(len(runs) / 2, 2) and min(gaps) < 1 else 0
         groups = [runs[:1]]
         for gap, (before, after) in zip(gaps, pairwise(runs), strict=True):
             # Italics and tight setting can close the gap of a space.

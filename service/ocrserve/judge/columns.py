@@ -63,7 +63,7 @@ def printed_columns(found: Mapping[Passage, Box], column_count: int) -> dict[Pas
         headings = set()
     stacks = list(_stacks(plain, found))
     steps = [other[0].place.column - one[0].place.column for one, other in pairwise(stacks)]
-    if 2 * sum(step < 0 for step in steps) > len(steps):
+    if sum(step < 0 for step in steps) > sum(step > 0 for step in steps):
         stacks.reverse()  # The table runs from right to left.
     written = [next((c.place.column for c in stack if c in headings), None) for stack in stacks]
     in_order = iter(sorted(column for column in written if column is not None))

@@ -1,7 +1,7 @@
 """Deals the words of a table's row to its cells by where they are printed.
 
-Wrapped headings share words, and a printed line can run across several of them. So the text alone
-does not tell which cell a word is from, but the cells' order does.
+Cells share words, and a printed line can run across several of them. So the text alone does not
+tell which cell a word is from, but the cells' order does.
 """
 
 from collections import defaultdict
@@ -22,8 +22,7 @@ Prints = dict[Token, Printed]
 
 def dealt(regions: Regions, placed: Spots, words: Iterable[Printed]) -> Spots:
     """New spots for the words of each row that a deal puts in the order of its cells."""
-    rows = [row for row in _rows(regions.of) if any(len(cell.tokens) > 1 for cell in row)]
-    if not rows:
+    if not (rows := list(_rows(regions.of))):
         return {}
     found = {(offset, word.key): word for word, offset in placed.items()}
     taken = {at for offset, key in found for at in range(offset, offset + len(key))}

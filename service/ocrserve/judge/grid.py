@@ -21,7 +21,7 @@ from ocrserve.boxes import (
 from ocrserve.document import Box, Cell
 from ocrserve.judge.columns import printed_columns, with_twins_in_order
 from ocrserve.judge.kinds import is_one_letter
-from ocrserve.judge.lost_rows import LostRow
+from ocrserve.judge.lost_rows import LostRow, anchors
 from ocrserve.judge.passages import Passage, key_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows, reaches_into, sticks_out_of
@@ -168,6 +168,13 @@ class Grid:
     def cell_at(self, row: int | None, box: Box) -> Passage | None:
         return None if row is None else self._at.get((row, self.column_at(box)))
 
+    def beside(self, passage: Passage) -> tuple[str, str]:
+        """The texts of the cells before and after it."""
+        cell = passage.place
+        places = (cell.row, cell.column - 1), (cell.row, cell.column + cell.column_span)
+        before, after = (self._at[at].text if at in self._at else "" for at in places)
+        return before, after
+
     @property
     def columns(self) -> Iterable[Box]:
         return self._columns.values()
@@ -287,7 +294,7 @@ class Grid:
             lost_row.lines += self._signs.within(grown((left, top, right, bottom), bottom - top, 0))
             ordered = (line for printed in printed_rows(lost_row.lines) for line in printed)
             lost_row.lines = [part for line in ordered for part in self._by_column(line)]
-            lost_row.columns = [self._first_column(line.box) for line in lost_row.lines]
+            lost_row.columns = [self._first_column(box) for box in anchors(lost_row.lines)]
         return cells, list(lost.values())
 
     def is_an_amount(self, line: Line) -> bool:
@@ -361,11 +368,12 @@ class Grid:
         return {self.column_at(part.box) for line in row for part in self._by_column(line)}
 
     def _by_column(self, line: Line) -> list[Line]:
-        """A value that is printed close to the cell before it comes in one line with that."""
+        """A value that is printed close to the cell beside it comes in one line with that."""
         starts = [
             word.index
             for before, word in pairwise(printed_words(line))
-            if is_value(word.key) and self.column_at(word.box) != self.column_at(before.box)
+            if is_value(word.key) or is_value(before.key)
+            if self.column_at(word.box) != self.column_at(before.box)
         ]
         spans = pairwise([0, *starts, len(line.words)])
         return [part_of(line, range(*span)) for span in spans] if starts else [line]

@@ -102,7 +102,10 @@ class Housing:
     def _matched_words(self, passage: Passage) -> list[Printed]:
         matches = dict.fromkeys(filter(None, map(self._matches.get, passage.tokens)))
         own = (match for match in matches if match.tokens[0].passage is match.tokens[-1].passage)
-        return [word for match in own for word in match.words]
+        words = [word for match in own for word in match.words]
+        # A part of a cell can match illegible print by chance.
+        by_chance = not any(word.line.trusted for word in words) and self._differs(passage)
+        return [] if by_chance else words
 
     def _own_boxes(self, block: int) -> tuple[Box, ...]:
         """A box that several blocks share says nothing of any one of them."""

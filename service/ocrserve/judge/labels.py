@@ -11,13 +11,15 @@ from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.passages import Passage
 from ocrserve.judge.rows import lines_under, printed_rows
 from ocrserve.judge.verdict import Finding, Verdict
-from ocrserve.similarity import is_value, letters
+from ocrserve.similarity import UNSPACED, is_value, letters
 from ocrserve.witness import Line
 
 LONGEST_LABEL = 40
 """In letters. A longer line is prose, and what is beside it is another column."""
 
 _LABELLED = re.compile(r"\D[:：](?!//)")
+_OPENS_WITH_A_WORD = re.compile(rf"(?![A-Z]{{3}} [\d,.' ]+$)[^\W\d]+\.? |[{UNSPACED}]{{2}}")
+"""Which is its label, as in `Date 07.03.2026`. A currency's code is none."""
 
 
 def join_labels(alignment: Alignment) -> list[Block]:
@@ -118,7 +120,8 @@ def _is_pair(label: Line, value: Line) -> bool:
         return False
     if _LABELLED.search(value.text):
         return False
-    return label.is_label or (is_value(other) and not _LABELLED.search(label.text))
+    is_bare = is_value(other) and not _OPENS_WITH_A_WORD.match(value.text)
+    return label.is_label or (is_bare and not _LABELLED.search(label.text))
 
 
 def _are_labels(block: Sequence[Line], values: Mapping[Line, Line]) -> bool:

@@ -21,12 +21,13 @@ _UNITS = frozenset("%‰$€£¥")
 
 
 def misread_number(
-    match: Match, signs: Strips[Line], own_lines: Sequence[Line]
+    match: Match, signs: Strips[Line], own_lines: Sequence[Line], beside: tuple[str, str]
 ) -> list[Token] | None:
     """The model's pieces that must give way to the match's words, if they are another number.
 
     `signs` are the lines that have no letters, as a column of dollar signs has not.
     `own_lines` are the passage's, of which the one above may end with the number's sign.
+    `beside` are the texts of the cells before and after it.
     """
     tokens, words = match.tokens, match.words
     passage, line, exact = tokens[0].passage, words[0].line, is_exact(words)
@@ -37,6 +38,7 @@ def misread_number(
     # Over two lines, a number is a fraction, or has been broken anywhere.
     if words[-1].line is not line or not _NUMBER.search(ours):
         return None
+    theirs = _without_neighbours_units(theirs, ours, beside)
     following = _text(line, range(words[-1].index + 1, words[-1].index + 2))
     # In a table, it may be the next cell's.
     theirs += following if following in _UNITS and not passage.cell else ""
@@ -54,6 +56,14 @@ def misread_number(
     if invented or _lacks(printed, ours, exact):
         return sorted([*tokens, *invented], key=lambda piece: piece.index)
     return None
+
+
+def _without_neighbours_units(theirs: str, ours: str, beside: tuple[str, str]) -> str:
+    """Accounts set a `$` at its column's left edge, where it can touch the amount before."""
+    before, after = beside[0][-1:], beside[1][:1]
+    if before in _UNITS and not ours.startswith(before):
+        theirs = theirs.removeprefix(before)
+    return theirs.removesuffix(after) if after in _UNITS and not ours.endswith(after) else theirs
 
 
 def _text(line: Line, span: range) -> str:

@@ -178,7 +178,7 @@ def box_of(words: Iterable[Printed]) -> Box:
 def with_signs(words: Sequence[Printed]) -> range:
     """The indices of these words of one line, and of the signs that follow or open it."""
     texts = [word.text for word in words[0].line.words]
-    first, stop = words[0].index, words[-1].index + 1
+    first, stop = min(w.index for w in words), max(w.index for w in words) + 1
     while stop < len(texts) and not letters(texts[stop]):
         stop += 1
     return range(first if any(map(letters, texts[:first])) else 0, stop)

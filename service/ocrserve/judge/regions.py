@@ -8,9 +8,11 @@ from itertools import groupby
 
 from ocrserve.boxes import WHOLE_PAGE, area, grown, height, holds, union, width
 from ocrserve.document import Box
+from ocrserve.judge.finder import Finder
 from ocrserve.judge.pairing import Baselines
 from ocrserve.judge.passages import Passage, extent, key_of
 from ocrserve.judge.strips import Strips
+from ocrserve.similarity import letters
 from ocrserve.witness import Line, Witness
 
 BOX_MARGIN = 0.015
@@ -49,7 +51,7 @@ def with_margin(box: Box, witness: Witness) -> Box:
 
 class Regions:
     def __init__(self, passages: Sequence[Passage], witness: Witness) -> None:
-        self._witness = witness
+        self._passages, self._witness = passages, witness
         self.of: dict[Passage, ExpectedRegion] = {}
         copies = set(_copies(passages))
         for _, group in groupby(passages, key=lambda passage: passage.block):
@@ -83,7 +85,15 @@ class Regions:
 
     @cached_property
     def _page(self) -> Baselines:
-        return Baselines(self._witness.lines)
+        """Without the lines that are only in the reading's text, as a column beside a table is."""
+        texts, cells = (
+            Finder("".join(key_of(p.tokens) for p in self._passages if bool(p.cell) is is_cell))
+            for is_cell in (False, True)
+        )
+        keys = ((line, letters(line.text)) for line in self._witness.lines)
+        return Baselines(
+            o for o, key in keys if not key or cells.places(key) or not texts.places(key)
+        )
 
     @cached_property
     def _lines(self) -> Strips[Line]:

@@ -94,7 +94,9 @@ class Arbiter:
             passage = tokens[0].passage
             plain = passage is tokens[-1].passage and not any(token.maths for token in tokens)
             lines = self._alignment.lines.get(passage, ())
-            if plain and (misread := misread_number(match, signs, lines)):
+            grid = self._alignment.grids.get(passage.block)
+            beside = grid.beside(passage) if grid else ("", "")
+            if plain and (misread := misread_number(match, signs, lines, beside)):
                 difference = Difference(passage, misread, words, None, None)
                 if self.vouches(passage, words):
                     yield Case(difference, self._rule_changed(difference))

@@ -1,7 +1,6 @@
 """Finds the rows that form a grid, and gives them their cells."""
 
 import re
-import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -21,6 +20,7 @@ from ocrserve.judge.layout.pieces import (
     gap_between,
 )
 from ocrserve.judge.layout.text import joined
+from ocrserve.similarity import is_currency_sign
 
 MAX_ROW_GAP = 3
 MAX_WRAP_GAP = 0.7
@@ -96,9 +96,8 @@ def _entries(row: Row) -> list[_Entry]:
 
 
 def _belongs_to(entry: list[Piece], piece: Piece) -> bool:
-    text = entry[0].line.text
     # Accounts set the currency sign at the far left of its amount's cell.
-    sign = len(entry) == len(text) == 1 and unicodedata.category(text) == "Sc"
+    sign = len(entry) == 1 and is_currency_sign(entry[0].line.text)
     amount = sign and not piece.line.text[:1].isalpha()
     return amount or piece.left - entry[-1].right < MIN_GUTTER * piece.size
 

@@ -1,50 +1,19 @@
 """The column in which each of a table's cells is printed, whichever one the model wrote it in."""
 
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 
-from ocrserve.boxes import overlap_across, overlap_down, width
+from ocrserve.boxes import overlap_across, width
 from ocrserve.document import Box
 from ocrserve.judge.passages import Passage, key_of
 from ocrserve.similarity import is_value
-
-
-def with_twins_in_order(found: Mapping[Passage, Box]) -> dict[Passage, Box]:
-    """Equal cells of one row, such as repeated headings, may each have found the other's print."""
-    groups = {cell: (cell.place.row, key_of(cell.tokens)) for cell in found}
-    boxes = {group: found[cell] for cell, group in groups.items() if cell.place.row_span == 1}
-    # A tall cell is printed beside any of its rows, and its twin is in that one.
-    for cell, (first, key) in groups.items():
-        rows = [(row, key) for row in range(first, first + cell.place.row_span)]
-        nearness = {row: overlap_down(boxes[row], found[cell]) for row in rows if row in boxes}
-        groups[cell] = max(nearness, key=nearness.__getitem__, default=rows[0])
-    return _in_order(found, groups)
-
-
-def have_swapped(found: Mapping[Passage, Box], differing: Container[Passage]) -> bool:
-    """Cells that were found only by some of their words lie in each other's places."""
-    return _in_order(found, {cell: cell.place.row for cell in found if cell in differing}) != found
 
 
 def open_alike(cells: Iterable[Passage]) -> bool:
     """One heading is the start of another, as `No.` is of `No. of`, and so fits both prints."""
     headings = sorted([token.key for token in cell.tokens] for cell in cells if not cell.place.row)
     return any(other[: len(one)] == one for one, other in pairwise(headings))
-
-
-def _in_order(found: Mapping[Passage, Box], groups: Mapping[Passage, object]) -> dict[Passage, Box]:
-    """The cells of each group take its boxes in the direction in which the table runs."""
-    twins: dict[object, list[Passage]] = defaultdict(list)
-    for cell in sorted(groups, key=lambda cell: cell.place.column):
-        twins[groups[cell]].append(cell)
-    first, last = (end(found, key=lambda cell: found[cell][0]) for end in (min, max))
-    leftwards, ordered = first.place.column > last.place.column, dict(found)
-    for cells in twins.values():
-        ordered.update(
-            zip(cells, sorted(map(found.__getitem__, cells), reverse=leftwards), strict=True)
-        )
-    return ordered
 
 
 def printed_columns(found: Mapping[Passage, Box], column_count: int) -> dict[Passage, int]:

@@ -19,7 +19,7 @@ from ocrserve.boxes import (
     width,
 )
 from ocrserve.document import Box, Cell
-from ocrserve.judge.columns import printed_columns, with_twins_in_order
+from ocrserve.judge.columns import printed_columns
 from ocrserve.judge.kinds import is_one_letter
 from ocrserve.judge.lost_rows import LostRow, anchors
 from ocrserve.judge.passages import Passage, key_of, printed_words
@@ -74,7 +74,7 @@ class Grid:
         but belong to their row.
         """
         self.block, self.cells, self._signs = cells[0].block, cells, signs
-        self.found = with_twins_in_order({cell: found[cell] for cell in cells if cell in found})
+        self.found = {cell: found[cell] for cell in cells if cell in found}
         self.box = union(self.found.values())
         self._at = {
             (row, column): passage

@@ -12,7 +12,7 @@ from rapidfuzz.distance import Indel
 
 from ocrserve.boxes import area, gap, grown, height, holds, on_one_baseline, overlap_across, union
 from ocrserve.document import Block, BlockType, Box
-from ocrserve.judge.columns import have_swapped, open_alike
+from ocrserve.judge.columns import open_alike
 from ocrserve.judge.grid import Grid, stretches
 from ocrserve.judge.kinds import LEAST_LIKENESS, is_misread_sign
 from ocrserve.judge.leftovers import Leftovers
@@ -79,9 +79,6 @@ class Housing:
             cells = list(group)
             if any(cell in found for cell in cells):
                 self.grids[block] = grid = Grid(cells, found, regions, self._signs)
-                # Equal cells may have changed places.
-                printed = {found[cell]: self.cell_words[cell] for cell in grid.found}
-                self.cell_words.update({cell: printed[box] for cell, box in grid.found.items()})
                 near = parts.level_with(union([grid.box, *self._own_boxes(block)]))
                 lines = sorted(
                     (o for part in near for o in part if o in left), key=left.__getitem__
@@ -127,7 +124,7 @@ class Housing:
         if grid.misplaced or sign_has_moved(cells, grid) or self._collide(arrivals, settled, grid):
             self.broken_tables.add(grid.block)
             self.lines[cells[0]] += own
-            if grid.misplaced and (moves := self._moves(grid, differing)):
+            if grid.misplaced and (moves := self._moves(grid)):
                 self.moves[grid.block] = moves
         else:
             self.lost_rows[grid.block] = lost
@@ -157,11 +154,11 @@ class Housing:
             )
         )
 
-    def _moves(self, grid: Grid, differing: set[Passage]) -> dict[Passage, Move]:
+    def _moves(self, grid: Grid) -> dict[Passage, Move]:
         """None unless each misplaced cell has a place of its own to go to."""
         # Nothing is moved on the word of cells that may have found the wrong print.
         is_maths = any(w.line.maths for cell in grid.misplaced for w in self.cell_words[cell])
-        if is_maths or have_swapped(grid.found, differing) or open_alike(grid.misplaced):
+        if is_maths or open_alike(grid.misplaced):
             return {}
         moves = {
             cell: Move(home, self.cell_words[cell])

@@ -48,9 +48,8 @@ class Straddling:
             return False
         if first.line is not last.line and max(self._sharers[p.line] for p in (first, last)) > 1:
             return True  # It reaches across a gap, for words that run on from another cell.
-        # Equal cells of one row may each have found some of the other's lines.
         one, other = (self._grid.cell_at(cell.place.row, box) for box in (left, right))
-        return (one and key_of(one.tokens)) != (other and key_of(other.tokens))
+        return one is not other
 
     def _joins_rows(self, cell: Passage) -> bool:
         """A heading or a label may run on into the empty cells under it, but no other does."""

@@ -77,3 +77,10 @@ def test_a_lost_rows_date_is_parted_from_the_word_that_follows_closely():
     written = [["Item", "Due", "Paid"], ["Rope", "03.01.2026", "Yes"], ["Tar", "05.02.2026", "No"]]
     lines = grid(written, 0, (0, 20, 31)) + grid([["Paint", "17.03.2026 Yes"]], 4.5, (0, 20))
     assert judged(written, lines)[0] == [*written, ["Paint", "17.03.2026", "Yes"]]
+
+
+def test_a_formulas_end_does_not_fill_the_empty_cell_beside_it():
+    written = [["Claim", "true", "false"], ["One holds", "X", ""]]
+    written += [[r"Then we get \(\dim(\ker(A)) + \dim(\operatorname{img}(A)) = 7\).", "", "X"]]
+    printed = [*written[:2], ["Then we get dim(ker(A)) + dim(img(A)) = 7.", "", "X"]]
+    assert judged(written, grid(printed, 0, (0, 50, 60))) == (written, [])

@@ -191,7 +191,8 @@ class Housing:
                 continue
             grid = self.grids.get(passage.block)
             cell = grid.cell_at(grid.row_at(word.box), word.box) if grid else None
-            if cell and cell is not passage and (self._differs(cell) or not cell.text):
+            is_open = cell and (self._differs(cell) or not (cell.text or _has_formula(passage)))
+            if cell and is_open and cell is not passage:
                 self._house([word], cell)
             else:
                 self.homes[word] = passage, position
@@ -266,6 +267,11 @@ class Housing:
     def _signs(self) -> Strips[Line]:
         lines = (line for line, words in self._words.items() if not words)
         return Strips((line.box, line) for line in lines if line.trusted and not line.maths)
+
+
+def _has_formula(passage: Passage) -> bool:
+    """Its print matches no words, and can reach towards the next column."""
+    return any(token.is_formula for token in passage.tokens)
 
 
 def _precedes(one: Box, other: Box) -> bool:

@@ -12,6 +12,7 @@ from ocrserve.lines.decoding import Phrase, decode
 from ocrserve.lines.detection import Strip
 from ocrserve.lines.echoes import without_echoes
 from ocrserve.lines.flat_marks import without_flat_digits
+from ocrserve.lines.gutters import parted_at_gutters
 from ocrserve.lines.leaders import without_leaders
 from ocrserve.lines.look_alikes import with_look_alikes_marked
 from ocrserve.lines.models import HEIGHT, Steps
@@ -49,7 +50,7 @@ def assemble(
             )
     aspect = shape[1] / width(box) / (shape[0] / height(box))
     lines = without_leaders(without_flat_digits(without_echoes(lines), aspect))
-    lines = formulas.without_trust_in_formulas(lines, aspect)
+    lines = formulas.without_trust_in_formulas(parted_at_gutters(lines, aspect), aspect)
     return tuple(sorted(lines, key=lambda line: (line.box[1], line.box[0])))
 
 

@@ -8,6 +8,7 @@ from ocrserve.witness import Witness
 from tests.judge.printed import LEADING, TOP, grid, paragraph, table, text
 
 LINES, WORDS = 5, 8
+TO_GREEK = {ord("a") + at: ord("α") + at for at in range(26)}
 
 
 class _NoSpareInk:
@@ -74,5 +75,7 @@ def tables(count, fault, boxes=True, rows=LINES):
     step = 2 if fault == "rows lost" else 1
     if fault == "misread":
         cells = [[[*own[:2], f"{own[2]}7", own[3]] for own in each] for each in cells]
+    elif fault == "unlike":
+        cells = [[[_word(rng).translate(TO_GREEK)] * 4 for _ in each] for each in cells]
     pairs = zip(cells, groups, strict=True)
     return [table(own[::step], over * boxes) for own, over in pairs], _witness(groups)

@@ -4,6 +4,7 @@ import pytest
 
 from ocrserve.judge import judge
 from ocrserve.judge.alignment import Alignment
+from ocrserve.judge.passages import printed_text, printed_words
 from tests.judge.printed import (
     READER,
     findings,
@@ -84,3 +85,8 @@ def test_a_formulas_end_does_not_fill_the_empty_cell_beside_it():
     written += [[r"Then we get \(\dim(\ker(A)) + \dim(\operatorname{img}(A)) = 7\).", "", "X"]]
     printed = [*written[:2], ["Then we get dim(ker(A)) + dim(img(A)) = 7.", "", "X"]]
     assert judged(written, grid(printed, 0, (0, 50, 60))) == (written, [])
+
+
+def test_a_cell_may_have_its_lines_words_in_another_order():
+    first, second, _ = printed_words(line("1 x 42.00", 0))
+    assert printed_text([second, first]) == "1 x"

@@ -39,6 +39,12 @@ def test_work_for_a_line_does_not_grow_with_its_block(fault):
     assert many < SLACK * few
 
 
+def test_work_for_a_line_does_not_grow_with_a_table_that_is_unlike_its_print():
+    counts = (4 * FEW, 4 * MANY)
+    few, many = (calls_a_line(*tables(count, "unlike", rows=count // 4)) for count in counts)
+    assert many < SLACK * few
+
+
 # Some of these letters have the same low byte.
 @given(
     st.text("ab\xffšŢÿ\U00020061"), st.text("ab\xffš", min_size=1, max_size=3), st.integers(0, 20)

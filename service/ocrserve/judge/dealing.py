@@ -34,8 +34,9 @@ def dealt(regions: Regions, placed: Spots, words: Iterable[Printed]) -> Spots:
         tokens = [t for t in tokens if t in own or taken.isdisjoint(range(*extent([t])))]
         if len(own) == len(tokens) and any(_in_order(own, way) for way in _WAYS):
             continue
-        lowest = max(row, key=lambda cell: cell.place.row)
-        near = loose.within(union(regions.of[lowest].near))
+        region = regions.of[max(row, key=lambda cell: cell.place.row)]
+        # A row that was paired with no print could be anywhere in its table.
+        near = loose.within(union(region.near)) if region.inside else ()
         printed = [*own.values(), *(word for word in near if word not in spots)]
         deals = ((own | _deal(tokens, printed, way), way) for way in _WAYS)
         for token, word in next((deal for deal, way in deals if _in_order(deal, way)), {}).items():

@@ -4,7 +4,7 @@ Cells share words, and a printed line can run across several of them. So the tex
 tell which cell a word is from, but the cells' order does.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import groupby, pairwise
 
@@ -13,9 +13,6 @@ from ocrserve.judge.passages import Passage, Printed, Token, extent
 from ocrserve.judge.placing import Spots
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.strips import Strips
-
-_WAYS = 1, -1
-"""A table runs to the right or to the left."""
 
 Prints = dict[Token, Printed]
 
@@ -27,20 +24,29 @@ def dealt(regions: Regions, placed: Spots, words: Iterable[Printed]) -> Spots:
     found = {(offset, word.key): word for word, offset in placed.items()}
     taken = {at for offset, key in found for at in range(offset, offset + len(key))}
     loose = Strips((word.box, word) for word in words if word not in placed)
+
+    def prints_of(row: list[Passage]) -> Prints:
+        tokens = (token for cell in row for token in cell.tokens)
+        return {token: word for token in tokens if (word := found.get((token.offset, token.key)))}
+
+    # One row can be in order either way, so all of a table's rows vote on its direction.
+    leftwards: Counter[int] = Counter()
+    for row, own in zip(rows, map(prints_of, rows), strict=True):
+        leftwards[row[0].block] += _in_order(own, -1) - _in_order(own, 1)
     spots: Spots = {}
     for row in rows:
+        own, way = prints_of(row), -1 if leftwards[row[0].block] > 0 else 1
         tokens = [token for cell in row for token in cell.tokens]
-        own = {token: word for token in tokens if (word := found.get((token.offset, token.key)))}
         tokens = [t for t in tokens if t in own or taken.isdisjoint(range(*extent([t])))]
-        if len(own) == len(tokens) and any(_in_order(own, way) for way in _WAYS):
+        if len(own) == len(tokens) and _in_order(own, way):
             continue
         region = regions.of[max(row, key=lambda cell: cell.place.row)]
         # A row that was paired with no print could be anywhere in its table.
         near = loose.within(union(region.near)) if region.inside else ()
         printed = [*own.values(), *(word for word in near if word not in spots)]
-        deals = ((own | _deal(tokens, printed, way), way) for way in _WAYS)
-        for token, word in next((deal for deal, way in deals if _in_order(deal, way)), {}).items():
-            found[token.offset, token.key], spots[word] = word, token.offset
+        if _in_order(deal := own | _deal(tokens, printed, way), way):
+            for token, word in deal.items():
+                found[token.offset, token.key], spots[word] = word, token.offset
     return spots
 
 
@@ -55,7 +61,7 @@ def _rows(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
 
 
 def _deal(tokens: Iterable[Token], words: Iterable[Printed], way: int) -> Prints:
-    """Only of the words that are printed as often as they are written."""
+    """Only of the words that are printed as often as they are written. Leftwards, `way` is -1."""
     written, printed = defaultdict(list), defaultdict(list)
     for token in tokens:
         written[token.key].append(token)

@@ -14,6 +14,7 @@ from tests.judge.printed import (
     contents,
     doubts,
     findings,
+    grid,
     line,
     paragraph,
     text,
@@ -370,3 +371,15 @@ def test_much_invented_text_does_not_excuse_a_sentence_that_lies_on_a_rule():
         ("corrected", "", blocks[2].content),
     ]
     assert verdict.flagged
+
+
+@pytest.mark.parametrize("boxed", [True, False])
+def test_an_entry_whose_dots_the_line_reader_lacks_is_right(boxed):
+    entries = [("Annual", "20"), ("Supplier", "104"), ("Interest", "9")]
+    printed = [grid([entry], row, (0, 50), source=READER) for row, entry in enumerate(entries)]
+    blocks = [
+        text("........".join(entry), own if boxed else ())
+        for entry, own in zip(entries, printed, strict=True)
+    ]
+    verdict = judge(blocks, witness(*printed), False)
+    assert (contents(verdict), findings(verdict)) == ([block.content for block in blocks], [])

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from ocrserve.ingest.ink import Ink
+from ocrserve.ingest.leaders import without_leaders
+from ocrserve.lines import read_lines
+from tests.ingest.helpers import surveyed
+from tests.lines.pictures import picture
+
+PAGE = (1400, 2000)
+ENTRIES = [("Following the committee", "34"), ("Office and account", "7"), ("Annual fee", "118")]
+
+
+def wiped(pixels):
+    return without_leaders(pixels, Ink(pixels))
+
+
+@pytest.mark.parametrize("dots", ["." * 40, " ." * 20 + " "], ids=["close", "spaced"])
+def test_a_scanned_table_of_contents_is_read_without_its_dots(store, dots):
+    scan = Image.fromarray(picture([dots.join(entry) for entry in ENTRIES], size=(1000, 1400)))
+    lines = read_lines(surveyed(store(scan.resize(PAGE))).only_view.unread)
+    assert {line.text for line in lines} == {part for entry in ENTRIES for part in entry}
+
+
+def test_a_decimal_point_after_the_dots_stays():
+    lines = read_lines(wiped(picture(["Share" + "." * 30 + " .34"], size=PAGE)))
+    assert sorted(line.text for line in lines) == [".34", "Share"]
+
+
+@pytest.mark.parametrize("printed", ["1.3.6.1.4.1.2.1.1", "And so on.... to the end", "iiiiiiii"])
+def test_other_dots_stay(printed):
+    pixels = picture([printed], size=PAGE)
+    assert np.array_equal(wiped(pixels), pixels)
+
+
+def test_the_letters_of_a_dot_matrix_stay():
+    pixels = np.full(PAGE[::-1], 255, np.uint8)
+    for top, left in np.ndindex(7, 60):
+        pixels[100 + 5 * top : 103 + 5 * top, 100 + 5 * left : 103 + 5 * left] = 0
+    assert np.array_equal(wiped(pixels), pixels)

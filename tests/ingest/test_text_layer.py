@@ -43,6 +43,28 @@ def test_text_printed_twice_is_given_once(read, shift):
     assert texts(read(text() + text(at=(72 + shift, 700)))) == ["Harbour office"]
 
 
+def test_a_shadow_that_is_painted_letter_by_letter_is_given_once(read):
+    word, letters = "tell all", []
+    for at, letter in enumerate(word):
+        left = 119 + pdfmetrics.stringWidth(word[:at], "Helvetica", 14)
+        letters.append((letter, left))
+    shadow = b"".join(own(text(letter, (left, 699), before="1 g")) for letter, left in letters)
+    over = b"".join(text(letter, (left, 700)) for letter, left in letters)
+    assert texts(read(text("Please") + shadow + over)) == ["Please tell all"]
+
+
+@pytest.mark.parametrize(
+    "slant, gap, read_as",
+    [(0, 0.14, "gzipbzip"), (0, 0.28, "gzip bzip"), (0.25, 0.6, "gzip bzip")],
+    ids=["spread by a listing", "a space of the prose", "slanted"],
+)
+def test_words_in_a_monospaced_font_keep_their_spaces(read, slant, gap, read_as):
+    shown = f"BT /F1 14 Tf 1 0 {slant} 1 72 700 Tm [(gzip) {-1000 * gap} (bzip)] TJ ET"
+    made = document(shown.encode())
+    made.pages[0].Resources.Font.F1.BaseFont = Name.Courier
+    assert texts(read(made)) == [read_as]
+
+
 def test_bold_and_maths_are_known_by_the_font(read):
     made = document(
         text("Title").replace(b"F1", b"F2") + text("x y", (72, 600)).replace(b"F1", b"F3")

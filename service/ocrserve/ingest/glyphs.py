@@ -19,6 +19,8 @@ ASCENT, DESCENT = 0.8, 0.2
 """Of an em: the usual extent of a line above and below its baseline."""
 MAX_SLANT = 5
 """In degrees. Text that is further from a quarter turn is diagonal."""
+MAX_SHADOW = 0.1
+"""In ems: half the width of the narrowest letter."""
 DIAGONAL = -1
 UNKNOWN = "\ufffd"
 HYPHENS = {0x02: "-", 0xAD: "-", 0xFFFE: "-"}
@@ -161,19 +163,31 @@ def read_glyphs(characters: pdfium.PdfTextPage, matrix: np.ndarray) -> Glyphs:
         font_address=font_address,
         outlined=mode == pdfium_c.FPDF_TEXTRENDERMODE_FILL_STROKE,
     )
-    return _without_echoes(glyphs, codes[order])
+    return _without(glyphs, _echoes(glyphs, codes[order]) | _shadows(glyphs))
 
 
-def _without_echoes(glyphs: Glyphs, codes: np.ndarray) -> Glyphs:
+def _without(glyphs: Glyphs, copies: np.ndarray) -> Glyphs:
+    """A space before one of the copies goes to the glyph that follows it."""
+    if not copies.any():
+        return glyphs
+    spaced = glyphs.spaced | np.r_[False, (glyphs.spaced & copies)[:-1]]
+    return replace(glyphs, order=glyphs.order - copies.cumsum(), spaced=spaced)[~copies]
+
+
+def _shadows(glyphs: Glyphs) -> np.ndarray:
+    """Browsers can paint each letter by itself, and then again over it, for a shadow or bold."""
+    shifts = abs(np.diff(glyphs.origin[:, :2], axis=0)).max(axis=1, initial=0) / glyphs.em[1:]
+    again = (glyphs.text[1:] == glyphs.text[:-1]) & (np.diff(glyphs.owner) != 0)
+    return np.r_[again & (shifts < MAX_SHADOW), False][: len(glyphs)]
+
+
+def _echoes(glyphs: Glyphs, codes: np.ndarray) -> np.ndarray:
     """Word gives a formula's italic letter as that letter twice, which are two surrogate pairs."""
     pairs = np.flatnonzero(np.isin(codes[:-1], LEADING_SURROGATES))
     first, second = pairs[:-1], pairs[1:]
     same = (codes[first] == codes[second]) & (codes[first + 1] == codes[second + 1])
     echoes = second[same & (glyphs.origin[first] == glyphs.origin[second]).all(axis=1)]
-    if not len(echoes):
-        return glyphs
-    is_echo = np.isin(np.arange(len(glyphs)), [echoes, echoes + 1])
-    return replace(glyphs, order=glyphs.order - is_echo.cumsum())[~is_echo]
+    return np.isin(np.arange(len(glyphs)), [echoes, echoes + 1])
 
 
 def _character(code: int) -> str:

@@ -14,6 +14,8 @@ from ocrserve.similarity import split_words
 from ocrserve.witness import Line
 
 BOLD_SHARE = 0.75
+MONOSPACED_SPACE = 0.2
+"""TeX's listings spread a word's letters by 0.15, and the prose round code has spaces of 0.25."""
 BULLETS = frozenset("•◦‣⁃▪■●○")
 
 
@@ -87,11 +89,10 @@ class LineWriter:
             known = self._spaced[first] or (
                 not tracking and self._order[first] - self._order[last] == 2
             )
-            if pitch := min(before.pitch, after.pitch):
-                known = self._spaced[first]
-            if not -WIDE_GAP < gap <= max(SPACE + tracking, pitch - SPACE) or (
-                known and self._spaces_true
-            ):
+            space = SPACE
+            if before.pitch and after.pitch:
+                known, space = self._spaced[first], MONOSPACED_SPACE
+            if not -WIDE_GAP < gap <= space + tracking or (known and self._spaces_true):
                 groups.append([])
             groups[-1].append(after)
         return groups

@@ -46,6 +46,12 @@ def test_a_small_dash_by_itself_is_visible(read):
     assert texts(read(paragraph(2) + text("-", (72, 500), 8))) == [LINE, LINE, "-"]
 
 
+def test_an_underline_that_covers_an_underscore_hides_no_word(read):
+    link = own(text("Call __init_module now", before="0 0 1 rg") + b"0 0 1 rg 72 697 150 2.5 re f")
+    survey = read(link)
+    assert (texts(survey), unread(survey)) == (["Call __init_module now"], None)
+
+
 def test_only_the_text_on_top_counts(read):
     old, new = text("Total 4,250.00"), text("Total 9,870.00")
     assert texts(read(old + own(b"1 g 70 695 120 18 re f") + new)) == ["Total 9,870.00"]

@@ -6,6 +6,7 @@ than model each, PDFium paints a small mask of the text, with each object in a c
 
 import ctypes
 import math
+import re
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -58,6 +59,11 @@ def visible(
     tested = shown & (glyphs.turn != DIAGONAL)
     if tested.any():
         shown[tested] = _shows(page, objects, glyphs[tested], size)
+    # An underline hides an underscore, as in a link, but not the word that has it.
+    for start, end in (
+        found.span() for found in re.finditer(b"\1+", (glyphs.text == "_").tobytes())
+    ):
+        shown[start:end] |= candidates[start:end] & shown[max(start - 1, 0) : end + 1].any()
     return shown
 
 

@@ -274,3 +274,9 @@ def test_no_text_is_lost_or_doubled(lines, source, rules):
         assert [word.text for word in block.words] == split_words(text)
         written += signs(f"{block.marker or ''} {text}")
     assert written == signs(" ".join(each.text for each in lines if each.trusted))
+
+
+def test_a_word_that_is_broken_twice_is_written_once():
+    parts = ["Gewähr-", "leistungs-", "frist endet"]
+    lines = [line(part, 0.1, row) for row, part in enumerate(parts)]
+    assert join_lines(lines) == "Gewährleistungsfrist endet"

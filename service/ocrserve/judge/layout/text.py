@@ -45,7 +45,8 @@ def joined(lines: Iterable[Line], compounds: Collection[str]) -> tuple[str, tupl
             beside = _beside(before, line)
             stem = _drop_cap(before, line) if beside else _stem(last, first, compounds)
             if stem is not None:
-                parts[-1] = parts[-1].removesuffix(last) + stem
+                # A word can be broken more than once, so it is the stem's end that counts.
+                parts[-1] = parts[-1][: len(parts[-1]) - len(last) + len(stem)]
                 words[-1], own = Word(stem + first, words[-1].box), own[1:]
             elif beside or not (_UNSPACED.match(last[-1]) or _UNSPACED.match(first)):
                 parts.append(" ")

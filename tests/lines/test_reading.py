@@ -184,3 +184,8 @@ def test_very_large_print_is_read_as_one_line():
     page = Image.new("L", (1400, 400), 255)
     ImageDraw.Draw(page).text((40, 40), "days 7 is", font=font("DejaVu Sans", 170))
     assert texts(read_lines(np.asarray(page), (0, 0, 1, 1))) == ["days 7 is"]
+
+
+@pytest.mark.parametrize("beside, kept", [(PROSE[0], False), ("委员会批准了合同", True)])
+def test_a_pages_only_chinese_character_is_an_icon(beside, kept):
+    assert ("不" in texts(read_lines(picture([beside, "不"], CJK, (900, 300))))) is kept

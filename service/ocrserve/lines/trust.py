@@ -26,6 +26,7 @@ VIETNAMESE_SHARE = 0.01
 
 _VIETNAMESE = re.compile(r"[ơư]|\b(?:và|vào|các|không|công|này|thành|ngày|năm|tháng|phía)\b", re.I)
 """Its letters with two accents are left out, and too narrow to be missed."""
+_IDEOGRAPH = re.compile(f"[{UNSPACED}]")
 _PROSE = re.compile(
     rf"[a-z]{{3}}\W+[A-Za-z][a-z]{{2}}|[a-z]{{6}}|([A-Z]{{3,}} ){{3}}|[{UNSPACED}]{{4}}"
 )
@@ -38,11 +39,14 @@ def trusted(phrases: Sequence[Phrase]) -> list[bool]:
     vietnamese = len(_VIETNAMESE.findall(text)) > max(VIETNAMESE_SHARE * text.count(" "), 1)
     foreign = _share(phrases, _is_foreign) > FAILED_SHARE
     poor = _share(phrases, lambda phrase: not _is_legible(phrase, MIN_ODDS)) > FAILED_SHARE
+    # An arrow or a box reads as a Chinese character, but a page in Chinese has more than one.
+    ideographs = set(_IDEOGRAPH.findall(text))
+    icons = {*RINGS, *(ideographs if len(ideographs) == 1 else ())}
     least = SURE_ODDS if poor or foreign else MIN_ODDS
     return [
         not _is_foreign(phrase)
         and _is_legible(phrase, least)
-        and phrase.text not in RINGS
+        and phrase.text not in icons
         and (not foreign or bool(_PROSE.search(phrase.text)))
         and (not vietnamese or (phrase.text.isascii() and not phrase.unread))
         for phrase in phrases

@@ -4,12 +4,14 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, pairwise
 
 from rapidfuzz.distance import Indel, Postfix, Prefix
 
 from ocrserve.boxes import gap, height
 from ocrserve.document import Block
+from ocrserve.judge import kinds
 from ocrserve.judge.dealing import dealt
 from ocrserve.judge.housing import Housing
 from ocrserve.judge.leftovers import Leftovers
@@ -57,7 +59,9 @@ class Alignment:
         self._placer.spots |= dealt(regions, self._placer.spots, chain(*self._words.values()))
         self._match_placed()
         self.leftovers = Leftovers(self.passages, set(self.matches))
-        housing = Housing(blocks, self.passages, self._words, self._placer, self.matches)
+        housing = Housing(
+            blocks, self.passages, self._words, self._placer, self.matches, witness.rules
+        )
         housing.house(regions, self.leftovers)
         self._compare(housing.homes)
 
@@ -80,6 +84,11 @@ class Alignment:
 
     def pairs(self) -> list[Match | Difference]:
         return [*dict.fromkeys(self.matches.values()), *self.differences]
+
+    @cached_property
+    def runs_leftwards(self) -> bool:
+        text = "".join(line.text for line in self.witness.lines if line.trusted)
+        return not text.isascii() and kinds.runs_leftwards(text)
 
     def lines_of(self, passages: Iterable[Passage]) -> list[Line]:
         """In reading order."""

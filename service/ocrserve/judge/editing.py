@@ -8,13 +8,14 @@ from itertools import takewhile
 
 from ocrserve.document import Block, Cell
 from ocrserve.judge.alignment import Alignment, Difference
+from ocrserve.judge.currency import Signs
 from ocrserve.judge.kinds import plain
 from ocrserve.judge.layout import join_lines
 from ocrserve.judge.lost_rows import LostRow
 from ocrserve.judge.passages import Passage, Token, printed_text, with_signs
 from ocrserve.similarity import UNSPACED, letters
 from ocrserve.table import column_count, with_cells
-from ocrserve.witness import Line
+from ocrserve.witness import Line, part_of
 
 _NEEDS_NO_SPACE = re.compile(rf"[\s{UNSPACED}]")
 _OPENING_SIGNS = re.compile(r"^\W*")
@@ -28,9 +29,22 @@ def edited(passage: Passage, differences: Iterable[Difference], alignment: Align
     text, done = "", 0
     for (start, end), difference in spans:
         text = _joined(text, passage.text[done : max(start, done)])
+        text = _joined(text, _lost_signs(difference, alignment))
         text = _joined(text, printed_text(difference.words) if difference.words else "")
         done = max(end, done)
     return _joined(text, passage.text[done:]).strip()
+
+
+def _lost_signs(difference: Difference, alignment: Alignment) -> str:
+    """Those that stand between lost words and the word before them, as in `2010 – 2012`."""
+    if difference.tokens or not (before := difference.before):
+        return ""
+    last, following = alignment.matches[before].words[-1], before.index + 1
+    has_its_own = any(not piece.key for piece in before.passage.pieces[following : following + 1])
+    signs = range(last.index + 1, with_signs([last]).stop)
+    if has_its_own or not signs or last.line is not difference.words[0].line:
+        return ""
+    return part_of(last.line, signs).text
 
 
 def _span(difference: Difference, alignment: Alignment) -> tuple[int, int]:
@@ -122,8 +136,7 @@ def with_rows(
 ) -> Block:
     """The table with these cells' new texts, and with rows put in and taken out."""
     old = [replace(p.cell, text=texts.get(p, p.text)) for p in cells if p.cell]
-    width = column_count(old)
-
+    width, signs = column_count(old), Signs(old)
     places, gone = sorted(lost.before for lost in added), sorted(removed)
 
     def shifted(row: int, inclusive: bool = True) -> int:
@@ -151,5 +164,6 @@ def with_rows(
         lines: dict[int, list[Line]] = {column: [] for column in free}
         for column, line in zip(lost.columns, lost.lines, strict=True):
             lines[min(free, key=lambda each: abs(each - column))].append(line)
-        new += (Cell(row, column, text=join_lines(own)) for column, own in lines.items())
+        joined = signs.in_place({column: join_lines(own) for column, own in lines.items()})
+        new += (Cell(row, column, text=text) for column, text in joined.items())
     return with_cells(block, new)

@@ -10,7 +10,17 @@ from typing import NamedTuple
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
-from ocrserve.boxes import area, gap, grown, height, holds, on_one_baseline, overlap_across, union
+from ocrserve.boxes import (
+    area,
+    gap,
+    grown,
+    height,
+    holds,
+    on_one_baseline,
+    overlap_across,
+    overlap_down,
+    union,
+)
 from ocrserve.document import Block, BlockType, Box
 from ocrserve.judge.columns import open_alike
 from ocrserve.judge.grid import Grid, stretches
@@ -22,6 +32,7 @@ from ocrserve.judge.passages import Match, Passage, Printed, Token, box_of, key_
 from ocrserve.judge.placing import Placer
 from ocrserve.judge.prose import Prose
 from ocrserve.judge.regions import Regions
+from ocrserve.judge.sharing import Sharing
 from ocrserve.judge.strips import Strips
 from ocrserve.witness import Line
 
@@ -43,10 +54,12 @@ class Housing:
         words: Mapping[Line, list[Printed]],
         placer: Placer,
         matches: Mapping[Token, Match],
+        rules: Sequence[Box],
     ) -> None:
         self._blocks, self._passages, self._words = blocks, passages, words
         self._spots, self._matches = placer.spots, matches
-        self._sharing = Counter(block.boxes for block in blocks)
+        self._rules = Strips((rule, rule) for rule in rules)
+        self._users = Counter(block.boxes for block in blocks)
         self._matched: dict[Passage, list[Token]] = {}
         self._wordless = Strips(
             (box, block) for block in blocks if block.type in _WORDLESS for box in block.boxes
@@ -79,11 +92,12 @@ class Housing:
             cells = list(group)
             if any(cell in found for cell in cells):
                 self.grids[block] = grid = Grid(cells, found, regions, self._signs)
-                near = parts.level_with(union([grid.box, *self._own_boxes(block)]))
+                extent = self._extent(grid)
+                near = parts.level_with(union([grid.box, *extent]))
                 lines = sorted(
                     (o for part in near for o in part if o in left), key=left.__getitem__
                 )
-                for line in self._house_in_table(grid, cells, lines):
+                for line in self._house_in_table(grid, extent, lines):
                     del left[line]
         for words in placed:
             self._house_beside(words)
@@ -107,16 +121,22 @@ class Housing:
     def _own_boxes(self, block: int) -> tuple[Box, ...]:
         """A box that several blocks share says nothing of any one of them."""
         boxes = self._blocks[block].boxes
-        return () if self._sharing[boxes] > 1 else boxes
+        return () if self._users[boxes] > 1 else boxes
 
-    def _house_in_table(self, grid: Grid, cells: list[Passage], lines: list[Line]) -> list[Line]:
-        """Returns the lines that it took."""
-        # A box that misses most of the table's own print is wrong.
+    def _extent(self, grid: Grid) -> list[Box]:
+        """Its boxes, unless they miss most of its print, and the rules between its columns."""
         boxes = [box for box in self._own_boxes(grid.block) if grid.lies_in(box)]
+        left, _, right, _ = grid.box
+        inner = (r for r in self._rules.level_with(grid.box) if left < r[0] and r[2] < right)
+        return boxes + [r for r in inner if 2 * overlap_down(r, grid.box) > height(grid.box)]
+
+    def _house_in_table(self, grid: Grid, extent: list[Box], lines: list[Line]) -> list[Line]:
+        """Returns the lines that it took."""
+        cells = grid.cells
         free = [o for o in lines if holds(grid.box, o.box) or not self._wordless.holding(o.box)]
-        own = grid.lines_within(free, boxes)
+        own = grid.lines_within(free, extent)
         differing = set(filter(self._differs, cells))
-        homes, lost = grid.share_out(own, differing)
+        homes, lost = Sharing(grid, own, self._rules).share_out(differing)
         arrivals = [
             (line, cell) for line, cell in homes if not (cell and is_misread_sign(line, cell.text))
         ]
@@ -191,7 +211,8 @@ class Housing:
                 continue
             grid = self.grids.get(passage.block)
             cell = grid.cell_at(grid.row_at(word.box), word.box) if grid else None
-            is_open = cell and (self._differs(cell) or not (cell.text or _has_formula(passage)))
+            # A formula's print matches no words, and can reach towards the next column.
+            is_open = cell and (self._differs(cell) or not (cell.text or passage.has_formula))
             if cell and is_open and cell is not passage:
                 self._house([word], cell)
             else:
@@ -267,11 +288,6 @@ class Housing:
     def _signs(self) -> Strips[Line]:
         lines = (line for line, words in self._words.items() if not words)
         return Strips((line.box, line) for line in lines if line.trusted and not line.maths)
-
-
-def _has_formula(passage: Passage) -> bool:
-    """Its print matches no words, and can reach towards the next column."""
-    return any(token.is_formula for token in passage.tokens)
 
 
 def _precedes(one: Box, other: Box) -> bool:

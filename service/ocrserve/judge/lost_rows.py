@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ocrserve.boxes import on_one_baseline
-from ocrserve.document import Box
-from ocrserve.similarity import is_currency_sign, is_value, letters
+from ocrserve.similarity import is_value, letters
 from ocrserve.witness import Line
 
 
@@ -18,17 +17,6 @@ class LostRow:
     lines: list[Line]
     columns: list[int] = field(default_factory=list)
     """Of each line."""
-
-
-def anchors(lines: Sequence[Line]) -> list[Box]:
-    """The box that decides each line's column.
-
-    Accounts set a currency's sign at the far left of its amount's cell, close to the amount before.
-    """
-    if is_currency_sign(lines[-1].text):
-        return [line.box for line in lines]
-    pairs = pairwise([*lines, lines[-1]])
-    return [(after if is_currency_sign(line.text) else line).box for line, after in pairs]
 
 
 def doubtful_rows(rows: Sequence[LostRow], full: Collection[int]) -> Iterator[LostRow]:

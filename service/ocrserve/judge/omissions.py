@@ -51,7 +51,7 @@ def _readable(lost: list[Line], alignment: Alignment, order: Order, verdict: Ver
     """The lines that can be put back. Those of the others that matter are reported."""
     witness, passages, leftovers = alignment.witness, alignment.passages, alignment.leftovers
     foreign = kinds.is_foreign(" ".join(passage.text for passage in passages))
-    maths = any(token.is_formula for passage in passages for token in passage.tokens)
+    maths = any(passage.has_formula for passage in passages)
     readable = [o for o in lost if _is_readable(o, foreign, maths and not leftovers.lack(o))]
     # In a script that it lacks, the line reader's words are only look-alikes.
     real = {line for line in lost if not foreign or line.source is Origin.TEXT_LAYER}

@@ -10,7 +10,6 @@ import numpy as np
 from ocrserve.boxes import centre, gap, height, union
 from ocrserve.document import Block, BlockType, Box
 from ocrserve.judge.alignment import Alignment
-from ocrserve.judge.kinds import runs_leftwards
 from ocrserve.judge.strips import Strips
 from ocrserve.witness import Line
 
@@ -20,7 +19,7 @@ _MARGINS = (BlockType.HEADER, BlockType.FOOTER)
 class Order:
     def __init__(self, alignment: Alignment) -> None:
         self._blocks, self._lines = alignment.blocks, alignment.witness.lines
-        self._rank = alignment.rank
+        self._rank, self._runs_leftwards = alignment.rank, alignment.runs_leftwards
         self._lost = Strips((line.box, line) for line in alignment.lost_lines)
         self._maths = Strips((line.box, line) for line in self._lines if line.maths)
         # Lines that a box alone gave to a block show nothing: a model's boxes can drift.
@@ -105,10 +104,6 @@ class Order:
         """The model never goes back up the page, as it would to another column."""
         _, (_, top, _, bottom) = self._body
         return bool((bottom[1:] > top[:-1]).all())
-
-    @cached_property
-    def _runs_leftwards(self) -> bool:
-        return runs_leftwards("".join(line.text for line in self._lines if line.trusted))
 
 
 def _touching(blocks: list[Block]) -> Iterator[list[Block]]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 
 from ocrserve.boxes import union
@@ -50,6 +51,10 @@ class Passage:
         """The cell of a passage that is known to be one."""
         assert self.cell is not None
         return self.cell
+
+    @cached_property
+    def has_formula(self) -> bool:
+        return any(token.is_formula for token in self.tokens)
 
 
 @dataclass(eq=False, slots=True)

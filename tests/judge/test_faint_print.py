@@ -292,3 +292,11 @@ def test_a_comma_against_a_point_is_a_doubt():
     verdict = judge([text(written, lines)], witness(lines), False)
     assert (contents(verdict), findings(verdict)) == ([written], [])
     assert doubts(verdict) == [("uncertain", "1.250", "1,250")]
+
+
+@pytest.mark.parametrize("written, found", [("I:850", []), ("I:830", ["disputed"])])
+def test_a_look_alike_excuses_itself_but_no_digit_beside_it(written, found):
+    codes = [line("Batch 1:850", row, source=READER, score=0.5) for row in range(5)]
+    blocks = [text("Batch I:850", [own]) for own in codes[1:]]
+    verdict = judge([text(f"Batch {written}", codes[:1]), *blocks], witness(codes), True)
+    assert findings(verdict) == found

@@ -48,3 +48,39 @@ def test_a_number_among_shaped_words_is_more_than_a_doubt():
 def test_a_numbers_point_and_signs_count_among_shaped_words(written):
     verdict = judged(HINDI.format(written), HINDI.format("64.32"))
     assert (contents(verdict), findings(verdict)) == ([HINDI.format("64.32")], ["corrected"])
+
+
+@pytest.mark.parametrize(
+    "written, typed",
+    [
+        ("2010 – 2012", "2012 – 2010"),
+        ("11.6. שרת FTP", "FTP שרת .11.6"),
+        ("12.1.", ".12.1"),
+        ("1.2. Software RAID", "Software RAID .1.2"),
+    ],
+)
+def test_a_line_among_right_to_left_text_may_run_either_way(written, typed):
+    lines = [line("הוועדה אישרה את התקציב השנתי", 0), line(typed, 2)]
+    blocks = [text(lines[0].text, lines[:1]), text(written, lines[1:])]
+    verdict = judge(blocks, witness(lines), model_is_stronger=True)
+    assert (contents(verdict)[1:], findings(verdict)) == ([written], [])
+
+
+def test_numbers_in_the_wrong_order_are_put_right_on_any_other_page():
+    assert contents(judged("2012 – 2010", "2010 – 2012")) == ["2010 – 2012"]
+
+
+@pytest.mark.parametrize("written, seen", [("your", "vour"), ("fijas", "fiias")])
+def test_a_letter_that_lost_its_tail_corrects_nothing(written, seen):
+    sentence = "Follow the link to see {} options"
+    verdict = judged(sentence.format(written), sentence.format(seen), source=READER)
+    assert contents(verdict) == [sentence.format(written)]
+
+
+@pytest.mark.parametrize("column, joined", [(0, True), (50, False)], ids=["after", "before"])
+def test_a_right_to_left_label_has_its_value_on_its_left(column, joined):
+    label, value = line("סכום לתשלום", 0, 25), line("1,250.00", 0, column)
+    verdict = judge(
+        [text(own.text, [own]) for own in (label, value)], witness([label, value]), True
+    )
+    assert (contents(verdict) == [f"{label.text} {value.text}"]) is joined

@@ -383,3 +383,28 @@ def test_an_entry_whose_dots_the_line_reader_lacks_is_right(boxed):
     ]
     verdict = judge(blocks, witness(*printed), False)
     assert (contents(verdict), findings(verdict)) == ([block.content for block in blocks], [])
+
+
+def test_numbers_that_hang_outside_their_items_boxes_stay_with_them():
+    items = [line(words, 2 * row, 8) for row, words in enumerate(CLAUSE[:2])]
+    numbers = [line(f"{row + 1}.", 2 * row) for row in range(2)]
+    blocks = [
+        text(item.text, [item], BlockType.LIST_ITEM, marker=number.text)
+        for item, number in zip(items, numbers, strict=True)
+    ]
+    verdict = judge(blocks, witness(items, numbers), True)
+    assert ([block.marker for block in verdict.blocks], findings(verdict)) == (["1.", "2."], [])
+
+
+def test_a_number_by_itself_that_the_pdf_does_not_have_is_disputed():
+    lines = [line("2", 0), *paragraph(CLAUSE, 2)]
+    with_a_logo = replace(witness(lines), ink=Ink((*lines, line("logo", 20))))
+    verdict = judge([text("9", ()), text(WHOLE, ())], with_a_logo, True)
+    assert "disputed" in findings(verdict)
+
+
+def test_a_block_of_one_word_is_not_removed_because_the_line_reader_misread_it():
+    seen = replace(line("emtex emxyga encoding", 0, source=READER), scores=(1, 0.8, 1))
+    written = ["emtex", "emxvga", "encoding"]
+    blocks = [text(own, [word]) for own, word in zip(written, seen.words, strict=True)]
+    assert contents(judge(blocks, witness([seen]), True)) == written

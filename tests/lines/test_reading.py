@@ -187,5 +187,5 @@ def test_very_large_print_is_read_as_one_line():
 
 
 @pytest.mark.parametrize("beside, kept", [(PROSE[0], False), ("委员会批准了合同", True)])
-def test_a_pages_only_chinese_character_is_an_icon(beside, kept):
+def test_a_lone_chinese_character_is_an_icon_unless_the_page_has_chinese_words(beside, kept):
     assert ("不" in texts(read_lines(picture([beside, "不"], CJK, (900, 300))))) is kept

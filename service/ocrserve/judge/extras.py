@@ -15,6 +15,7 @@ from ocrserve.judge.passages import (
     SURE,
     Passage,
     is_exact,
+    is_sure,
     key_of,
     printed_words,
     with_signs,
@@ -79,7 +80,8 @@ class Extras:
                 return Ruling.MEND
         if not lines and not self._would_have_seen(passage):
             return Ruling.KEEP
-        opens_a_note = not passage.cell and tokens == passage.tokens[:1] and not printed.exact
+        is_typed = printed.exact or self._is_typed
+        opens_a_note = not passage.cell and tokens == passage.tokens[:1] and not is_typed
         may_be_skipped = opens_a_note or (len(tokens) == 1 and self._is_unsure_around(difference))
         if may_be_skipped and kinds.lacks_a_footnote_mark(tokens[0].text, ""):
             return Ruling.DOUBT
@@ -107,6 +109,10 @@ class Extras:
             return False
         boxes = [with_margin(box, witness) for box in difference.passage.boxes] or [witness.area]
         return LETTERS_PER_SQUARE * witness.ink.count(boxes) < length
+
+    @cached_property
+    def _is_typed(self) -> bool:
+        return all(line.source is Origin.TEXT_LAYER for line in self._witness.lines)
 
     @cached_property
     def _room_on_page(self) -> int:
@@ -229,7 +235,10 @@ class Extras:
 
     @cached_property
     def _explained(self) -> Strips[Box]:
-        lines = (line for line in self._witness.lines if line.trusted)
+        """Without a word that was misread, and so may be all that some block says."""
+        loose = (each.words for each in self._alignment.differences if not each.tokens)
+        misread = {word.line for words in loose for word in words if not is_sure(word)}
+        lines = (line for line in self._witness.lines if line.trusted and line not in misread)
         figures = (b for b in self._alignment.blocks if b.type is BlockType.FIGURE)
         boxes = [
             *(grown(line.box, height(line.box) / 4, height(line.box) / 4) for line in lines),

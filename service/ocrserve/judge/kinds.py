@@ -31,6 +31,7 @@ _FOOTNOTE_MARK = re.compile(rf"(^|.*[a-z]{{{SHORTEST_WORD}}}[.,;]?)\(?\d\d?\W*")
 _LIGATURE_START = re.compile(r"f+(?=[fil])|\bT(?=h)")
 _TWO_ALPHABETS = re.compile("[a-z][\u0400-\u04ff]|[\u0400-\u04ff][a-z]")
 _LOOK_ALIKES = str.maketrans("01iı", "olll")
+_WITHOUT_TAILS = str.maketrans("jQy", "iOv")
 _LETTER_LIKE_SIGNS = str.maketrans("@$", "os")
 _GAP_IN_A_NUMBER = re.compile(r"(?<=\d) (?=\d)(?!\d{3}\b)")
 """Not before three digits, where a space may be printed to group the thousands."""
@@ -101,6 +102,12 @@ def lacks_a_character(ours: str, theirs: str) -> bool:
     return len(measure(ours)) - len(measure(theirs)) == 1
 
 
+def lacks_a_tail(ours: str, theirs: str) -> bool:
+    """An underline, or the edge of a line's box, takes it from the line reader's letter."""
+    bare = ours.translate(_WITHOUT_TAILS)
+    return len(ours) == len(theirs) and all(map(contains, zip(ours, bare, strict=True), theirs))
+
+
 def lacks_a_footnote_mark(ours: str, theirs: str) -> bool:
     """The line reader skips small raised digits."""
     marked = _FOOTNOTE_MARK.fullmatch(ours)
@@ -146,7 +153,15 @@ def is_another_number(tokens: Sequence[Token], words: Sequence[Printed]) -> bool
     """Not a lone digit, which may be a speck, nor the same number with one digit skipped."""
     ours, theirs = key_of(tokens), key_of(words)
     differs = ours != theirs and not lacks_a_character(ours, theirs)
-    return len(theirs) > 1 and differs and differ_in_digits(tokens, words)
+    is_one_text = differ_in_digits(tokens, words) or _differ_in_a_digit(ours, theirs)
+    return len(theirs) > 1 and differs and is_one_text
+
+
+def _differ_in_a_digit(ours: str, theirs: str) -> bool:
+    """And otherwise only in look-alikes, of which the line reader is never sure."""
+    pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ()
+    differing = "".join(a + b for a, b in pairs if _outline(a) != _outline(b))
+    return differing.isdigit()
 
 
 def differ_in_digits(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:

@@ -64,8 +64,7 @@ def report_parted_values(alignment: Alignment, verdict: Verdict) -> None:
         return
     parted = [
         union([label.box, value.box])
-        for row in printed_rows(owner)
-        for label, value in itertools.pairwise(row)
+        for label, value in _neighbours(owner, alignment)
         if owner[value] not in with_words
         and len(alignment.lines[owner[value]]) > 1
         and not is_value(letters(label.text))
@@ -79,7 +78,7 @@ def _joinable(
     owner: Mapping[Line, Passage], alignment: Alignment
 ) -> tuple[dict[Line, Line], dict[Line, str]]:
     """Each label's value, and the model's text on the lines of their blocks."""
-    pairs = [(a, b) for a, b in _pairs(owner, alignment.witness.lines) if owner[a] is not owner[b]]
+    pairs = [(a, b) for a, b in _pairs(owner, alignment) if owner[a] is not owner[b]]
     parted = {owner[line] for pair in pairs for line in pair}
     texts = {line: text for each in parted for line, text in _by_line(each, alignment).items()}
     paired = {label: value for label, value in pairs if label in texts and value in texts}
@@ -93,13 +92,18 @@ def _joinable(
     }, texts
 
 
-def _pairs(owner: Mapping[Line, Passage], lines: Iterable[Line]) -> Iterator[tuple[Line, Line]]:
+def _neighbours(lines: Iterable[Line], alignment: Alignment) -> Iterator[tuple[Line, Line]]:
+    """Each line with the one that is read after it on its row."""
+    for row in printed_rows(lines):
+        yield from itertools.pairwise(row[::-1] if alignment.runs_leftwards else row)
+
+
+def _pairs(owner: Mapping[Line, Passage], alignment: Alignment) -> Iterator[tuple[Line, Line]]:
     """Neighbours on a row. A form may set each label above its value, and those stay so."""
-    trusted = [line for line in lines if line.trusted]
+    trusted = [line for line in alignment.witness.lines if line.trusted]
     pairs = [
         (label, value)
-        for row in printed_rows(trusted)
-        for label, value in itertools.pairwise(row)
+        for label, value in _neighbours(trusted, alignment)
         if label in owner and value in owner and _is_pair(label, value)
     ]
     under = lines_under(trusted) if pairs else {}

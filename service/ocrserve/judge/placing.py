@@ -173,19 +173,21 @@ class Placer:
         in_order = sorted(runs, key=lambda run: self._rank[run[0]])
         for run in in_order:
             if (before := self._previous.get(run[0])) and before in self.spots:
-                self._take_beside(run, self.spots[before] + len(before.key), self.spots[before])
+                self._take_beside(run, self.spots[before] + len(before.key), before)
         for run in reversed(in_order):
             if (after := self._next.get(run[-1])) and after in self.spots:
-                self._take_beside(run, self.spots[after] - len(key_of(run)), self.spots[after])
+                self._take_beside(run, self.spots[after] - len(key_of(run)), after)
         return [run for run in runs if run[0] not in self.spots]
 
-    def _take_beside(self, run: Run, start: int, neighbour: int) -> None:
-        key, passage = key_of(run), self.token_at(neighbour).passage
+    def _take_beside(self, run: Run, start: int, neighbour: Printed) -> None:
+        """A box often leaves out the number that hangs before its first line."""
+        key, passage = key_of(run), self.token_at(self.spots[neighbour]).passage
         region = self._regions.of[passage]
         outside = region.inside and region.distance(box_of(run)) is not Distance.INSIDE
-        if outside and (region.is_row or not is_distinct(key)):
-            return
         first, end = extent(passage.tokens)
+        hangs = start == first and on_one_baseline(run[0].box, neighbour.box)
+        if outside and (region.is_row or not (is_distinct(key) or hangs)):
+            return
         self._take_first(run, self._occurrences(key, max(start, first), min(start + len(key), end)))
 
     def _is_in_place(self, passage: Passage) -> bool:

@@ -71,7 +71,6 @@ class Arbiter:
         self._model_is_stronger = model_is_stronger
         self._foreign = {p for p in alignment.passages if kinds.is_foreign(p.text)}
         self._extras = Extras(alignment, self._foreign)
-        self._with_maths = {p for p in alignment.passages if any(t.is_formula for t in p.tokens)}
 
     @cached_property
     def _is_japanese(self) -> bool:
@@ -103,7 +102,7 @@ class Arbiter:
 
     def is_unlike(self, passage: Passage) -> bool:
         """The model wrote something else than is printed in this place."""
-        if passage.cell or passage in self._with_maths:
+        if passage.cell or passage.has_formula:
             return False
         ours = key_of(passage.tokens)
         found = key_of(token for token in passage.tokens if token in self._alignment.matches)
@@ -177,7 +176,7 @@ class Arbiter:
             return False
         near = any(
             token and token.is_formula for token in (difference.before, difference.after)
-        ) or (difference.passage in self._with_maths and bool(whole_lines(words)))
+        ) or (difference.passage.has_formula and bool(whole_lines(words)))
         return any(word.line.maths for word in words) or (near and not (tokens and words))
 
     def _rule_maths(self, difference: Difference) -> Ruling:
@@ -230,7 +229,8 @@ class Arbiter:
         if kinds.is_foreign(ours):
             return Ruling.KEEP
         if not same_letters and kinds.look_alike(tokens, words):
-            return Ruling.DOUBT if kinds.is_code(ours) else Ruling.KEEP
+            # A reader that wavers between `I` and `1` does not disagree with either.
+            return Ruling.DOUBT if kinds.is_code(ours) and all(map(is_sure, words)) else Ruling.KEEP
         if lost_line:
             return Ruling.OVERRULE
         if kinds.lacks_a_footnote_mark(ours, theirs) or kinds.has_faded(ours, theirs):
@@ -239,7 +239,8 @@ class Arbiter:
             # Faded digits mislead the model too, so neither reading can be called right.
             return Ruling.DISPUTE if kinds.is_another_number(tokens, words) else Ruling.DOUBT
         grave = kinds.is_code(ours) or kinds.is_code(theirs)
+        is_lacking = kinds.lacks_a_character(ours, theirs) or kinds.lacks_a_tail(ours, theirs)
         # In Japanese, the line reader writes the Chinese forms of some characters.
-        if self._model_is_stronger or self._is_japanese or kinds.lacks_a_character(ours, theirs):
+        if self._model_is_stronger or self._is_japanese or is_lacking:
             return Ruling.DISPUTE if grave else Ruling.DOUBT
         return Ruling.OVERRULE if grave else Ruling.MEND

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ocrserve.document import Block, Box, Link, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.annotating import annotate
+from ocrserve.judge.directions import as_read
 from ocrserve.judge.labels import join_labels, report_parted_values
 from ocrserve.judge.layout import reading_order
 from ocrserve.judge.mending import Mender
@@ -60,8 +61,8 @@ def locate(
 
 
 def _align(blocks: Sequence[Block], witness: Witness) -> Alignment:
-    lines = tuple(reading_order(witness.lines, witness.aspect))
-    return Alignment(blocks, replace(witness, lines=lines))
+    lines = as_read(reading_order(witness.lines, witness.aspect), blocks)
+    return Alignment(blocks, replace(witness, lines=tuple(lines)))
 
 
 def _realigned(alignment: Alignment, blocks: list[Block]) -> Alignment:

@@ -20,7 +20,7 @@ from ocrserve.similarity import split_words
 from ocrserve.witness import Line
 
 MIN_WRITING = 0.9 * HEIGHT
-"""An illegible mark that is shorter than this is a speck, a tick or an icon, unless a digit."""
+"""An illegible mark that is shorter, and has no digit, is a speck, a tick or an icon."""
 BOLD = 1.35
 """A bold line's strokes, over those of the page's median line."""
 EVEN_ODDS = 0.5
@@ -40,7 +40,8 @@ def assemble(
     bolds = (np.array(strokes) > BOLD * np.median(usual)).tolist()
     lines = []
     for (strip, phrase), trusted, bold in zip(found, verdicts, bolds, strict=True):
-        if trusted or phrase.text.isdecimal() or phrase.right - phrase.left >= MIN_WRITING:
+        has_digit = any(map(str.isdecimal, phrase.text))
+        if trusted or has_digit or phrase.right - phrase.left >= MIN_WRITING:
             whole, *boxes = _boxes(strip, phrase, shape, box)
             words = tuple(map(Word, split_words(phrase.text), boxes))
             maths = formulas.looks_like_maths(phrase.text)

@@ -26,7 +26,7 @@ VIETNAMESE_SHARE = 0.01
 
 _VIETNAMESE = re.compile(r"[ơư]|\b(?:và|vào|các|không|công|này|thành|ngày|năm|tháng|phía)\b", re.I)
 """Its letters with two accents are left out, and too narrow to be missed."""
-_IDEOGRAPH = re.compile(f"[{UNSPACED}]")
+_IDEOGRAPHS = re.compile(f"[{UNSPACED}]+")
 _PROSE = re.compile(
     rf"[a-z]{{3}}\W+[A-Za-z][a-z]{{2}}|[a-z]{{6}}|([A-Z]{{3,}} ){{3}}|[{UNSPACED}]{{4}}"
 )
@@ -39,9 +39,9 @@ def trusted(phrases: Sequence[Phrase]) -> list[bool]:
     vietnamese = len(_VIETNAMESE.findall(text)) > max(VIETNAMESE_SHARE * text.count(" "), 1)
     foreign = _share(phrases, _is_foreign) > FAILED_SHARE
     poor = _share(phrases, lambda phrase: not _is_legible(phrase, MIN_ODDS)) > FAILED_SHARE
-    # An arrow or a box reads as a Chinese character, but a page in Chinese has more than one.
-    ideographs = set(_IDEOGRAPH.findall(text))
-    icons = {*RINGS, *(ideographs if len(ideographs) == 1 else ())}
+    # An arrow or a box reads as a Chinese character, but a page in Chinese has longer words too.
+    ideographs = set(_IDEOGRAPHS.findall(text))
+    icons = {*RINGS, *(() if any(run[1:] for run in ideographs) else ideographs)}
     least = SURE_ODDS if poor or foreign else MIN_ODDS
     return [
         not _is_foreign(phrase)

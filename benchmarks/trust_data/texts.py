@@ -29,7 +29,8 @@ VOCABULARIES = {
 }
 UNSPACED = ("Chinese", "Japanese")
 RIGHT_TO_LEFT = ("Arabic",)
-UNKNOWN_TO_THE_LINE_READER = ("Russian", "Greek", "Arabic")
+OTHER_SCRIPT = "other script"
+UNKNOWN_TO_THE_LINE_READER = ("Russian", "Greek", "Arabic", OTHER_SCRIPT)
 
 
 class Writer:

@@ -12,7 +12,7 @@ class Signs:
     """Where one table writes them."""
 
     def __init__(self, cells: Iterable[Cell]) -> None:
-        texts = defaultdict(list)
+        texts: dict[int, list[str]] = defaultdict(list)
         for cell in cells:
             texts[cell.column] += [cell.text] if cell.text and cell.column_span == 1 else []
         self._columns = {n for n, own in texts.items() if own and all(map(is_currency_sign, own))}

@@ -238,3 +238,21 @@ def test_a_tick_is_disputed_where_nothing_is_drawn(witness_of, mast, found):
     tick = b"300 452 m 303 449 l 308 456 l S "  # In the middle of its cell, far from the heading.
     written = [*CHECKS[:2], ["Mast", *mast], CHECKS[3]]
     assert findings(judged(witness_of(drawn(CHECKS) + tick), written)) == found
+
+
+def test_a_table_may_touch_the_frame_of_its_page(witness_of):
+    frame = b"50 100 470 400 re S " + text("Signed for the port", (72, 200))
+    blocks = transcribe(witness_of(drawn(DUTIES) + frame)).blocks
+    assert (tables(blocks), blocks[-1].content) == ([unwrapped(DUTIES)], "Signed for the port")
+
+
+def test_numbers_that_a_comma_joins_are_one_cell(witness_of):
+    dates = [["Role", "Paid on", "Shift"]]
+    dates += ([role, "03.01.26,\n04.07.26", "Day"] for role in ("Pilot", "Clerk", "Warden"))
+    assert tables(transcribe(witness_of(drawn(dates))).blocks) == [unwrapped(dates)]
+
+
+def test_cells_stay_apart_in_rows_whose_upright_rules_are_not_seen(witness_of):
+    duties = [*DUTIES[:2], *DUTIES[3:] * 3]
+    page = drawn(duties, uprights_end=2) + rule((70, 500), (70, 322)) + rule((500, 500), (500, 322))
+    assert tables(transcribe(witness_of(page)).blocks) == [unwrapped(duties)]

@@ -30,6 +30,7 @@ class Lattice:
         self._ys, self._xs = _places(level, upright, slack), _places(upright, level, slack)
         self.box: Box = self._xs[0], self._ys[0], self._xs[-1], self._ys[-1]
         self.rows = len(self._ys) - 1
+        self.whole = Span(0, 0, self.rows, len(self._xs) - 1)
         # A maze, with a pixel for each place, for each wall, and for each corner between them.
         maze = np.zeros((2 * len(self._ys) - 1, 2 * len(self._xs) - 1), np.uint8)
         maze[1::2, 1::2] = 1

@@ -106,10 +106,11 @@ def _parts(piece: Piece, lattice: Lattice, plane: Plane) -> Iterator[tuple[Span,
 
 
 def _contents(parts: Iterable[tuple[Span, Piece]], lattice: Lattice) -> Contents:
-    """Without a caption or a note that shares the table's frame."""
+    """Without a caption or a note that shares the table's frame, or a page in that frame."""
     enclosed: dict[Span, list[Piece]] = defaultdict(list)
     for span, piece in parts:
         enclosed[span].append(piece)
+    enclosed.pop(lattice.whole, None)
     contents: dict[Span, list[Piece]] = defaultdict(list)
     for span, pieces in enclosed.items():
         lacks_rules = _lacks_rules(pieces, lattice)
@@ -129,13 +130,19 @@ def _place(piece: Piece, lattice: Lattice) -> tuple[int, int]:
 
 def _lacks_rules(cell: list[Piece], lattice: Lattice) -> bool:
     """It has an entry in each of several rows or columns, and so does not span them."""
+    ends = [{lattice.place_at(x, p.middle) for x in (p.left, p.right)} for p in cell]
+    # Where each cell has its own border, that of a low row is too short to be seen as a rule.
+    rows, columns = map(set, zip(*chain(*ends), strict=True))
+    if len(rows) == 1 < len(columns) and all(len(own) == 1 for own in ends):
+        return True
     places = {_place(piece, lattice) for piece in cell if not piece.line.text[0].islower()}
     return 2 * len(places) > len(cell) and len(places) > (1 if _are_values(cell) else MIN_ENTRIES)
 
 
 def _are_values(cell: list[Piece]) -> bool:
-    """Several. One in brackets may be the error of another."""
-    keys = [letters(piece.line.text) for piece in cell if piece.line.text[0] not in "(["]
+    """Several. One in brackets may be the error of another, and one with a comma goes on."""
+    texts = (piece.line.text for piece in cell)
+    keys = [letters(text) for text in texts if text[0] not in "([" and text[-1] != ","]
     return sum(map(is_value, keys)) == sum(map(bool, keys)) > 1
 
 

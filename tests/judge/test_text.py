@@ -408,3 +408,10 @@ def test_a_block_of_one_word_is_not_removed_because_the_line_reader_misread_it()
     written = ["emtex", "emxvga", "encoding"]
     blocks = [text(own, [word]) for own, word in zip(written, seen.words, strict=True)]
     assert contents(judge(blocks, witness([seen]), True)) == written
+
+
+def test_a_short_lost_heading_that_is_too_unsure_to_add_is_reported():
+    body = paragraph(CLAUSE, 2, source=READER)
+    heading = line("Threads", 0, source=READER, score=0.7)
+    verdict = judge([text(WHOLE, body)], witness([heading], body), True)
+    assert (contents(verdict), findings(verdict)) == ([WHOLE], ["unread_text"])

@@ -65,7 +65,7 @@ def _readable(lost: list[Line], alignment: Alignment, order: Order, verdict: Ver
     unread = [line for line in unread if not order.may_be_a_formula(line)]
     if not any(p.tokens and not p.boxes and not _is_found(p, alignment) for p in passages):
         report_unread(unread, witness, verdict)
-        if not (maths or foreign) and any(map(_is_an_amount, unread)):
+        if not (maths or foreign) and any(map(_is_no_scrawl, unread)):
             verdict.findings.add(Finding.UNREAD)
     return readable
 
@@ -138,10 +138,10 @@ def _unfound_parts(line: Line, found: Container[tuple[Line, int]]) -> list[Line]
     return [part_of(line, range(s[0], s[-1] + 1)) for s in spans] if line.words else [line]
 
 
-def _is_an_amount(line: Line) -> bool:
-    """Too unsure to add, and too important to pass over as a scrawl."""
+def _is_no_scrawl(line: Line) -> bool:
+    """An amount or a legible word: too unsure to add, and too important to pass over."""
     key = letters(line.text)
-    return is_value(key) and len(key) >= kinds.SHORTEST_WORD
+    return (is_value(key) or line.trusted) and len(key) >= kinds.SHORTEST_WORD
 
 
 def _is_found(passage: Passage, alignment: Alignment) -> bool:

@@ -415,3 +415,13 @@ def test_a_short_lost_heading_that_is_too_unsure_to_add_is_reported():
     heading = line("Threads", 0, source=READER, score=0.7)
     verdict = judge([text(WHOLE, body)], witness([heading], body), True)
     assert (contents(verdict), findings(verdict)) == ([WHOLE], ["unread_text"])
+
+
+def test_a_word_that_the_readers_have_in_different_places_is_doubted_and_not_doubled():
+    seen = [line("Annual report of the board Harbour", 0, source=READER)]
+    seen.append(line("Dues and fees for pilotage", 9, source=READER))
+    written = ["Annual report of the board", "Dues and fees for Harbour pilotage"]
+    blocks = [text(own, [over]) for own, over in zip(written, seen, strict=True)]
+    verdict = judge(blocks, witness(seen), True)
+    assert contents(verdict) == written
+    assert [kind for kind, *_ in doubts(verdict)] == [DoubtKind.UNCERTAIN] * 2

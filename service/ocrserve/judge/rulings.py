@@ -76,6 +76,11 @@ class Arbiter:
     def _is_japanese(self) -> bool:
         return any(kinds.is_japanese(passage.text) for passage in self._alignment.passages)
 
+    @cached_property
+    def _unprinted(self) -> dict[str, Difference]:
+        """What only the model has, by its letters."""
+        return {key_of(each.tokens): each for each in self._alignment.differences if not each.words}
+
     def vouches(self, passage: Passage, words: Sequence[Printed]) -> bool:
         trusted = all(word.line.trusted for word in words)
         return trusted and (passage not in self._foreign or is_exact(words))
@@ -209,6 +214,9 @@ class Arbiter:
         opens = words[0].index == 0 and (difference.passage.tokens or not is_exact(words))
         if kinds.is_one_letter(key) and opens:
             return Ruling.KEEP
+        # To add what the model has in another place, and keeps there, would double it.
+        if (other := self._unprinted.get(key)) and (stays := self._rule(other)) is not Ruling.MEND:
+            return Ruling.DOUBT if stays is Ruling.KEEP else stays
         if is_exact(words):
             scrap = kinds.is_shaped(key) and not (is_distinct(key) or whole_lines(words))
             return Ruling.DOUBT if scrap else Ruling.MEND

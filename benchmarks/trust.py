@@ -1,14 +1,15 @@
 """Misses and false alarms of the judge, with no engine.
 
-    python -m benchmarks.trust [--pages 48] [--reports 0] [--pdfs FOLDER] [--tables FOLDER]
-                               [--answers FOLDER] [--scans FOLDER] [--sweep]
+    python -m benchmarks.trust [--pages 48] [--reports 0] [--html FOLDER] [--pdfs FOLDER]
+                               [--tables FOLDER] [--answers FOLDER] [--scans FOLDER] [--sweep]
 
 Pages with known text are judged as they are and as degraded scans: with their right answer, and
-with each fault planted in it. Generated pages need Chromium. A page of `--pdfs` takes its right
-answer from its own text, so only its scan is a test of the witness too. A page of `--tables` takes
-its tables from their labels instead. `--answers` holds a model's recorded answers, as
-NAME.PAGE.txt beside NAME.pdf. `--scans` holds real scans, whose labelled lines are their answers,
-as NAME.csv beside NAME.jpg. Faults are planted in those answers of both kinds that are `ok`.
+with each fault planted in it. Chromium typesets the generated pages, and prints those of `--html`.
+A page of `--pdfs` takes its right answer from its own text, so only its scan is a test of the
+witness too. A page of `--tables` takes its tables from their labels instead. `--answers` holds a
+model's recorded answers, as NAME.PAGE.txt beside NAME.pdf. `--scans` holds real scans, whose
+labelled lines are their answers, as NAME.csv beside NAME.jpg. Faults are planted in those answers
+of both kinds that are `ok`.
 """
 
 import argparse
@@ -35,6 +36,7 @@ from benchmarks.trust_data.faults import FAULTS, SIGN
 from benchmarks.trust_data.neighbours import neighbours
 from benchmarks.trust_data.pages import KnownPage, generate, scan
 from benchmarks.trust_data.planting import NUMBER
+from benchmarks.trust_data.printouts import printouts
 from benchmarks.trust_data.public import from_table_labels, from_text_layers
 from benchmarks.trust_data.recorded import outcomes, plain_letters
 from benchmarks.trust_data.reports import REPORTS
@@ -252,6 +254,8 @@ def main() -> None:
     parser.add_argument("--reports", type=int, default=0, help="generated pages of tight tables")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=4, help="of each fault on each page")
+    parser.add_argument("--html", type=Path, help="a folder with a folder for each HTML manual")
+    parser.add_argument("--printouts", type=int, default=120, help="pages printed from --html")
     parser.add_argument("--pdfs", type=Path, help="a folder of born-digital PDFs")
     parser.add_argument("--tables", type=Path, help="a folder of PDFs with ICDAR 2013's labels")
     parser.add_argument("--answers", type=Path, help="a folder of recorded DeepSeek answers")
@@ -262,11 +266,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         known = list(generate(arguments.pages, Path(folder), arguments.seed))
         known += generate(arguments.reports, Path(folder), arguments.seed, REPORTS)
+        if arguments.html:
+            known += printouts(arguments.html, arguments.printouts, Path(folder), arguments.seed)
         known += from_text_layers(arguments.pdfs) if arguments.pdfs else ()
         known += from_table_labels(arguments.tables) if arguments.tables else ()
         with ProcessPoolExecutor(arguments.workers) as pool:
             samples = [sample for pair in pool.map(samples_of, known) for sample in pair]
-            report(tally(samples, arguments.repeats))
+            judging = partial(tally, repeats=arguments.repeats)
+            report(summed(pool.map(judging, ([sample] for sample in samples))))
             if arguments.answers:
                 answers = recorded_in(arguments.answers)
                 each = partial(judge_recorded, repeats=arguments.repeats, seed=arguments.seed)

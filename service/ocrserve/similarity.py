@@ -7,13 +7,15 @@ from rapidfuzz.distance import Indel
 
 UNSPACED = "\u2e80-\u2fdf\u3001-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff01-\uff9f"
 """Chinese and Japanese characters and punctuation, as ranges for a regular expression."""
-WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
+_DOTS = ".·…"
+_LEADER = rf"[{_DOTS}]{{4,}}+"
+WORD = re.compile(rf"{_LEADER}|[{UNSPACED}]|(?:[^\s{_DOTS}{UNSPACED}]++|(?!{_LEADER})[{_DOTS}])++")
 
 _NOT_LETTERS = re.compile(r"[\W_]+")
 
 
 def split_words(text: str) -> list[str]:
-    """The text between spaces, with each Chinese or Japanese character as a word of its own."""
+    """The text between spaces. A Chinese or Japanese character, or a row of dots, is one word."""
     return WORD.findall(text)
 
 

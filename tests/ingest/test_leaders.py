@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ocrserve.document import Block, BlockType
 from ocrserve.ingest.ink import Ink
-from ocrserve.ingest.leaders import without_leaders
+from ocrserve.ingest.leaders import wipe_leaders
+from ocrserve.judge import judge
 from ocrserve.lines import read_lines
-from tests.ingest.helpers import surveyed
+from tests.ingest.helpers import surveyed, text
 from tests.lines.pictures import picture
 
 PAGE = (1400, 2000)
@@ -13,7 +15,7 @@ ENTRIES = [("Following the committee", "34"), ("Office and account", "7"), ("Ann
 
 
 def wiped(pixels):
-    return without_leaders(pixels, Ink(pixels))
+    return wipe_leaders(pixels, Ink(pixels))
 
 
 @pytest.mark.parametrize("dots", ["." * 40, " ." * 20 + " "], ids=["close", "spaced"])
@@ -39,3 +41,11 @@ def test_the_letters_of_a_dot_matrix_stay():
     for top, left in np.ndindex(7, 60):
         pixels[100 + 5 * top : 103 + 5 * top, 100 + 5 * left : 103 + 5 * left] = 0
     assert np.array_equal(wiped(pixels), pixels)
+
+
+def test_a_typed_entry_and_its_number_each_have_their_box(read):
+    survey = read(text("Contents" + "." * 40 + "34"))
+    written = Block(BlockType.TEXT, "Contents........34")
+    (block,) = judge([written], survey.witness(survey.lines), True).blocks
+    entry, _, number = block.words
+    assert (entry.text, number.text) == ("Contents", "34") and entry.box[2] < number.box[0]

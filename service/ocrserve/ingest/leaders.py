@@ -18,7 +18,7 @@ BLUR = 2
 """In pixels: how far a dot's edge can be from where it seems."""
 
 
-def without_leaders(grey: np.ndarray, ink: Ink) -> np.ndarray:
+def wipe_leaders(grey: np.ndarray, ink: Ink) -> np.ndarray:
     """`ink` is that of the same picture, but too coarse to show the dots apart."""
     size = max(round(LARGEST_DOT * max(grey.shape)), 1)
     paper = cv2.resize(ink.paper, grey.shape[::-1])

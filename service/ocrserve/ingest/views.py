@@ -12,7 +12,7 @@ from ocrserve.ingest.blank import is_blank
 from ocrserve.ingest.drawing import Drawing
 from ocrserve.ingest.geometry import Region
 from ocrserve.ingest.ink import Ink
-from ocrserve.ingest.leaders import without_leaders
+from ocrserve.ingest.leaders import wipe_leaders
 from ocrserve.ingest.raster import Slice, Target
 from ocrserve.ingest.slicing import MAX_SLICE_ASPECT
 from ocrserve.ingest.survey import View
@@ -35,7 +35,7 @@ def view_of(drawing: Drawing, pixels: np.ndarray, region: Region, ink: Ink | Non
     if ink is None or seen != region:
         ink = Ink(pixels)
     unread = drawing.coverage.unread(ink, seen, drawing.size)
-    return View(part, None if unread is None else without_leaders(unread, ink))
+    return View(part, None if unread is None else wipe_leaders(unread, ink))
 
 
 def padded(pixels: np.ndarray, region: Region, target: Target) -> tuple[np.ndarray, Region]:

@@ -11,7 +11,7 @@ from itertools import groupby
 from ocrserve.boxes import union
 from ocrserve.document import Block, BlockType, Box, Cell, Origin
 from ocrserve.judge.layout import join_lines
-from ocrserve.similarity import UNSPACED, letters
+from ocrserve.similarity import WORD, letters
 from ocrserve.table import cells_of
 from ocrserve.witness import Line, part_of
 
@@ -26,9 +26,6 @@ _QUANTITY = re.compile(
     r"\\\((?:[-+ ]|\\\$)*\d(?:[-\d., ]|\\%)*(?:\\(?:mathrm|text)\{[a-zA-Z/~ ]+\} ?)?\\\)"
 )
 """Models write plain numbers as maths too, such as percentages. Those are judged as text."""
-_LEADER = r"[.·…]{4,}+"
-_PIECE = re.compile(rf"{_LEADER}|[{UNSPACED}]|(?:(?!{_LEADER})[^\s{UNSPACED}])+")
-"""A word, which ends at the dots that lead on to a page number or an amount."""
 _NO_LETTERS = "?"
 """The key of a formula that has only signs. It matches nothing."""
 
@@ -138,7 +135,7 @@ def _pieces(passage: Passage, is_formula: bool) -> Iterator[Token]:
     text, start = passage.text, 0
     formulas = [(0, len(text))] if is_formula else [m.span() for m in _MATHS.finditer(text)]
     for opening, closing in [*formulas, (len(text), len(text))]:
-        for word in _PIECE.finditer(text, start, opening):
+        for word in WORD.finditer(text, start, opening):
             yield Token(passage, *word.span(), letters(word[0]))
         if closing > opening:
             key = letters(_COMMAND.sub(_as_printed, text[opening:closing]))

@@ -44,16 +44,11 @@ class Sharing:
             box = union(line.box for line in printed)
             above, below = grid.rows_around(box)
             between = unfound[bisect_right(unfound, above) : bisect_left(unfound, below)]
-            candidates = (
-                grid.row_at(box),
-                *between[:1],
-                *(
-                    row
-                    for row in (above, below)
-                    if all(grid.cell_at(row, line.box) in differing for line in printed)
-                ),
-            )
-            row = next((row for row in candidates if row is not None), None)
+            if (row := self._written_row(printed, between, differing)) is not None:
+                if row in between:
+                    del unfound[bisect_left(unfound, row)]
+                cells += [(line, grid.cell_at(row, line.box)) for line in printed]
+                continue
             goes_on = bool(lost) and self._band(last) == self._band(box)
             goes_on &= self._is_ruled or -2 * overlap_down(last, box) < row_gap
             amounts = (
@@ -62,11 +57,7 @@ class Sharing:
             # One that is centred on a wrapped label finds its cell still empty.
             cannot_wrap = any(not goes_on or grid.column_at(o.box) in filled for o in amounts)
             starts_a_row = cannot_wrap or (self._is_wide(printed) and not goes_on)
-            if row is not None:
-                if row in between:
-                    del unfound[bisect_left(unfound, row)]
-                cells += [(line, grid.cell_at(row, line.box)) for line in printed]
-            elif starts_a_row and not any(reaches_into(line.box, last) for line in printed):
+            if starts_a_row and not any(reaches_into(line.box, last) for line in printed):
                 lost[box], last = LostRow(above + 1, list(printed)), box
                 filled = grid.columns_of(printed)
             else:
@@ -77,6 +68,19 @@ class Sharing:
         for lost_row in lost.values():
             self._give_columns(lost_row)
         return cells, sorted(lost.values(), key=lambda row: (row.before, row.lines[0].box[1]))
+
+    def _written_row(
+        self, printed: list[Line], unfound: list[int], differing: Container[Passage]
+    ) -> int | None:
+        """The one on their baseline, one whose print was not found here, or one that lacks text."""
+        grid, box = self._grid, union(line.box for line in printed)
+        lacking = (
+            row
+            for row in grid.rows_around(box)
+            if all(grid.cell_at(row, line.box) in differing for line in printed)
+        )
+        candidates = (grid.row_at(box), *unfound[:1], *lacking)
+        return next((row for row in candidates if row is not None), None)
 
     def _without_ruled_off(self, lines: Iterable[Line], lost: dict[Box, LostRow]) -> list[Line]:
         """A line that rules part from every row starts a row of its own."""

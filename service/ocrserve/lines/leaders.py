@@ -1,4 +1,4 @@
-"""The last of the dots that lead to a page number reads as a decimal point."""
+"""Where some of a leader's dots escaped being wiped out, the last reads as a decimal point."""
 
 import re
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ def without_leaders(lines: Sequence[Line]) -> list[Line]:
         number = _AFTER_DOTS.fullmatch(line.text)
         if not (number and any(overlap_across(end, line.box) > 0 for end in ends)):
             return line
-        return replace(line, text=number[1], words=(replace(line.words[0], text=number[1]),))
+        word = replace(line.words[-1], text=number[1])
+        return replace(line, text=word.text, words=(word,), scores=line.scores[-1:])
 
     return list(map(bare, lines))

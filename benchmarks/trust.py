@@ -1,7 +1,7 @@
 """Misses and false alarms of the judge, with no engine.
 
-    python -m benchmarks.trust [--pages 48] [--reports 0] [--html FOLDER] [--pdfs FOLDER]
-                               [--tables FOLDER] [--answers FOLDER] [--scans FOLDER] [--sweep]
+    python -m benchmarks.trust [--pages 48] [--reports 0] [--contents 0] [--html FOLDER]
+        [--pdfs FOLDER] [--tables FOLDER] [--answers FOLDER] [--scans FOLDER] [--sweep]
 
 Pages with known text are judged as they are and as degraded scans: with their right answer, and
 with each fault planted in it. Chromium typesets the generated pages, and prints those of `--html`.
@@ -32,6 +32,7 @@ import cv2
 
 import ocrserve.judge
 from benchmarks.drafts.recorded import Recorded, recorded_in
+from benchmarks.trust_data.contents import CONTENTS
 from benchmarks.trust_data.faults import FAULTS, SIGN
 from benchmarks.trust_data.neighbours import neighbours
 from benchmarks.trust_data.pages import KnownPage, generate, scan
@@ -252,6 +253,7 @@ def main() -> None:
     )
     parser.add_argument("--pages", type=int, default=48, help="generated pages")
     parser.add_argument("--reports", type=int, default=0, help="generated pages of tight tables")
+    parser.add_argument("--contents", type=int, default=0, help="generated tables of contents")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeats", type=int, default=4, help="of each fault on each page")
     parser.add_argument("--html", type=Path, help="a folder with a folder for each HTML manual")
@@ -266,6 +268,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         known = list(generate(arguments.pages, Path(folder), arguments.seed))
         known += generate(arguments.reports, Path(folder), arguments.seed, REPORTS)
+        known += generate(arguments.contents, Path(folder), arguments.seed, CONTENTS)
         if arguments.html:
             known += printouts(arguments.html, arguments.printouts, Path(folder), arguments.seed)
         known += from_text_layers(arguments.pdfs) if arguments.pdfs else ()

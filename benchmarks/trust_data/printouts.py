@@ -1,6 +1,7 @@
 """Prints pages of real HTML documents with Chromium, whose layout gives their right answers."""
 
 import random
+import re
 import shutil
 from bisect import bisect_left
 from collections import Counter
@@ -20,6 +21,7 @@ from ocrserve.similarity import letters
 from ocrserve.table import place, with_cells
 
 CLOSING_SIGNS = (")", "%", ")%")
+REDIRECT = re.compile(rb"http-equiv=.?refresh", re.I)
 MARGIN = 60
 MOST_TRIES = 20
 """For each page. A folder may have no document that fits one."""
@@ -48,6 +50,8 @@ def printouts(source: Path, count: int, folder: Path, seed: int) -> Iterator[Kno
             rng = random.Random(f"{seed} {index}")
             sizes = [document.stat().st_size for document in shelf]
             for document in rng.choices(shelf, sizes, k=MOST_TRIES):
+                if REDIRECT.search(document.read_bytes()):
+                    continue
                 tab.goto(document.resolve().as_uri())
                 cut = {"start": rng.random(), "atTable": rng.random() < 0.5}
                 found = tab.evaluate(ONE_PAGE, {**cut, "css": PLAIN, "margin": MARGIN})

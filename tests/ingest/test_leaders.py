@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from ocrserve.document import Block, BlockType
 from ocrserve.ingest.ink import Ink
@@ -8,7 +8,7 @@ from ocrserve.ingest.leaders import wipe_leaders
 from ocrserve.judge import judge
 from ocrserve.lines import read_lines
 from tests.ingest.helpers import surveyed, text
-from tests.lines.pictures import picture
+from tests.lines.pictures import font, picture
 
 PAGE = (1400, 2000)
 ENTRIES = [("Following the committee", "34"), ("Office and account", "7"), ("Annual fee", "118")]
@@ -49,3 +49,11 @@ def test_a_typed_entry_and_its_number_each_have_their_box(read):
     (block,) = judge([written], survey.witness(survey.lines), True).blocks
     entry, _, number = block.words
     assert (entry.text, number.text) == ("Contents", "34") and entry.box[2] < number.box[0]
+
+
+def test_small_bold_letters_are_no_dots():
+    small = Image.new("L", PAGE, 255)
+    words = "consumers now own more or worse courses"
+    ImageDraw.Draw(small).text((100, 100), words, 0, font("DejaVu Sans:bold", 13))
+    pixels = np.array(small)
+    assert np.array_equal(wiped(pixels), pixels)

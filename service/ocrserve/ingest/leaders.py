@@ -11,7 +11,7 @@ from ocrserve.ingest.ink import Ink, Shapes, grown
 LARGEST_DOT = 1 / 250
 """Of the picture's longer side: about 3 points on A4."""
 WIDEST_GAP = 3
-"""In such dots."""
+"""In such dots. The narrowest is as many times less than its own dot's height."""
 FEWEST_DOTS = 6
 """An ellipsis has three, and a full stop can follow it."""
 BLUR = 2
@@ -44,8 +44,8 @@ def _leaders(shapes: Shapes, size: int) -> np.ndarray:
 def _links(shapes: Shapes, size: int) -> tuple[np.ndarray, np.ndarray]:
     """For each dot, the next one on its row, or -1; and the gap to it."""
     left, top, right = shapes.left, shapes.top, shapes.left + shapes.width
-    # Close dots can have run together.
-    is_dot = (shapes.height <= size) & (2 * shapes.area > shapes.width * shapes.height)
+    is_solid = 2 * shapes.area > shapes.width * shapes.height
+    is_dot = is_solid & (shapes.height <= size) & (shapes.width <= 2 * shapes.height)
     own = np.flatnonzero(is_dot & (shapes.area > 1))
     last_row, last_column = np.subtract(shapes.labels.shape, 1)
     ahead = np.minimum(right[own, None] + np.arange(WIDEST_GAP * size), last_column)
@@ -56,6 +56,8 @@ def _links(shapes: Shapes, size: int) -> tuple[np.ndarray, np.ndarray]:
     rows = np.clip([top[own] - size, (top + shapes.height)[own] + size], 0, last_row + 1)
     near = np.diff(ink[rows, right[other]] - ink[rows, left[own]], axis=0)[0]
     alone = 2 * near < 3 * (shapes.area[own] + shapes.area[other])
+    # Small, blurred letters can be as solid as dots, but stand closer for their height.
+    apart = WIDEST_GAP * (left[other] - right[own]) >= shapes.height[own]
     following = np.full(len(left), -1)
-    following[own] = np.where((other >= 0) & (other != own) & is_dot[other] & alone, other, -1)
+    following[own] = np.where((other >= 0) & is_dot[other] & alone & apart, other, -1)
     return following, left[following] - right

@@ -53,6 +53,22 @@ def test_a_shadow_that_is_painted_letter_by_letter_is_given_once(read):
     assert texts(read(text("Please") + shadow + over)) == ["Please tell all"]
 
 
+def test_the_shadow_of_a_ligature_is_given_once(read):
+    pdfmetrics.registerFont(TTFont("ligatures", sheets.font(20, "en", "DejaVu Sans").path))
+    canvas, word = Canvas(stream := io.BytesIO()), "control \ufb01les"
+    canvas.setFont("ligatures", 16)
+    for shade, baseline in ((0.8, 698.6), (0, 700)):
+        canvas.setFillGray(shade)
+        for at, letter in enumerate(word):
+            left = 72 + pdfmetrics.stringWidth(word[:at], "ligatures", 16)
+            spelt = "" if letter.isascii() else "/ActualText (fi)"
+            canvas.addLiteral(f"/Span <<{spelt}>> BDC")
+            canvas.drawString(left, baseline, letter)
+            canvas.addLiteral("EMC")
+    canvas.save()
+    assert texts(read(stream.getvalue())) == ["control files"]
+
+
 @pytest.mark.parametrize(
     "slant, gap, read_as",
     [(0, 0.14, "gzipbzip"), (0, 0.28, "gzip bzip"), (0.25, 0.6, "gzip bzip")],

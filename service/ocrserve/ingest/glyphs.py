@@ -176,9 +176,13 @@ def _without(glyphs: Glyphs, copies: np.ndarray) -> Glyphs:
 
 def _shadows(glyphs: Glyphs) -> np.ndarray:
     """Browsers can paint each letter by itself, and then again over it, for a shadow or bold."""
-    shifts = abs(np.diff(glyphs.origin[:, :2], axis=0)).max(axis=1, initial=0) / glyphs.em[1:]
-    again = (glyphs.text[1:] == glyphs.text[:-1]) & (np.diff(glyphs.owner) != 0)
-    return np.r_[again & (shifts < MAX_SHADOW), False][: len(glyphs)]
+    covered = np.zeros(len(glyphs), bool)
+    text, owner, origin = glyphs.text, glyphs.owner, glyphs.origin[:, :2]
+    for step in range(1, len("ffi") + 1):  # A ligature's letters are painted as one.
+        shifts = abs(origin[step:] - origin[:-step]).max(axis=1, initial=0) / glyphs.em[step:]
+        again = (text[step:] == text[:-step]) & (owner[step:] != owner[:-step])
+        covered[:-step] |= again & (shifts < MAX_SHADOW)
+    return covered
 
 
 def _echoes(glyphs: Glyphs, codes: np.ndarray) -> np.ndarray:

@@ -77,6 +77,34 @@ def test_a_table_above_two_columns_is_not_cut_at_their_gutter():
     assert read(lines) == [rows, join_lines(left), join_lines(right)]
 
 
+@pytest.mark.parametrize("table_first", [True, False])
+def test_a_gutter_that_reaches_through_one_row_leaves_it_to_its_table(table_first):
+    crossing = [["Rope", "Of a length that goes past the gutter", "126.00"]] * 2
+    clear = [["Pump", "Small", "18.00"]]
+    rows = [*crossing, *clear] if table_first else [*clear, *crossing]
+    left, right = (column(name, at, 4.5 * table_first) for name, at in (("a", 0.1), ("b", 0.35)))
+    lines = grid(rows, (0.1, 0.2, 0.46), 0 if table_first else 5.5) + left + right
+    assert rows in read(lines)
+
+
+@pytest.mark.parametrize("drop", [0, 0.5, 1], ids=["top", "middle", "bottom"])
+def test_a_rows_lines_are_told_by_their_spacing_wherever_its_short_cells_stand(drop):
+    lines, rows = [], []
+    for number, day in enumerate(("Monday", "Tuesday", "Friday")):
+        top = 2.5 * number
+        lines += [line("INV-", 0.1, top), line(f"7832{number}", 0.1, top + 1)]
+        lines += [line(day, 0.25, top + drop), line(f"{number}.50", 0.4, top + drop)]
+        rows.append([f"INV-7832{number}", day, f"{number}.50"])
+    assert read(lines) == [rows]
+
+
+def test_rows_that_are_set_in_groups_stay_rows():
+    rows, lines = [["Gulls", "Skua", "1.5"], ["", "Tern", "2.5"]] * 3, []
+    for number, row in enumerate(rows):
+        lines += grid([row], (0.1, 0.2, 0.3), number + number // 2 / 2)
+    assert read(lines) == [rows]
+
+
 def test_a_tables_wrapped_cells_stay_in_their_rows():
     lines, rows = [], []
     for number in range(3):
@@ -187,6 +215,9 @@ def test_an_indent_starts_a_paragraph():
     [
         (["the north-", "ern channel"], "the northern channel"),
         (["a well-known and well-", "known fact"], "a well-known and well-known fact"),
+        (["a full upgrade is full-", "upgrade"], "a full upgrade is full-upgrade"),
+        (["put in an input or in-", "put it"], "put in an input or input it"),
+        (["nurs-", "ing and nurs-", "ing"], "nursing and nursing"),
         (["Nguyen-", "Oyelaran"], "Nguyen-Oyelaran"),
         (["pages 406-", "415"], "pages 406-415"),
         (["docket FAA–2020–", "0686"], "docket FAA–2020–0686"),

@@ -154,12 +154,20 @@ def _leave_out_tables(gutter: _Gutter, bands: list[list[Piece]]) -> None:
     if prose:
         above = list(filter(crosses, range(gutter.start, prose[0])))
         below = list(filter(crosses, range(prose[-1] + 1, gutter.end)))
-        gutter.start = above[-1] + 1 if len(above) > 1 else gutter.start
-        gutter.end = below[0] if len(below) > 1 else gutter.end
+        # The gutter may reach through only one of the table's rows.
+        rows_above = len(above) + _is_a_row(bands, gutter.start - 1)
+        rows_below = len(below) + _is_a_row(bands, gutter.end)
+        gutter.start = above[-1] + 1 if above and rows_above > 1 else gutter.start
+        gutter.end = below[0] if below and rows_below > 1 else gutter.end
         # A lone line far below the columns is the heading of what follows them.
         last = gutter.end - 1
         if last > prose[-1] and len(bands[last]) == 1 and _apart(bands[last - 1], bands[last]):
             gutter.end = last
+
+
+def _is_a_row(bands: list[list[Piece]], index: int) -> bool:
+    entries = (p for p in bands[index] if not p.is_formula) if 0 <= index < len(bands) else ()
+    return len(list(entries)) >= MIN_ENTRIES
 
 
 def _parts_columns(before: list[Piece], after: list[Piece], tables: bool) -> bool:

@@ -1,6 +1,6 @@
 """Puts a page's lines in order, and makes blocks of them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
@@ -24,7 +24,7 @@ from ocrserve.judge.layout.pieces import (
 )
 from ocrserve.judge.layout.ruled import RuledTable, with_ruled_tables
 from ocrserve.judge.layout.tables import tables_in
-from ocrserve.judge.layout.text import compounds_in, joined
+from ocrserve.judge.layout.text import Vocabulary, joined
 from ocrserve.similarity import letters
 from ocrserve.table import with_cells
 from ocrserve.witness import Line
@@ -64,8 +64,8 @@ def blocks_from(
     A few lines do not show where their page's body starts, so they need its `margins`.
     """
     kept = _legible(lines)
-    compounds, regions = compounds_in(kept), _regions(kept, aspect, margins, rules)
-    return [block for region in regions for block in _blocks(region, compounds)]
+    vocabulary, regions = Vocabulary(kept), _regions(kept, aspect, margins, rules)
+    return [block for region in regions for block in _blocks(region, vocabulary)]
 
 
 def margins_of(page: Iterable[Line], aspect: float) -> dict[Line, BlockType]:
@@ -83,7 +83,7 @@ def ruled_texts(lines: Iterable[Line], aspect: float, rules: Sequence[Box]) -> s
     regions = _regions(_legible(lines), aspect, {}, rules)
     pieces = (piece for region in regions for row in region.rows for piece in row)
     tables = (piece for piece in pieces if isinstance(piece, RuledTable))
-    return {letters(cell.text) for table in tables for cell in table.cells(())[0]}
+    return {letters(cell.text) for table in tables for cell in table.cells(Vocabulary())[0]}
 
 
 def type_size(lines: Iterable[Line], aspect: float) -> float | None:
@@ -148,40 +148,42 @@ def _at_side(line: Line) -> bool:
     return line.box[2] <= SMALL_PRINT_ZONE or line.box[0] >= 1 - SMALL_PRINT_ZONE
 
 
-def _blocks(region: _Section, compounds: Collection[str]) -> Iterator[Block]:
+def _blocks(region: _Section, vocabulary: Vocabulary) -> Iterator[Block]:
     rows = region.rows
     if region.margin:
         # Each by itself, so that a page number can be told from the running title beside it.
         for piece in chain(*rows):
-            yield _block(region.margin, [piece.line], compounds)
+            yield _block(region.margin, [piece.line], vocabulary)
         return
     loose: list[Row] = []
     for row in rows:
         for table in (piece for piece in row if isinstance(piece, RuledTable)):
-            yield from _unruled(loose, region.body, compounds)
-            yield _table(list(table.contents.values()), *table.cells(compounds))
+            yield from _unruled(loose, region.body, vocabulary)
+            yield _table(list(table.contents.values()), *table.cells(vocabulary))
             loose = []
         if rest := [piece for piece in row if not isinstance(piece, RuledTable)]:
             loose.append(rest)
-    yield from _unruled(loose, region.body, compounds)
+    yield from _unruled(loose, region.body, vocabulary)
 
 
-def _unruled(rows: list[Row], body: Body, compounds: Collection[str]) -> Iterator[Block]:
+def _unruled(rows: list[Row], body: Body, vocabulary: Vocabulary) -> Iterator[Block]:
     done = 0
-    for table in tables_in(rows, compounds):
-        yield from _prose(rows[done : table.start], body, compounds)
+    for table in tables_in(rows, vocabulary):
+        yield from _prose(rows[done : table.start], body, vocabulary)
         yield _table(rows[table.start : table.end], table.cells, table.words)
         done = table.end
-    yield from _prose(rows[done:], body, compounds)
+    yield from _prose(rows[done:], body, vocabulary)
 
 
 def _table(rows: list[Row], cells: Iterable[Cell], words: tuple[Word, ...]) -> Block:
-    return with_cells(replace(_block(BlockType.TABLE, _lines(rows), ()), words=words), cells)
+    return with_cells(
+        replace(_block(BlockType.TABLE, _lines(rows), Vocabulary()), words=words), cells
+    )
 
 
-def _prose(rows: list[Row], body: Body, compounds: Collection[str]) -> Iterator[Block]:
+def _prose(rows: list[Row], body: Body, vocabulary: Vocabulary) -> Iterator[Block]:
     for paragraph, following in pairwise([*paragraphs_of(rows, body), []]):
-        block = _block(BlockType.TEXT, _lines(paragraph), compounds)
+        block = _block(BlockType.TEXT, _lines(paragraph), vocabulary)
         kind = type_of(paragraph, block.content, body, following)
         if kind in HEADING_LEVELS:
             block = replace(block, level=HEADING_LEVELS[kind], type_size=size_of(paragraph[0]))
@@ -196,8 +198,8 @@ def _lines(rows: Iterable[Row]) -> list[Line]:
     return [piece.line for row in rows for piece in row]
 
 
-def _block(kind: BlockType, lines: Sequence[Line], compounds: Collection[str]) -> Block:
-    text, words = joined(lines, compounds)
+def _block(kind: BlockType, lines: Sequence[Line], vocabulary: Vocabulary) -> Block:
+    text, words = joined(lines, vocabulary)
     # One word from the line reader makes the block only as sure as the line reader.
     scanned = any(line.source is Origin.LINE_READER for line in lines)
     source = Origin.LINE_READER if scanned else Origin.TEXT_LAYER

@@ -12,6 +12,7 @@ from ocrserve.judge.layout.pieces import (
     LONG,
     MARKER,
     MAX_LEADING,
+    SLACK,
     Row,
     gap_between,
 )
@@ -20,8 +21,6 @@ from ocrserve.judge.layout.tables import is_split
 PARAGRAPH_GAP = 0.4
 """Beyond the column's usual leading."""
 INDENT = 0.7
-SLACK = 2
-"""A line ended early if the next word would have fitted with this much to spare."""
 TITLE_SIZE = 1.6
 MAX_HEADING_LENGTH = 160
 
@@ -112,9 +111,7 @@ def _breaks(paragraph: list[Row], row: Row, edge: float) -> bool:
             return ended
     if long and not ended and (last.wrapped or first.wraps_to or first.wrapped):
         edge = max(each[-1].right for each in (*paragraph[-2:], row))  # It may be indented.
-    words = first.line.words
-    word = first.width * len(words[0].text) / len(first.line.text) if words else 0
-    return last.right + word + SLACK * size < edge
+    return first.would_fit(edge - last.right)
 
 
 def type_of(paragraph: list[Row], text: str, body: Body, following: list[Row]) -> BlockType:

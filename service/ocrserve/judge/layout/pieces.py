@@ -25,6 +25,8 @@ MIN_ENTRIES = 3
 """Fewer entries stand in line by chance."""
 MAX_HANG = 2
 """From a clause's or a heading's number to its text."""
+SLACK = 2
+"""A line ended early if the next word would have fitted with this much to spare."""
 DROP_CAP = 2
 NEARLY_AS_WIDE = 0.8
 HEADING_SIZE = 1.2
@@ -94,6 +96,12 @@ class Piece:
     def is_formula(self) -> bool:
         """TeX also sets a table's plain numbers in a mathematical font."""
         return self.line.maths and not _NUMBER.fullmatch(self.line.text)
+
+    def would_fit(self, room: float) -> bool:
+        """Its first word, in the room that the line above has left."""
+        words = self.line.words
+        word = self.width * len(words[0].text) / len(self.line.text) if words else 0
+        return word + SLACK * self.size < room
 
 
 Row = list[Piece]

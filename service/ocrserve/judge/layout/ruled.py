@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, product
 
@@ -20,7 +20,7 @@ from ocrserve.judge.layout.pieces import (
     rows_of,
 )
 from ocrserve.judge.layout.tables import MAX_LONE_ROWS, MIN_FILLED, is_split
-from ocrserve.judge.layout.text import joined
+from ocrserve.judge.layout.text import Vocabulary, joined
 from ocrserve.judge.strips import Strips
 from ocrserve.similarity import is_value, letters
 from ocrserve.witness import part_of
@@ -35,7 +35,7 @@ class RuledTable(Piece):
 
     contents: Contents = field(default_factory=dict)
 
-    def cells(self, compounds: Collection[str]) -> tuple[tuple[Cell, ...], tuple[Word, ...]]:
+    def cells(self, vocabulary: Vocabulary) -> tuple[tuple[Cell, ...], tuple[Word, ...]]:
         """A row or a column in which no text starts is left out."""
         rows, columns = map(sorted, _starts(self.contents))
         # Beside a stack of values, such as an invoice's totals, each label keeps its line.
@@ -47,7 +47,7 @@ class RuledTable(Piece):
             top, bottom = bisect_left(rows, span.top), bisect_left(rows, span.bottom)
             left, right = bisect_left(columns, span.left), bisect_left(columns, span.right)
             runs = rows_of(pieces) if span.top in stacked else [list(chain(*rows_of(pieces)))]
-            texts = [joined((piece.line for piece in run), compounds) for run in runs]
+            texts = [joined((piece.line for piece in run), vocabulary) for run in runs]
             text, box = "\n".join(text for text, _ in texts), union(p.line.box for p in pieces)
             cells.append(Cell(top, left, bottom - top, right - left, text, box))
             words += (word for _, own in texts for word in own)

@@ -3,12 +3,14 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby, pairwise, product
+from statistics import median_high
 
 from ocrserve.boxes import union, width
 from ocrserve.document import Cell, Word
+from ocrserve.judge.layout.columns import LEVEL
 from ocrserve.judge.layout.pieces import (
     HEADING_SIZE,
     MAX_HANG,
@@ -19,12 +21,11 @@ from ocrserve.judge.layout.pieces import (
     Row,
     gap_between,
 )
-from ocrserve.judge.layout.text import joined
+from ocrserve.judge.layout.text import Vocabulary, joined
+from ocrserve.judge.layout.wrapping import MAX_WRAP_GAP, Entry, with_wrapped_lines
 from ocrserve.similarity import is_currency_sign
 
 MAX_ROW_GAP = 3
-MAX_WRAP_GAP = 0.7
-"""Between the lines of one cell."""
 MAX_LONE_ROWS = 8
 """Rows with one entry between two with several: a long cell's lines, or subheadings."""
 MIN_FILLED = 0.3
@@ -32,16 +33,6 @@ MIN_FILLED = 0.3
 
 _WORD = re.compile(r"[^\W\d]{3}")
 _NUMBERING = re.compile(r"\d{1,2}(\.\d{1,2})*")
-
-
-@dataclass
-class _Entry:
-    pieces: list[Piece]
-    left: float
-    right: float
-    first: int = 0
-    last: int = 0
-    """The first and the last of its columns."""
 
 
 @dataclass(frozen=True)
@@ -63,18 +54,41 @@ def is_split(row: Row) -> bool:
     return len(_entries(row)) > 1 + bool(numbered)
 
 
-def tables_in(rows: list[Row], compounds: Collection[str]) -> Iterator[Table]:
+def tables_in(rows: list[Row], vocabulary: Vocabulary) -> Iterator[Table]:
+    staggered = [False, *(_is_staggered(*pair) for pair in pairwise(rows)), False]
+    split = [is_split(row) or any(staggered[at : at + 2]) for at, row in enumerate(rows)]
     start = done = 0
     while start < len(rows):
-        end = _end_of_run(rows, start) if is_split(rows[start]) else start + 1
+        end = _end_of_run(rows, split, start) if split[start] else start + 1
         if end - start > 1:
             edge = min(row[0].right for row in rows[start:end])
-            while start > done and _heads_columns(rows[start - 1], rows[start], edge):
+            spacing = median_high(gap_between(*pair) for pair in pairwise(rows[start:end]))
+            while start > done and (
+                _heads_columns(rows[start - 1], rows[start], edge)
+                or _is_in_its_cell(rows[start - 1], rows[start], spacing)
+            ):
                 start -= 1
+            while end < len(rows) and _is_in_its_cell(rows[end], rows[end - 1], spacing):
+                end += 1
             if grid := _grid(rows[start:end]):
-                yield Table(start, end, *_cells(grid, compounds))
+                yield Table(start, end, *_cells(grid, vocabulary))
             done = end
         start = end
+
+
+def _is_staggered(row: Row, below: Row) -> bool:
+    """Half a line apart and side by side, as a wrapped cell is with one that is centred on it."""
+    if gap_between(row, below) >= 0 or any(p.is_formula or p.is_marker for p in (*row, *below)):
+        return False
+    return all(a.right < b.left or b.right < a.left for a, b in product(row, below))
+
+
+def _is_in_its_cell(row: Row, inner: Row, spacing: float) -> bool:
+    """A line at a table's edge lies in one column, and closer to it than its rows are set."""
+    piece, gap = row[0], max(gap_between(row, inner), gap_between(inner, row))
+    close = gap < min(MAX_WRAP_GAP * piece.size, spacing - LEVEL * piece.size)
+    under = sum(other.left < piece.right and piece.left < other.right for other in inner)
+    return close and len(row) == under == 1 and not piece.long
 
 
 def _heads_columns(row: Row, below: Row, edge: float) -> bool:
@@ -84,14 +98,14 @@ def _heads_columns(row: Row, below: Row, edge: float) -> bool:
     return close and first.left > edge and not (first.long or first.wrapped or first.is_formula)
 
 
-def _entries(row: Row) -> list[_Entry]:
-    entries: list[_Entry] = []
+def _entries(row: Row) -> list[Entry]:
+    entries: list[Entry] = []
     for piece in row:
         if entries and _belongs_to(entries[-1].pieces, piece):
             entries[-1].pieces.append(piece)
             entries[-1].right = max(entries[-1].right, piece.right)
         else:
-            entries.append(_Entry([piece], piece.left, piece.right))
+            entries.append(Entry([piece], piece.left, piece.right))
     return entries
 
 
@@ -102,14 +116,14 @@ def _belongs_to(entry: list[Piece], piece: Piece) -> bool:
     return amount or piece.left - entry[-1].right < MIN_GUTTER * piece.size
 
 
-def _end_of_run(rows: list[Row], start: int) -> int:
+def _end_of_run(rows: list[Row], split: list[bool], start: int) -> int:
     end, widest = start + 1, rows[start]
     for index in range(start + 1, len(rows)):
         row = rows[index]
         gap = gap_between(rows[index - 1], row) / row[0].size
         if gap > MAX_ROW_GAP or index - end > MAX_LONE_ROWS:
             break
-        if is_split(row):
+        if split[index]:
             end, widest = index + 1, max(widest, row, key=len)
             continue
         if row[0].size > HEADING_SIZE * max(piece.size for piece in widest):
@@ -126,24 +140,22 @@ def _end_of_run(rows: list[Row], start: int) -> int:
     return end
 
 
-def _grid(rows: list[Row]) -> list[list[_Entry]] | None:
+def _grid(rows: list[Row]) -> list[list[Entry]] | None:
     grid = [_entries(row) for row in rows]
+    count = _assign_columns(grid)
+    grid = with_wrapped_lines([_one_entry_a_cell(entries) for entries in grid])
     split = [entries for entries in grid if len(entries) > 1]
     labelled = sum(entries[0].pieces[-1].line.is_label for entries in split)
-    if len(split) < 2 or 2 * labelled > len(split):
+    if len(split) < (MIN_ENTRIES if count == 2 else 2) or 2 * labelled > len(split):
         return None
-    count = _assign_columns(grid)
-    if count < 2 or (count == 2 and len(split) < MIN_ENTRIES):
-        return None
-    grid = _with_wrapped_lines([_one_entry_a_cell(entries) for entries in grid])
     return grid if sum(map(len, grid)) >= MIN_FILLED * count * len(grid) else None
 
 
-def _assign_columns(grid: list[list[_Entry]]) -> int:
+def _assign_columns(grid: list[list[Entry]]) -> int:
     """The fullest rows set the columns. An entry that touches several spans them."""
     columns: list[tuple[float, float]] = []
 
-    def touched(entry: _Entry) -> tuple[int, int]:
+    def touched(entry: Entry) -> tuple[int, int]:
         first = bisect_left(columns, entry.left, key=lambda column: column[1])
         return first, bisect_right(columns, entry.right, key=lambda column: column[0])
 
@@ -189,14 +201,14 @@ def _halves(users: list[set[int]]) -> Iterator[int]:
         yield from range(*pairs.span(), 2)
 
 
-def _parted(entry: _Entry, touched: Callable[[_Entry], tuple[int, int]]) -> list[_Entry]:
+def _parted(entry: Entry, touched: Callable[[Entry], tuple[int, int]]) -> list[Entry]:
     """The cells of narrow columns can come as one line. Each goes back to its own column."""
     (piece, *others), (first, end) = entry.pieces, touched(entry)
     line = piece.line
     if others or end - first < 2 or line.text != " ".join(word.text for word in line.words):
         return [entry]
     scale = piece.width / max(width(line.box), TINY)
-    parts: list[_Entry] = []
+    parts: list[Entry] = []
     for word in line.words:
         box = word.box or line.box
         left = piece.left + (box[0] - line.box[0]) * scale
@@ -208,12 +220,12 @@ def _parted(entry: _Entry, touched: Callable[[_Entry], tuple[int, int]]) -> list
             parts[-1].pieces.append(own)
             parts[-1].right = own.right
         else:
-            parts.append(_Entry([own], own.left, own.right))
+            parts.append(Entry([own], own.left, own.right))
     fits = [touched(part) for part in parts] == [(at, at + 1) for at in range(first, end)]
     return parts if fits else [entry]
 
 
-def _one_entry_a_cell(entries: list[_Entry]) -> list[_Entry]:
+def _one_entry_a_cell(entries: list[Entry]) -> list[Entry]:
     kept = entries[:1]
     for entry in entries[1:]:
         if entry.first > kept[-1].last:
@@ -226,31 +238,8 @@ def _one_entry_a_cell(entries: list[_Entry]) -> list[_Entry]:
     return kept
 
 
-def _with_wrapped_lines(grid: list[list[_Entry]]) -> list[list[_Entry]]:
-    """A row that only continues some cells of the row above becomes part of it."""
-    kept = grid[:1]
-    for entries in grid[1:]:
-        above = {entry.first: entry for entry in kept[-1]}
-        fewer = len(entries) < len(above) or all(entry.pieces[0].wrapped for entry in entries)
-        if fewer and all(_continues(above.get(entry.first), entry) for entry in entries):
-            for entry in entries:
-                above[entry.first].pieces += entry.pieces
-        else:
-            kept.append(entries)
-    return kept
-
-
-def _continues(above: _Entry | None, entry: _Entry) -> bool:
-    piece = entry.pieces[0]
-    if above is None or piece.top - above.pieces[-1].bottom > MAX_WRAP_GAP * piece.size:
-        return False
-    start = piece.line.text[:1]
-    aligned = abs(entry.left - above.left) < piece.size
-    return piece.wrapped or start.islower() or (entry.first > 0 and start.isalpha() and aligned)
-
-
 def _cells(
-    grid: list[list[_Entry]], compounds: Collection[str]
+    grid: list[list[Entry]], vocabulary: Vocabulary
 ) -> tuple[tuple[Cell, ...], tuple[Word, ...]]:
     count = max(entries[-1].last for entries in grid) + 1
     cells: list[Cell] = []
@@ -262,7 +251,7 @@ def _cells(
                 cells += (Cell(row, column) for column in columns)
                 continue
             lines = [piece.line for piece in entry.pieces]
-            text, own = joined(lines, compounds)
+            text, own = joined(lines, vocabulary)
             span = entry.last - entry.first + 1
             cells.append(Cell(row, entry.first, 1, span, text, union(line.box for line in lines)))
             words += own

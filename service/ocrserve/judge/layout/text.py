@@ -1,7 +1,9 @@
 """Printed lines as running text."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
 
 from ocrserve.boxes import height
 from ocrserve.document import Word
@@ -13,24 +15,43 @@ SOFT_HYPHEN, EN_DASH = "\u00ad", "–"
 HYPHENS = "-‐" + SOFT_HYPHEN
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _COMPOUND = re.compile(r"(?<!\w)\w++(?:-\w++)+")
+_UNBROKEN = re.compile(r"(?<!\w)\w++(?!-\n)")
 _PLAIN_WORD = re.compile(r"\W*(?:\w+['’])?[^\W\d_]+")
 """It may follow an elided word, as in "l'exemple"."""
 _AFTER_OPEN_HYPHEN = {"and", "or", "und", "oder", "bzw.", "och", "og"}
 """As in "pre- and post-war"."""
 
 
+class Vocabulary:
+    """A page's words, which tell a compound's own hyphen from one that only breaks a line."""
+
+    def __init__(self, lines: Iterable[Line] = ()) -> None:
+        self._text = "\n".join(line.text.strip() for line in lines).lower()
+
+    def keeps_hyphen(self, last: str, first: str) -> bool:
+        """The page has the compound, or has both halves elsewhere and never as one word."""
+        last, first = last.lower(), first.lower()
+        if (whole := _COMPOUND.search(last + first)) and whole[0] in self._compounds:
+            return True
+        head, tail = _UNBROKEN.findall(last)[-1], _UNBROKEN.findall(first)[0]
+        return head in self._words and self._words[tail] > 1 and head + tail not in self._words
+
+    @cached_property
+    def _compounds(self) -> set[str]:
+        return set(_COMPOUND.findall(self._text))
+
+    @cached_property
+    def _words(self) -> Counter[str]:
+        return Counter(_UNBROKEN.findall(self._text))
+
+
 def join_lines(lines: Iterable[Line]) -> str:
     """The text of lines that are in reading order, with broken words made whole."""
     lines = list(lines)
-    return joined(lines, compounds_in(lines))[0]
+    return joined(lines, Vocabulary(lines))[0]
 
 
-def compounds_in(lines: Iterable[Line]) -> set[str]:
-    """Words with a hyphen of their own, which they keep when a line breaks there."""
-    return {w.lower() for line in lines if "-" in line.text for w in _COMPOUND.findall(line.text)}
-
-
-def joined(lines: Iterable[Line], compounds: Collection[str]) -> tuple[str, tuple[Word, ...]]:
+def joined(lines: Iterable[Line], vocabulary: Vocabulary) -> tuple[str, tuple[Word, ...]]:
     """A word that was broken has the box of its first part."""
     parts: list[str] = []
     words: list[Word] = []
@@ -43,7 +64,7 @@ def joined(lines: Iterable[Line], compounds: Collection[str]) -> tuple[str, tupl
         if before is not None:
             last, first = words[-1].text, own[0].text
             beside = _beside(before, line)
-            stem = _drop_cap(before, line) if beside else _stem(last, first, compounds)
+            stem = _drop_cap(before, line) if beside else _stem(last, first, vocabulary)
             if stem is not None:
                 # A word can be broken more than once, so it is the stem's end that counts.
                 parts[-1] = parts[-1][: len(parts[-1]) - len(last) + len(stem)]
@@ -71,7 +92,7 @@ def _drop_cap(before: Line, line: Line) -> str | None:
     return before.text if joins and not _UNSPACED.match(line.text) else None
 
 
-def _stem(last: str, first: str, compounds: Collection[str]) -> str | None:
+def _stem(last: str, first: str, vocabulary: Vocabulary) -> str | None:
     """What stays of a line's last word if the next line completes it; otherwise None."""
     if last[-1] == EN_DASH and last[-2:-1].isalnum() and first[0].isalnum():
         return last
@@ -81,6 +102,5 @@ def _stem(last: str, first: str, compounds: Collection[str]) -> str | None:
         return last[:-1]
     if not (last[-2].isalnum() and first[0].isalnum()) or first in _AFTER_OPEN_HYPHEN:
         return None
-    whole = _COMPOUND.search(last + first)
     syllables = _PLAIN_WORD.fullmatch(last[:-1]) and last[-2].islower() and first[0].islower()
-    return last[:-1] if syllables and not (whole and whole[0].lower() in compounds) else last
+    return last[:-1] if syllables and not vocabulary.keeps_hyphen(last, first) else last

@@ -316,3 +316,43 @@ def test_two_axes_of_a_flat_chart_are_no_table(source):
     blocks = [text(" ".join(own.text for own in prose), prose)]
     blocks += [Block(BlockType.FIGURE, "", text("", lines).boxes)]
     assert findings(judge(blocks, witness(prose, lines), True)) == []
+
+
+CREW = [
+    ["Post", "Duty"],
+    ["Pilot", "Brings the ship into port"],
+    ["Cook", "Meals"],
+    ["Mate", "Cargo"],
+    ["Purser", "Wages"],
+]
+
+
+def test_rows_of_words_that_were_run_together_are_disputed(source):
+    written = [*CREW[:2], ["Cook Mate", "Meals Cargo"], CREW[4]]
+    assert findings(judged(CREW, source, CREW)) == []
+    assert findings(judged(written, source, CREW)) == ["disputed"]
+
+
+def test_two_lines_that_lie_closer_than_the_rows_may_be_one_row(source):
+    lines = grid(CREW[:3], columns=COLUMNS, source=source)
+    lines += grid(CREW[3:], 4, COLUMNS, source=source)
+    written = [*CREW[:2], ["Cook Mate", "Meals Cargo"], CREW[4]]
+    assert findings(judge([table(written, lines)], witness(lines), True)) == []
+
+
+def test_a_lost_last_row_that_returns_as_several_texts_is_disputed(source):
+    lines = grid(PORTS, columns=COLUMNS, source=source)
+    label = paragraph(["Fleet", "Harbour", "Office"], 8.7, source=source)
+    lines += [*label, line("63", 10.7, 24, source), line("14.20", 10.7, 36, source)]
+    verdict = judge([table(PORTS, lines[:-5])], witness(lines), True)
+    assert len(verdict.blocks) > 2
+    assert findings(verdict) == ["disputed", "recovered_text"]
+
+
+def test_equal_tables_without_boxes_each_find_their_own_print(source):
+    rows = [["dest", "a pointer to the destination"], ["a", "the left operand"]]
+    lines = [*grid(rows, source=source), line("Multiplication", 6, source=source)]
+    lines += grid(rows, 10, source=source)
+    blocks = [table(rows, ()), text("Multiplication", ()), table(rows, ())]
+    verdict = judge(blocks, witness(lines), True)
+    assert (contents(verdict), findings(verdict)) == ([block.content for block in blocks], [])

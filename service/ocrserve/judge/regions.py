@@ -53,6 +53,7 @@ class Regions:
     def __init__(self, passages: Sequence[Passage], witness: Witness) -> None:
         self._passages, self._witness = passages, witness
         self.of: dict[Passage, ExpectedRegion] = {}
+        self._claimed: list[Box] = []
         copies = set(_copies(passages))
         for _, group in groupby(passages, key=lambda passage: passage.block):
             own = list(group)
@@ -74,7 +75,7 @@ class Regions:
         """Where each row is printed, and the table's box if that can be believed."""
         written = [[key_of(cell.tokens) for cell in row] for row in rows]
         if table == WHOLE_PAGE:
-            return self._page.pair(written)[0], table
+            return self._unclaimed_print(written), table
         found, merit = Baselines(self._lines.within(table)).pair(written)
         # The box is wrong if it misses by more than a row.
         if merit + 1 < len(rows):
@@ -83,17 +84,32 @@ class Regions:
                 return anywhere, WHOLE_PAGE
         return found, table
 
+    def _unclaimed_print(self, written: list[list[str]]) -> dict[int, Box]:
+        """Without boxes, a table leaves an earlier one its print, if it is printed again."""
+        found, merit = self._page.pair(written)
+        if any(map(self._is_claimed, found.values())):
+            free = (line for line in self._possible_cells if not self._is_claimed(line.box))
+            elsewhere, its_merit = Baselines(free).pair(written)
+            found = elsewhere if its_merit + 1 > merit else found
+        self._claimed += [union(found.values())] if found else []
+        return found
+
+    def _is_claimed(self, box: Box) -> bool:
+        return any(holds(table, box) for table in self._claimed)
+
     @cached_property
     def _page(self) -> Baselines:
+        return Baselines(self._possible_cells)
+
+    @cached_property
+    def _possible_cells(self) -> list[Line]:
         """Without the lines that are only in the reading's text, as a column beside a table is."""
         texts, cells = (
             Finder("".join(key_of(p.tokens) for p in self._passages if bool(p.cell) is is_cell))
             for is_cell in (False, True)
         )
         keys = ((line, letters(line.text)) for line in self._witness.lines)
-        return Baselines(
-            o for o, key in keys if not key or cells.places(key) or not texts.places(key)
-        )
+        return [o for o, key in keys if not key or cells.places(key) or not texts.places(key)]
 
     @cached_property
     def _lines(self) -> Strips[Line]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import product
+from itertools import groupby, product
 
 from ocrserve.boxes import holds, union
 from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
@@ -13,6 +13,7 @@ from ocrserve.judge.gutters import cells_across_gutters
 from ocrserve.judge.layout import ruled_texts
 from ocrserve.judge.merged_rows import merged_cells
 from ocrserve.judge.passages import Passage, key_of, visible_text
+from ocrserve.judge.row_gaps import RowGaps
 from ocrserve.judge.rows import printed_rows
 from ocrserve.judge.ruled_off import cells_across_rules
 from ocrserve.judge.straddling import Straddling
@@ -57,15 +58,18 @@ def _invented(table: int, alignment: Alignment) -> Iterator[tuple[str, Box]]:
 
 def _loose_cells(alignment: Alignment, empty_tables: Sequence[Box]) -> Iterator[int]:
     """The blocks in which the witness has put a table's print back as mere text."""
-    for text in alignment.passages:
-        block = alignment.blocks[text.block]
-        if text.cell or block.source is Origin.MODEL:
-            continue
-        beside = filter(None, map(alignment.grids.get, (text.block - 1, text.block + 1)))
-        rows = printed_rows(alignment.lines_of([text])) if block.type is BlockType.TEXT else ()
-        is_a_row = any(grid.could_hold(row) for grid, row in product(beside, rows))
-        if is_a_row or any(holds(table, union(block.boxes)) for table in empty_tables):
-            yield text.block
+
+    def is_added(text: Passage) -> bool:
+        return not text.cell and alignment.blocks[text.block].source is not Origin.MODEL
+
+    for run in (list(run) for added, run in groupby(alignment.passages, is_added) if added):
+        beside = [alignment.grids.get(at) for at in (run[0].block - 1, run[-1].block + 1)]
+        for text in run:
+            block = alignment.blocks[text.block]
+            rows = printed_rows(alignment.lines_of([text])) if block.type is BlockType.TEXT else ()
+            is_a_row = any(grid and grid.could_hold(row) for grid, row in product(beside, rows))
+            if is_a_row or any(holds(table, union(block.boxes)) for table in empty_tables):
+                yield text.block
 
 
 def _disputed(block: Block, places: Sequence[tuple[str, Box]], verdict: Verdict) -> Block:
@@ -90,6 +94,7 @@ def _wrong_cells(
             *(cell for cell in merged_cells(words) if key_of(cell.tokens) not in ruled()),
             *cells_across_gutters(words),
             *cells_across_rules(words, alignment.witness),
+            *RowGaps(words, alignment.witness).cells(),
             *Straddling(grid, words).cells(),
         )
     elif all(doubt.kind is not DoubtKind.DISPUTED for doubt in alignment.blocks[table].doubts):

@@ -1,3 +1,4 @@
+import faulthandler
 import os
 from pathlib import Path
 
@@ -14,6 +15,24 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
+
+
+def crash_log(config, worker):
+    (folder := config.rootpath / ".pytest_cache").mkdir(exist_ok=True)
+    return folder / f"crash-{worker}.log"
+
+
+def pytest_sessionstart(session):
+    if worker := getattr(session.config, "workerinput", None):
+        log = crash_log(session.config, worker["workerid"])
+        faulthandler.enable(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_handlecrashitem(report):
+    """The traceback goes with the failure, and not far above it among the other tests' dots."""
+    log = crash_log(report.node.config, report.node.gateway.id)
+    report.longrepr += f"\n{log.read_text() or 'It left no traceback: it exited or was killed.'}"
 
 
 @pytest.hookimpl(tryfirst=True)

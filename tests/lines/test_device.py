@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from concurrent.futures import Future
 
 import numpy as np
 import pytest
@@ -13,19 +12,31 @@ from ocrserve.lines import LineReader, device_process, graph, models, reader, st
 from ocrserve.lines.accelerator import Accelerator
 from ocrserve.lines.device import Networks
 from ocrserve.settings import Settings
+from ocrserve.workers.pool import Pool
 from tests.lines.pictures import picture
 
 
 class Workers:
-    def __init__(self):
-        self.calls, self.owners = [], set()
+    """Each call ends before `submit` returns, which fixes the order of the batches."""
+
+    def __init__(self, pool):
+        self.pool, self.calls, self.owners = pool, [], set()
 
     def submit(self, function, *arguments, owner=None):
         self.calls.append(function.__name__)
         self.owners.add(owner)
-        call = Future()
-        call.set_result(function(*arguments))
+        call = self.pool.submit(function, *arguments, owner=owner, timeout=120)
+        call.result()
         return call
+
+
+@pytest.fixture
+async def workers():
+    """In a process of their own, as the service's are: the device's thread makes calls too."""
+    pool = Pool(1, memory_bytes=None)
+    await pool.start()
+    yield Workers(pool)
+    await pool.close()
 
 
 def page(number):
@@ -64,7 +75,7 @@ def test_the_start_up_check_finds_a_wrong_operator(networks, monkeypatch, operat
 
 
 async def test_pages_share_batches_on_the_device_and_the_cpu_takes_over_if_it_dies(
-    monkeypatch, caplog
+    workers, monkeypatch, caplog
 ):
     batches = []
 
@@ -78,7 +89,6 @@ async def test_pages_share_batches_on_the_device_and_the_cpu_takes_over_if_it_di
 
     monkeypatch.setattr(reader, "Accelerator", OnTorch)
     monkeypatch.setattr(reader, "detect_device", lambda: "cuda")
-    workers = Workers()
     lines = LineReader(Settings(), workers.submit)
     await lines.start("cuda")
     try:
@@ -106,8 +116,8 @@ async def test_pages_share_batches_on_the_device_and_the_cpu_takes_over_if_it_di
         await lines.close()
 
 
-async def test_a_device_that_is_absent_is_reported_and_the_cpu_reads(caplog):
-    lines = LineReader(Settings(line_reader="ascend"), Workers().submit)
+async def test_a_device_that_is_absent_is_reported_and_the_cpu_reads(workers, caplog):
+    lines = LineReader(Settings(line_reader="ascend"), workers.submit)
     await lines.start("cpu")
     assert lines.device == "cpu" and "torch_npu" in lines.fallback_reason
     assert "cannot use the ascend device" in caplog.text
@@ -115,17 +125,16 @@ async def test_a_device_that_is_absent_is_reported_and_the_cpu_reads(caplog):
     assert [line.text for line in await lines.read(page(5), WHOLE_PAGE)] == ["Invoice 5 is due"]
 
 
-async def test_on_the_cpu_a_page_is_shared_between_workers(monkeypatch):
+async def test_on_the_cpu_a_page_is_shared_between_workers(workers, monkeypatch):
     monkeypatch.setattr(reader, "SHARE_COLUMNS", 500)
-    workers, pixels = Workers(), picture([f"Line number {n} of the page" for n in range(4)])
+    pixels = picture([f"Line number {n} of the page" for n in range(4)])
     lines = LineReader(Settings(line_reader="cpu"), workers.submit)
     await lines.start("cuda")
     assert await lines.read(pixels, WHOLE_PAGE, owner="a") == stages.read_lines(pixels)
     assert workers.calls.count("recognise") > 1
 
 
-async def test_off_reads_nothing():
-    workers = Workers()
+async def test_off_reads_nothing(workers):
     lines = LineReader(Settings(line_reader="off"), workers.submit)
     await lines.start("cuda")
     assert (await lines.read(page(1), WHOLE_PAGE), workers.calls, active("off")) == ((), [], 1)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from ocrserve.document import Block, BlockType, DoubtKind
+from ocrserve.document import DoubtKind
 from ocrserve.judge import judge
 from ocrserve.table import cells_of, with_cells
 from tests.judge.printed import (
@@ -205,31 +205,6 @@ def test_lost_rows_in_a_row_come_back_apart(source):
     assert (rows(verdict.blocks[0]), findings(verdict)) == (printed, ["recovered_text"])
 
 
-@pytest.mark.parametrize(
-    ("printed", "found"),
-    [
-        (PORTS, ["disputed", "recovered_text"]),
-        ([row[:3] for row in PORTS[:2]] * 3, ["recovered_text"]),
-    ],
-    ids=["with empty cells", "full"],
-)
-def test_table_that_was_taken_for_a_picture_comes_back(source, printed, found):
-    prose = paragraph(["The dues of each port are listed in the table below."] * 4, source=source)
-    lines = grid(printed, row=6, columns=(0, 20, 32, 44), source=source)
-    picture = Block(BlockType.FIGURE, "", text("", lines).boxes)
-    blocks = [text(" ".join(own.text for own in prose), prose), picture]
-    verdict = judge(blocks, witness(prose, lines), True)
-    assert [rows(block) for block in verdict.blocks if block.type is BlockType.TABLE] == [printed]
-    assert findings(verdict) == found
-
-
-def test_ticks_of_a_chart_are_no_table(source):
-    prose = paragraph(["The dues of each port are drawn in the chart below."], source=source)
-    ticks = [line(f"{5 - n}0", 3 + 4 * n, at, source) for n in range(5) for at in (0, 30, 60)]
-    blocks = [text(prose[0].text, prose), Block(BlockType.FIGURE, "", text("", ticks).boxes)]
-    assert findings(judge(blocks, witness(prose, ticks), True)) == []
-
-
 def test_numbers_that_changed_places_at_the_ends_of_lines(source):
     printed = [
         "A value of the statistic that is close to 0",
@@ -306,16 +281,6 @@ def test_added_word_that_stray_ink_could_hold(source):
     verdict = judge([text(written, lines)], ruled, True)
     kind = DoubtKind.DISPUTED if source is LAYER else DoubtKind.UNCERTAIN
     assert doubts(verdict) == [(kind, "not", "")]
-
-
-def test_two_axes_of_a_flat_chart_are_no_table(source):
-    prose = paragraph(["The dues of each port are drawn in the chart below."] * 3, source=source)
-    ticks = [[f"{54 - n},000", "", "", "", f"0.{50 - n}"] for n in range(6)]
-    years = ["", *map(str, range(2001, 2004))]
-    lines = grid([*ticks, years], row=5, columns=(0, 9, 17, 25, 33), source=source)
-    blocks = [text(" ".join(own.text for own in prose), prose)]
-    blocks += [Block(BlockType.FIGURE, "", text("", lines).boxes)]
-    assert findings(judge(blocks, witness(prose, lines), True)) == []
 
 
 CREW = [

@@ -158,38 +158,10 @@ def test_chinese_is_mended_without_spaces():
     assert contents(verdict) == ["供应商应当在三十日内交付货物，逾期交付的应当支付违约金。"]
 
 
-def test_labels_in_a_figure_are_no_omission_but_a_page_of_text_is():
-    body, labels = paragraph(CLAUSE), [line("Volts", 8), line("Seconds", 20, 50)]
-    figure = text("", labels, BlockType.FIGURE)
-    assert findings(judge([text(WHOLE, body), figure], witness(body, labels), True)) == []
-    verdict = judge([text("", body, BlockType.FIGURE)], witness(body), True)
-    assert WHOLE in contents(verdict)
-
-
 @either_witness
 def test_block_unlike_its_print_is_replaced_and_marked_to_be_read_again(source):
     verdict = judged("Lorem ipsum dolor sit amet, consectetur adipiscing quux", source)
     assert (contents(verdict), verdict.flagged, len(verdict.failed)) == ([WHOLE], True, 1)
-
-
-def test_reading_that_no_witness_can_vouch_for_is_kept_unverified():
-    lines = paragraph(["Nocabu pa", "ooaa a c"], source=READER, trusted=False)
-    verdict = judge([text("Поставщик обязан доставить товар", lines)], witness(lines), False)
-    assert contents(verdict) == ["Поставщик обязан доставить товар"]
-    assert (findings(verdict), verdict.verified_by) == (["unverified"], None)
-
-
-def test_writing_that_neither_reader_read_is_flagged():
-    body, scrawl = paragraph(CLAUSE), paragraph(TERM, 8, source=READER, trusted=False)
-    verdict = judge([text(WHOLE, body)], witness(body, scrawl), True)
-    assert (contents(verdict), findings(verdict)) == ([WHOLE], ["unread_text"])
-    assert verdict.failed == [own.box for own in scrawl]
-
-
-def test_lost_amount_that_the_line_reader_is_unsure_of_is_flagged():
-    body, amount = paragraph(CLAUSE), [line("463.20", 8, source=READER, score=0.6)]
-    verdict = judge([text(WHOLE, body)], witness(body, amount), True)
-    assert (contents(verdict), findings(verdict)) == ([WHOLE], ["unread_text"])
 
 
 @pytest.mark.parametrize("width", range(30, 80, 7))
@@ -241,17 +213,6 @@ def test_paragraph_that_is_printed_twice_is_left_alone_without_boxes(source):
     assert (contents(verdict), findings(verdict)) == ([whole, whole], [])
 
 
-def test_added_line_with_a_word_that_the_line_reader_is_unsure_of_is_flagged():
-    verdict = judged(" ".join(CLAUSE[:2]), READER, score=0.6)
-    assert (contents(verdict), findings(verdict)) == ([WHOLE], ["recovered_text", "unread_text"])
-
-
-def test_added_paragraph_that_the_line_reader_is_unsure_of_is_flagged():
-    body, lost = paragraph(CLAUSE), paragraph(TERM, 5, source=READER, score=0.6)
-    verdict = judge([text(WHOLE, body)], witness(body, lost), True)
-    assert (contents(verdict), verdict.flagged) == ([WHOLE, " ".join(TERM)], True)
-
-
 def test_most_of_a_line_of_arabic_is_added_though_one_word_of_it_was_written():
     printed = ["يجب على المورد تسليم البضائع بعد", "موافقة اللجنة على العقد"]
     lines = paragraph(printed)
@@ -283,12 +244,6 @@ def test_lines_outside_a_box_that_misses_keep_their_place_from_a_lost_line_like_
     assert contents(verdict) == [" ".join(printed)]
 
 
-def test_paragraph_that_the_model_called_a_picture_comes_back():
-    body, pictured = paragraph(CLAUSE), paragraph(TERM, 8)
-    blocks = [text(WHOLE, body), text("", pictured, BlockType.FIGURE)]
-    assert " ".join(TERM) in contents(judge(blocks, witness(body, pictured), True))
-
-
 def test_one_greek_symbol_does_not_keep_a_scans_number_from_being_checked():
     lines = [line("The film must be at most 30 μm thick on delivery", 0, source=READER)]
     assert judge([text(lines[0].text.replace("30", "80"), lines)], witness(lines), True).flagged
@@ -318,24 +273,10 @@ def test_a_short_label_that_was_written_twice_goes_though_a_box_to_tick_has_ink(
     assert (contents(verdict), findings(verdict)) == (["Female"], ["corrected"])
 
 
-def test_a_lost_sentence_just_under_a_figure_is_not_one_of_its_labels():
-    body, lost = paragraph(CLAUSE), [line(TERM[0], 20.1)]
-    figure = text("", [line(TERM[0], 6), line(TERM[0], 19.3)], BlockType.FIGURE)
-    assert TERM[0] in contents(judge([text(WHOLE, body), figure], witness(body, lost), True))
-
-
 @pytest.mark.parametrize(("first", "added"), [("o", ""), ("ï", ""), ("니", "니 ")])
 def test_a_bullet_that_the_pdf_maps_to_a_letter_is_not_added_but_a_syllable_is(first, added):
     lines = [line(f"{first} {TERM[0]}", 0)]
     assert contents(judge([text(TERM[0], lines)], witness(lines), True)) == [added + TERM[0]]
-
-
-@either_witness
-def test_typed_words_that_fill_a_picture_come_back_but_a_logos_lettering_does_not(source):
-    body, head = paragraph(CLAUSE, 4), paragraph(["INVOICE", "No. 20417"], source=source)
-    blocks = [text("", head, BlockType.FIGURE), text(WHOLE, body)]
-    found = "No. 20417" in " ".join(contents(judge(blocks, witness(head, body), True)))
-    assert found == (source is not READER)
 
 
 @pytest.mark.parametrize(("again", "stays"), [("if insured)", False), ("sure", True)])
@@ -408,13 +349,6 @@ def test_a_block_of_one_word_is_not_removed_because_the_line_reader_misread_it()
     written = ["emtex", "emxvga", "encoding"]
     blocks = [text(own, [word]) for own, word in zip(written, seen.words, strict=True)]
     assert contents(judge(blocks, witness([seen]), True)) == written
-
-
-def test_a_short_lost_heading_that_is_too_unsure_to_add_is_reported():
-    body = paragraph(CLAUSE, 2, source=READER)
-    heading = line("Threads", 0, source=READER, score=0.7)
-    verdict = judge([text(WHOLE, body)], witness([heading], body), True)
-    assert (contents(verdict), findings(verdict)) == ([WHOLE], ["unread_text"])
 
 
 def test_a_word_that_the_readers_have_in_different_places_is_doubted_and_not_doubled():

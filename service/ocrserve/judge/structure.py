@@ -9,6 +9,7 @@ from ocrserve.boxes import holds, union
 from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.bare_cells import on_bare_paper
+from ocrserve.judge.figures import in_rows_and_columns
 from ocrserve.judge.gutters import cells_across_gutters
 from ocrserve.judge.layout import ruled_texts
 from ocrserve.judge.merged_rows import merged_cells
@@ -25,7 +26,8 @@ def dispute_tables(
     alignment: Alignment, empty_tables: Sequence[Box], verdict: Verdict
 ) -> list[Block]:
     """For the mended reading, since print that was put back can land in the wrong cell too."""
-    blocks, loose = list(alignment.blocks), set(_loose_cells(alignment, empty_tables))
+    unwritten = [*empty_tables, *in_rows_and_columns(alignment)]
+    blocks, loose = list(alignment.blocks), set(_loose_cells(alignment, unwritten))
     witness = alignment.witness
     ruled = cache(lambda: ruled_texts(witness.lines, witness.aspect, witness.rules))
     for index, block in enumerate(blocks):
@@ -56,7 +58,7 @@ def _invented(table: int, alignment: Alignment) -> Iterator[tuple[str, Box]]:
     yield from ((cell.text, box) for cell, box in on_bare_paper(unfound, grid, alignment.witness))
 
 
-def _loose_cells(alignment: Alignment, empty_tables: Sequence[Box]) -> Iterator[int]:
+def _loose_cells(alignment: Alignment, unwritten: Sequence[Box]) -> Iterator[int]:
     """The blocks in which the witness has put a table's print back as mere text."""
 
     def is_added(text: Passage) -> bool:
@@ -68,7 +70,7 @@ def _loose_cells(alignment: Alignment, empty_tables: Sequence[Box]) -> Iterator[
             block = alignment.blocks[text.block]
             rows = printed_rows(alignment.lines_of([text])) if block.type is BlockType.TEXT else ()
             is_a_row = any(grid and grid.could_hold(row) for grid, row in product(beside, rows))
-            if is_a_row or any(holds(table, union(block.boxes)) for table in empty_tables):
+            if is_a_row or any(holds(table, union(block.boxes)) for table in unwritten):
                 yield text.block
 
 

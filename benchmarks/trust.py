@@ -33,7 +33,7 @@ import cv2
 import ocrserve.judge
 from benchmarks.drafts.recorded import Recorded, recorded_in
 from benchmarks.trust_data.contents import CONTENTS
-from benchmarks.trust_data.faults import FAULTS, SIGN
+from benchmarks.trust_data.faults import FAULTS, LOOSE_SIGN, SIGN
 from benchmarks.trust_data.neighbours import neighbours
 from benchmarks.trust_data.pages import KnownPage, generate, scan
 from benchmarks.trust_data.planting import NUMBER
@@ -108,7 +108,8 @@ def text_of(blocks: Iterable[Block]) -> tuple[str, list[str], list[tuple[int, in
     body = [b for b in blocks if b.type not in (BlockType.HEADER, BlockType.FOOTER)]
     text = " ".join(f"{block.marker or ''} {visible_text([block])}" for block in body)
     cells = [(c.row, c.column, letters(c.text)) for b in body for c in cells_of(b) if c.text]
-    return letters(text), re.findall(rf"\d+(?:[.,]\d+)+|{SIGN.pattern}", text), cells
+    numbers = re.findall(rf"\d+(?:[.,]\d+)+|{SIGN.pattern}|{LOOSE_SIGN.pattern}", text)
+    return letters(text), numbers, cells
 
 
 def outcome(verdict: Verdict, page: KnownPage) -> str:

@@ -15,6 +15,9 @@ from ocrserve.table import cells_of, with_cells
 LONG_WORD = re.compile(r"[^\W\d_]{5,}")
 SIGN = re.compile(r"(?<=\d)%|[$€£¥<>≤≥±](?=\d)|(?<![^\s(])[-.](?=\d)")
 """One that changes what its number means."""
+LOOSE_SIGN = re.compile(r"(?<!\S)[-−+±=<>≤≥$€£¥](?= \d)|(?<=\d )[%€](?!\w)")
+"""The same, where a space parts it from its number."""
+AMOUNT = re.compile(r"(?<!\S)\d+(?:[.,]\d+)+")
 SHORTEST_LINE = 4
 MOST_MOVED_WORDS = 8
 
@@ -141,6 +144,14 @@ def lost_sign(page: KnownPage, rng: random.Random) -> Planted:
     return _rewrite(page, rng, SIGN, lambda sign: "")
 
 
+def lost_loose_sign(page: KnownPage, rng: random.Random) -> Planted:
+    return _rewrite(page, rng, LOOSE_SIGN, lambda sign: "")
+
+
+def added_minus(page: KnownPage, rng: random.Random) -> Planted:
+    return _rewrite(page, rng, AMOUNT, lambda amount: f"-{amount}")
+
+
 def changed_word(page: KnownPage, rng: random.Random) -> Planted:
     def change(word: str) -> str:
         at = rng.randrange(1, len(word) - 1)
@@ -155,5 +166,5 @@ FAULTS: tuple[Callable[[KnownPage, random.Random], Planted], ...] = (
     *(lost_sign, tables.shifted_row, tables.merged_rows, dropped_line_and_wrong_box),
     *(moved_words, tables.joined_cells, tables.joined_columns, tables.slipped_column),
     *(tables.swapped_rows, tables.table_as_picture, words_in_another_paragraph),
-    tables.invented_tick,
+    *(tables.invented_tick, lost_loose_sign, added_minus),
 )

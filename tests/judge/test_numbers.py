@@ -8,8 +8,11 @@ from tests.judge.printed import (
     READER,
     contents,
     findings,
+    grid,
     line,
     paragraph,
+    rows,
+    table,
     text,
     witness,
 )
@@ -22,6 +25,17 @@ PAIRS = [
     ("30%-40%", "30%-40"),
     ("$637", "637"),
     ("-.5", ".5"),
+    ("45.00-", "45.00"),
+    ("- 45", "45"),
+    ("+ 45", "- 45"),
+    ("< 0.05", "> 0.05"),
+    # The same sign beside a neighbour excuses nothing.
+    ("2024-01-05 -45.00", "2024-01-05 45.00"),
+    ("year-end 45", "year-end -45"),
+    ("$5 $6", "5 $6"),
+    ("5% 10%", "5% 10"),
+    ("-10 20", "10 -20"),
+    ("(1,250) (300)", "1,250 (300)"),
 ]
 
 
@@ -102,3 +116,84 @@ def test_a_plain_number_is_checked_though_it_was_written_as_maths(printed, writt
 
 def test_the_dash_of_a_range_excuses_no_minus():
     assert judged("1999–2000", "-1999–2000") == ("1999–2000", ["corrected"])
+
+
+@pytest.mark.parametrize(
+    ("printed", "written"),
+    [
+        ("₹500", "500"),
+        ("△12", "12"),
+        ("45", "- 45"),
+        ("- 5 + 3", "+ 5 - 3"),
+        ("1e-5", "1e5"),
+        ("AB-1234", "AB/1234"),
+        ("jo.doe@example.org", "jodoe@example.org"),
+        ("high > low", "high < low"),
+        ("Rh+", "Rh-"),
+        ("BBB-", "BBB"),
+        ("☐ yes ☒ no", "☒ yes ☐ no"),
+    ],
+)
+def test_the_pdfs_text_also_corrects_rarer_signs_codes_and_boxes_to_tick(printed, written):
+    assert judged(printed, written) == (printed, ["corrected"])
+
+
+@pytest.mark.parametrize(
+    ("printed", "written"), [("paid", "☒ paid"), ("0; 1", "(0; 1"), ("unit_a=’km’", "unit_a='km'")]
+)
+def test_drawn_boxes_and_brackets_and_straight_quotes_stay(printed, written):
+    assert judged(printed, written) == (written, [])
+
+
+def test_a_dash_that_opens_a_line_may_be_a_bullet():
+    lines = [line("- 45 crates of oranges", 0)]
+    assert findings(judge([text("45 crates of oranges", lines)], witness(lines), True)) == []
+
+
+def statement(*cells):
+    return [["Text", "Debit", "Credit"], ["Rent", "700.00", ""], ["Fees", *cells], ["Pay", "", "9"]]
+
+
+def judged_row(printed, written, source=LAYER):
+    lines = grid(statement(*printed), source=source)
+    verdict = judge([table(statement(*written), lines)], witness(lines), True)
+    return tuple(rows(verdict.blocks[0])[2][1:]), findings(verdict)
+
+
+@pytest.mark.parametrize(
+    ("printed", "written"),
+    [
+        ("+ 12.50", "- 12.50"),
+        ("- 12.50", "12.50"),
+        ("12.50 -", "12.50"),
+        ("-$ 12.50", "$ 12.50"),
+        ("12.50 €", "12.50"),
+        ("< 0.05", "0.05"),
+    ],
+)
+def test_a_loose_sign_in_a_cell_is_corrected_or_disputed(printed, written):
+    assert judged_row((printed, "3"), (written, "3")) == ((printed, "3"), ["corrected"])
+    assert judged_row((printed, "3"), (written, "3"), READER) == ((written, "3"), ["disputed"])
+
+
+@pytest.mark.parametrize("loss", ["(1 250)", "($ 12.50)", "(12.5x)"])
+def test_a_cell_gets_both_of_its_brackets_back(loss):
+    assert judged_row((loss, "3"), (loss[1:-1], "3")) == ((loss, "3"), ["corrected"])
+
+
+def test_the_dash_of_an_empty_cell_excuses_no_lost_minus():
+    assert judged_row(("-", "-0.21"), ("-", "0.21")) == (("-", "-0.21"), ["corrected"])
+
+
+def test_a_dash_that_was_left_out_of_its_cell_is_not_made_the_next_ones_minus():
+    printed = [["Text", "Debit", "Credit"], ["Rent", "70000", "3"], ["Pay", "12345", "9"]]
+    lines = [*grid(printed, columns=(0, 14, 20)), line("Fees", 4.5), line("- 21", 4.5, 18)]
+    verdict = judge([table([*printed, ["Fees", "", "21"]], lines)], witness(lines), True)
+    assert rows(verdict.blocks[0])[3][2] == "21"
+
+
+def test_a_sign_that_wraps_to_a_line_of_its_own_stays():
+    lines = paragraph(["Share of goods", "(%)", "2019"])
+    written = "Share of goods (%) 2019"
+    verdict = judge([text(written, lines)], witness(lines), True)
+    assert (contents(verdict), findings(verdict)) == ([written], [])

@@ -167,12 +167,12 @@ class Grid:
     def cell_at(self, row: int | None, box: Box) -> Passage | None:
         return None if row is None else self._at.get((row, self.column_at(box)))
 
-    def beside(self, passage: Passage) -> tuple[str, str]:
-        """The texts of the cells before and after it."""
-        cell = passage.place
-        places = (cell.row, cell.column - 1), (cell.row, cell.column + cell.column_span)
-        before, after = (self._at[at].text if at in self._at else "" for at in places)
-        return before, after
+    def text_beside(self, passage: Passage, way: int) -> str:
+        """That of the next cell that has any. Leftwards, `way` is -1."""
+        row, column = passage.place.row, passage.place.column
+        columns = range(column, self.width if way > 0 else -1, way)
+        cells = filter(None, (self._at.get((row, each)) for each in columns))
+        return next((cell.text for cell in cells if cell is not passage and cell.text), "")
 
     @property
     def columns(self) -> Iterable[Box]:

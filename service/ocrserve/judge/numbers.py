@@ -1,89 +1,87 @@
-"""The same digits can be another number: 1.250 and 12.50, 45 and -45, or 9% and .9%."""
+"""The same digits can be another number: 1.250 and 12.50, 45 and -45, or 9% and .9%.
+
+Against a PDF's own text, so can the same letters be another code, or be beside another sign.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from ocrserve.boxes import centre, on_one_baseline
-from ocrserve.judge.kinds import plain
-from ocrserve.judge.passages import Match, Printed, Token, is_exact
-from ocrserve.judge.strips import Strips
-from ocrserve.similarity import letters
-from ocrserve.witness import Line
+from ocrserve.document import Origin
+from ocrserve.judge import signs
+from ocrserve.judge.alignment import Alignment, Difference
+from ocrserve.judge.gaps import Gap, Gaps, has_loose_signs, text_of
+from ocrserve.judge.kinds import is_code
+from ocrserve.judge.passages import Match, is_exact, key_of
+from ocrserve.judge.signs import Setting, bare, inner
 
 _NUMBER = re.compile(r"(?:(?<![^-+(<>=])\.)?\d+(?:[.,:/]\d+)*")
-_SIGNS = re.compile(r"(?<![\w-])-(?=[$€£¥]?\.?\d)|[%‰$€£¥<>≤≥]|\((?=[$€£¥]?[\d.,]+%?\))")
-"""A minus, a unit, a bound, and the brackets that accounts put round a loss."""
-_OPERATORS = re.compile(r"[+±=]")
-"""The line reader takes these for each other, or for dashes."""
 _COMMAND = re.compile(r"\\[a-z]")
-_UNITS = frozenset("%‰$€£¥")
-"""They belong to their number even if a space parts them."""
 
 
-def misread_number(
-    match: Match, signs: Strips[Line], own_lines: Sequence[Line], beside: tuple[str, str]
-) -> list[Token] | None:
-    """The model's pieces that must give way to the match's words, if they are another number.
+def misread(alignment: Alignment) -> Iterator[Difference]:
+    """The matches that must give way to their print, with the loose signs that must too."""
+    typed = (line for line in alignment.witness.lines if line.source is Origin.TEXT_LAYER)
+    with_signs = {o for o in typed if signs.BESIDE_ANY_WORD.search(o.text) or is_code(o.text)}
+    gaps, found = Gaps(alignment), dict[Match, Difference]()
+    for passage in alignment.passages:
+        for match in dict.fromkeys(filter(None, map(alignment.matches.get, passage.tokens))):
+            may_differ = match.words[0].line in with_signs or not key_of(match.tokens).isalpha()
+            if may_differ and _is_plain(match) and not _is_identical(match):
+                before, after = gaps.around(match)
+                if _differs(match, before, after):
+                    found[match] = _with_its_signs(match, before, after, found)
+    yield from found.values()
 
-    `signs` are the lines that have no letters, as a column of dollar signs has not.
-    `own_lines` are the passage's, of which the one above may end with the number's sign.
-    `beside` are the texts of the cells before and after it.
-    """
+
+def _is_plain(match: Match) -> bool:
+    """Over two lines, a number is a fraction, or has been broken anywhere."""
     tokens, words = match.tokens, match.words
-    passage, line, exact = tokens[0].passage, words[0].line, is_exact(words)
-    first, stop = tokens[0].index, tokens[-1].index + 1
-    before, after = passage.pieces[max(first - 1, 0) : first], passage.pieces[stop : stop + 1]
-    ours = plain(passage.text[tokens[0].start : tokens[-1].end])
-    theirs = _text(line, range(words[0].index, words[-1].index + 1))
-    # Over two lines, a number is a fraction, or has been broken anywhere.
-    if words[-1].line is not line or not _NUMBER.search(ours):
-        return None
-    theirs = _without_neighbours_units(theirs, ours, beside)
-    following = _text(line, range(words[-1].index + 1, words[-1].index + 2))
-    # In a table, it may be the next cell's.
-    theirs += following if following in _UNITS and not passage.cell else ""
-    apart = [p for p in (*before, *(after if following else ())) if exact and p.text in _UNITS]
-    if ours == theirs and not apart:
-        return None
-    if _NUMBER.findall(ours) != _NUMBER.findall(theirs):
-        return tokens
-    # A sign may be set close in one reading and stand apart in the other, or be in LaTeX.
-    written = plain("".join(piece.text for piece in passage.pieces[max(first - 1, 0) : stop + 1]))
-    if not _COMMAND.search(written) and _lacks(written, theirs, exact):
-        return tokens
-    printed = _printed_around(words, signs, own_lines)
-    invented = [piece for piece in apart if piece.text not in printed]
-    if invented or _lacks(printed, ours, exact):
-        return sorted([*tokens, *invented], key=lambda piece: piece.index)
-    return None
+    is_whole = words[0].line is words[-1].line and tokens[0].passage is tokens[-1].passage
+    return is_whole and not any(token.maths for token in tokens)
 
 
-def _without_neighbours_units(theirs: str, ours: str, beside: tuple[str, str]) -> str:
-    """Accounts set a `$` at its column's left edge, where it can touch the amount before."""
-    before, after = beside[0][-1:], beside[1][:1]
-    if before in _UNITS and not ours.startswith(before):
-        theirs = theirs.removeprefix(before)
-    return theirs.removesuffix(after) if after in _UNITS and not ours.endswith(after) else theirs
+def _is_identical(match: Match) -> bool:
+    return _written(match) == _printed(match) and not has_loose_signs(match)
 
 
-def _text(line: Line, span: range) -> str:
-    return plain("".join(word.text for word in line.words[max(span.start, 0) : span.stop]))
+def _written(match: Match) -> str:
+    return match.tokens[0].passage.text[match.tokens[0].start : match.tokens[-1].end]
 
 
-def _lacks(around: str, number: str, exact: bool) -> bool:
-    signs = _SIGNS.findall(number) + (_OPERATORS.findall(number) if exact else [])
-    return any(around.count(sign) < number.count(sign) for sign in signs)
+def _printed(match: Match) -> str:
+    return text_of(match.words[0].line, range(match.words[0].index, match.words[-1].index + 1))
 
 
-def _printed_around(
-    words: Sequence[Printed], signs: Strips[Line], own_lines: Sequence[Line]
-) -> str:
-    line = words[0].line
-    text = _text(line, range(words[0].index - 1, words[-1].index + 2))
-    apart = (own for own in signs.level_with(line.box) if on_one_baseline(own.box, line.box))
-    text += plain("".join(own.text for own in apart))
-    if words[0].index == 0:
-        above = (own for own in own_lines if own.words and centre(own.box)[1] < line.box[1])
-        if previous := max(above, key=lambda own: own.box[1], default=None):
-            text += "" if letters(end := previous.words[-1].text) else plain(end)
-    return text
+def _differs(match: Match, before: Gap, after: Gap) -> bool:
+    tokens, line, exact = match.tokens, match.words[0].line, is_exact(match.words)
+    passage = tokens[0].passage
+    written = Setting(before.written, _written(match), after.written)
+    printed = Setting(before.printed, _printed(match), after.printed)
+    around = passage.pieces[max(tokens[0].index - 1, 0) : tokens[-1].index + 2]
+    in_latex = any(_COMMAND.search(piece.text) for piece in around)
+    if exact and not (in_latex or line.maths):
+        is_another_code = is_code(printed.text) and inner(written.text) != inner(printed.text)
+        if is_another_code or printed.has_more_than(written, signs.BESIDE_ANY_WORD):
+            return True
+    if not (numbers := _NUMBER.findall(bare(written.text))):
+        return False
+    typed = signs.TYPED_IN_A_CELL if passage.is_a_value and not line.maths else signs.TYPED
+    counted = typed if exact else signs.READABLE
+    return (
+        numbers != _NUMBER.findall(bare(printed.text))
+        or (not in_latex and printed.has_more_than(written, counted))
+        or written.has_more_than(printed, counted)
+    )
+
+
+def _with_its_signs(
+    match: Match, before: Gap, after: Gap, earlier: dict[Match, Difference]
+) -> Difference:
+    """Within a line, a loose sign is mended together with the word before it."""
+    tokens, words = set(match.tokens), match.words
+    if before.differs and before.neighbour:
+        start = earlier.pop(before.neighbour, before.neighbour)
+        tokens, words = {*start.tokens, *tokens}, [*start.words, *words]
+    tokens.update(piece for gap in (before, after) if gap.differs for piece in gap.pieces)
+    ordered = sorted(tokens, key=lambda token: token.index)
+    return Difference(ordered[0].passage, ordered, words, None, None)

@@ -11,7 +11,7 @@ from itertools import groupby
 from ocrserve.boxes import union
 from ocrserve.document import Block, BlockType, Box, Cell, Origin
 from ocrserve.judge.layout import join_lines
-from ocrserve.similarity import WORD, letters
+from ocrserve.similarity import WORD, is_value, letters
 from ocrserve.table import cells_of
 from ocrserve.witness import Line, part_of
 
@@ -52,6 +52,11 @@ class Passage:
     @cached_property
     def has_formula(self) -> bool:
         return any(token.is_formula for token in self.tokens)
+
+    @cached_property
+    def is_a_value(self) -> bool:
+        """A cell that is mostly digits."""
+        return self.cell is not None and is_value(key_of(self.tokens))
 
 
 @dataclass(eq=False, slots=True)

@@ -10,7 +10,7 @@ from ocrserve.judge import kinds
 from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.extras import Extras
 from ocrserve.judge.formulas import are_spelt, parted
-from ocrserve.judge.numbers import misread_number
+from ocrserve.judge.numbers import misread
 from ocrserve.judge.passages import (
     Passage,
     Printed,
@@ -22,9 +22,8 @@ from ocrserve.judge.passages import (
     printed_words,
 )
 from ocrserve.judge.placing import DISTINCT, is_distinct
-from ocrserve.judge.strips import Strips
 from ocrserve.judge.verdict import Ruling
-from ocrserve.similarity import is_value, letters
+from ocrserve.similarity import is_value
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def _lacks_legible_print(difference: Difference) -> bool:
 
 class Arbiter:
     def __init__(self, alignment: Alignment, model_is_stronger: bool) -> None:
-        self._alignment, self._witness = alignment, alignment.witness
+        self._alignment = alignment
         self._model_is_stronger = model_is_stronger
         self._foreign = {p for p in alignment.passages if kinds.is_foreign(p.text)}
         self._extras = Extras(alignment, self._foreign)
@@ -88,22 +87,9 @@ class Arbiter:
     def cases(self) -> Iterator[Case]:
         for difference in self._alignment.differences:
             yield from map(self._case, parted(_without_specks(difference)))
-        in_cells = set(self._alignment.lone_signs.values())
-        loose = (line for line in self._witness.lines if line not in in_cells)
-        signs = Strips((line.box, line) for line in loose if not letters(line.text))
-        for match in dict.fromkeys(self._alignment.matches.values()):
-            tokens, words = match.tokens, match.words
-            if tokens[0].key.isalpha() and len(tokens) == 1:
-                continue
-            passage = tokens[0].passage
-            plain = passage is tokens[-1].passage and not any(token.maths for token in tokens)
-            lines = self._alignment.lines.get(passage, ())
-            grid = self._alignment.grids.get(passage.block)
-            beside = grid.beside(passage) if grid else ("", "")
-            if plain and (misread := misread_number(match, signs, lines, beside)):
-                difference = Difference(passage, misread, words, None, None)
-                if self.vouches(passage, words):
-                    yield Case(difference, self._rule_changed(difference))
+        for difference in misread(self._alignment):
+            if self.vouches(difference.passage, difference.words):
+                yield Case(difference, self._rule_changed(difference))
 
     def is_unlike(self, passage: Passage) -> bool:
         """The model wrote something else than is printed in this place."""
@@ -229,11 +215,12 @@ class Arbiter:
         ours = " ".join(token.text for token in tokens)
         theirs = " ".join(word.text for word in words)
         lost_line = len(key_of(words)) > 2 * len(key_of(tokens)) + DISTINCT
+        same_letters = key_of(tokens) == key_of(words)
         if is_exact(words):
             if kinds.is_shaped(key_of([*tokens, *words])):
                 return Ruling.DISPUTE if lost_line else Ruling.DOUBT
-            return Ruling.DOUBT if kinds.prints_as(ours, theirs) else Ruling.MEND
-        same_letters = key_of(tokens) == key_of(words)
+            is_misspelt = not same_letters and kinds.prints_as(ours, theirs)
+            return Ruling.DOUBT if is_misspelt else Ruling.MEND
         if kinds.is_foreign(ours):
             return Ruling.KEEP
         if not same_letters and kinds.look_alike(tokens, words):

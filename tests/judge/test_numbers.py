@@ -126,6 +126,8 @@ def test_the_dash_of_a_range_excuses_no_minus():
         ("45", "- 45"),
         ("- 5 + 3", "+ 5 - 3"),
         ("1e-5", "1e5"),
+        ("1 1/2", "11/2"),
+        ("12 5", "125"),
         ("AB-1234", "AB/1234"),
         ("jo.doe@example.org", "jodoe@example.org"),
         ("high > low", "high < low"),
@@ -197,3 +199,14 @@ def test_a_sign_that_wraps_to_a_line_of_its_own_stays():
     written = "Share of goods (%) 2019"
     verdict = judge([text(written, lines)], witness(lines), True)
     assert (contents(verdict), findings(verdict)) == ([written], [])
+
+
+@pytest.mark.parametrize("printed", ["12 500", "2 0 2 4"])
+def test_groups_of_a_thousand_and_digits_in_boxes_may_be_joined(printed):
+    assert judged(printed, written := printed.replace(" ", "")) == (written, [])
+
+
+def test_numbers_that_changed_places_within_a_cell():
+    printed, written = ("from 80 to 120", "3"), ("from 120 to 80", "3")
+    assert judged_row(printed, written) == (printed, ["corrected"])
+    assert judged_row(printed, written, READER) == (written, ["disputed"])

@@ -359,3 +359,9 @@ def test_a_word_that_the_readers_have_in_different_places_is_doubted_and_not_dou
     verdict = judge(blocks, witness(seen), True)
     assert contents(verdict) == written
     assert [kind for kind, *_ in doubts(verdict)] == [DoubtKind.UNCERTAIN] * 2
+
+
+def test_an_article_that_opens_a_typed_line_is_no_bullet():
+    lines = [line("A copy of the file", 0)]
+    verdict = judge([text("copy of the file", lines)], witness(lines), True)
+    assert contents(verdict) == ["A copy of the file"]

@@ -143,7 +143,7 @@ class Alignment:
         for passage in self.passages:
             differs = passage in loose or not all(token in self.matches for token in passage.tokens)
             gaps = self._gaps(passage, loose[passage]) if differs else []
-            if passage.cell is None:
+            if passage.cell is None or passage.tokens[1:]:
                 gaps = self._as_a_whole(passage, own[passage], gaps)
             self.differences += gaps
 
@@ -176,7 +176,7 @@ class Alignment:
             return gaps
         agreeing = (a for a, b in _segments(tokens, words) if key_of(a) == key_of(b))
         agrees_less = sum(len(key_of(some)) for some in agreeing) < len(key_of(placed))
-        if agrees_less and not self._tears_a_line(placed, in_order):
+        if (agrees_less or passage.cell) and not self._tears_a_line(placed, in_order):
             return gaps  # The model has the lines in another order than the witness.
         for token in tokens:
             self.matches.pop(token, None)

@@ -19,6 +19,8 @@ FOREIGN_SHARE = 0.1
 """Below this, foreign letters are symbols in a text that the line reader knows."""
 LEAST_LIKENESS = 0.5
 """Below this, a passage is not a reading of some lines."""
+ONE_LETTER_WORDS = frozenset("aàавикся")
+"""Common ones, without those that look like a bullet or are usually a variable."""
 
 _PLAIN_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{{SHORTEST_WORD},}}|[{UNSPACED}]{{2}}")
 _FOREIGN = re.compile(rf"[^\W\d\0-\u017f{UNSPACED}]")

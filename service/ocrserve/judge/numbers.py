@@ -15,6 +15,8 @@ from ocrserve.judge.passages import Match, is_exact, key_of
 from ocrserve.judge.signs import Setting, bare, inner
 
 _NUMBER = re.compile(r"(?:(?<![^-+(<>=])\.)?\d+(?:[.,:/]\d+)*")
+_SPACED_NUMBERS = re.compile(r"\d (?!\d{3}(?!\d))(?=\d\S)|(?<=\S)\d (?=\d(?!\S))")
+"""Not the groups of a thousand, nor lone digits, which may be one number in a form's boxes."""
 _COMMAND = re.compile(r"\\[a-z]")
 
 
@@ -41,7 +43,8 @@ def _is_plain(match: Match) -> bool:
 
 
 def _is_identical(match: Match) -> bool:
-    return _written(match) == _printed(match) and not has_loose_signs(match)
+    is_one_word = len(match.words) == 1
+    return is_one_word and _written(match) == _printed(match) and not has_loose_signs(match)
 
 
 def _written(match: Match) -> str:
@@ -61,7 +64,11 @@ def _differs(match: Match, before: Gap, after: Gap) -> bool:
     in_latex = any(_COMMAND.search(piece.text) for piece in around)
     if exact and not (in_latex or line.maths):
         is_another_code = is_code(printed.text) and inner(written.text) != inner(printed.text)
-        if is_another_code or printed.has_more_than(written, signs.BESIDE_ANY_WORD):
+        if (
+            is_another_code
+            or _joins_numbers(match)
+            or printed.has_more_than(written, signs.BESIDE_ANY_WORD)
+        ):
             return True
     if not (numbers := _NUMBER.findall(bare(written.text))):
         return False
@@ -72,6 +79,12 @@ def _differs(match: Match, before: Gap, after: Gap) -> bool:
         or (not in_latex and printed.has_more_than(written, counted))
         or written.has_more_than(printed, counted)
     )
+
+
+def _joins_numbers(match: Match) -> bool:
+    """As `11/2` does with `1 1/2`."""
+    printed = " ".join(word.text for word in match.words)
+    return len(match.tokens) == 1 and _SPACED_NUMBERS.search(printed) is not None
 
 
 def _with_its_signs(

@@ -321,3 +321,9 @@ def test_equal_tables_without_boxes_each_find_their_own_print(source):
     blocks = [table(rows, ()), text("Multiplication", ()), table(rows, ())]
     verdict = judge(blocks, witness(lines), True)
     assert (contents(verdict), findings(verdict)) == ([block.content for block in blocks], [])
+
+
+def test_a_label_does_not_run_on_into_a_row_that_is_set_well_apart(source):
+    printed = [["Post", "Duty"], ["pilot", "steers the ship"], ["purser", "keeps the books"]]
+    written = [printed[0], ["pilot purser", printed[1][1]], ["", printed[2][1]]]
+    assert findings(judged(written, source, printed)) == ["disputed"]

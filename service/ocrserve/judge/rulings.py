@@ -198,7 +198,8 @@ class Arbiter:
         words, key = difference.words, key_of(difference.words)
         # A bullet or a box to tick reads as a letter, and in a font of symbols it is one.
         opens = words[0].index == 0 and (difference.passage.tokens or not is_exact(words))
-        is_a_word = is_exact(words) and key in kinds.ONE_LETTER_WORDS
+        is_text = is_exact(words) and not difference.passage.has_formula
+        is_a_word = is_text and key in kinds.ONE_LETTER_WORDS
         if kinds.is_one_letter(key) and opens and not is_a_word:
             return Ruling.KEEP
         # To add what the model has in another place, and keeps there, would double it.

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from ocrserve.boxes import height, on_one_baseline, overlap_down
 from ocrserve.document import Box
 from ocrserve.judge.grid import Grid
+from ocrserve.judge.layout.wrapping import MAX_WRAP_GAP
 from ocrserve.judge.passages import Passage, Printed, box_of, key_of
 from ocrserve.judge.strips import Strips
 from ocrserve.similarity import is_value
@@ -52,7 +53,7 @@ class Straddling:
         return one is not other
 
     def _joins_rows(self, cell: Passage) -> bool:
-        """A heading or a label may run on into the empty cells under it, but no other does."""
+        """A heading or a wrapped label may run on into the empty cells under it. No other does."""
         box, own = self._grid.found[cell], self._rows.get(cell.place.row)
         homes = (
             self._grid.cell_at(row, box)
@@ -61,7 +62,10 @@ class Straddling:
             if on_one_baseline(self._rows[row], box)
         )
         are_values = all(part.is_value for part in self._parts[cell])
-        may_run_on = 0 in (cell.place.row, cell.place.column) and not are_values
+        boxes = [part.box for part in self._parts[cell]]
+        wraps = all(-overlap_down(a, b) < MAX_WRAP_GAP * height(a) for a, b in pairwise(boxes))
+        is_a_label = cell.place.column == 0 and wraps
+        may_run_on = (cell.place.row == 0 or is_a_label) and not are_values
         return any(home and home is not cell and (home.tokens or not may_run_on) for home in homes)
 
     @cached_property

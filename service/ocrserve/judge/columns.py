@@ -7,7 +7,6 @@ from itertools import pairwise
 from ocrserve.boxes import overlap_across, width
 from ocrserve.document import Box
 from ocrserve.judge.passages import Passage, key_of
-from ocrserve.similarity import is_value
 
 
 def open_alike(cells: Iterable[Passage]) -> bool:
@@ -28,7 +27,7 @@ def printed_columns(found: Mapping[Passage, Box], column_count: int) -> dict[Pas
     ]
     top = min((cell.place.row for cell in plain), default=0)
     headings = {cell for cell in plain if cell.place.row == top}
-    if any(is_value(key_of(cell.tokens)) for cell in headings):
+    if any(cell.is_a_value for cell in headings):
         headings = set()
     stacks = list(_stacks(plain, found))
     steps = [other[0].place.column - one[0].place.column for one, other in pairwise(stacks)]

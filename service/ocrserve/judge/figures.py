@@ -26,15 +26,16 @@ def outside_figures(alignment: Alignment) -> list[Line]:
     """A figure's labels are no omission, unless the model has called text a picture."""
     lost, witness = alignment.lost_lines, alignment.witness
     written = sum(len(passage.text) for passage in alignment.passages)
-    for block in alignment.blocks:
-        for box in block.boxes if block.type is BlockType.FIGURE else ():
-            wider = with_margin(box, witness)
-            # Labels stick out of a figure's box, but a sentence beside it is no label.
-            inside = [o for o in lost if holds(box if kinds.is_prose(o) else wider, o.box)]
-            is_the_page = sum(len(o.text) for o in _without_ticks(box, inside, witness)) > written
-            if not is_the_page and not _is_text(box, inside, witness):
-                labels = set(inside)
-                lost = [line for line in lost if line not in labels]
+    for box in _figures(alignment):
+        wider = with_margin(box, witness)
+        # Labels stick out of a figure's box, but a sentence beside it is no label.
+        inside = [o for o in lost if holds(box if kinds.is_prose(o) else wider, o.box)]
+        is_the_page = _length(inside) > written and (
+            _length(_without_ticks(box, inside, witness)) > written
+        )
+        if not is_the_page and not _is_text(box, inside, witness):
+            labels = set(inside)
+            lost = [line for line in lost if line not in labels]
     return lost
 
 
@@ -42,14 +43,19 @@ def in_rows_and_columns(alignment: Alignment) -> Iterator[Box]:
     """The figures whose print came back, and stands side by side as a table's does."""
     added = (p for p in alignment.passages if alignment.blocks[p.block].source is not Origin.MODEL)
     lines = alignment.lines_of(added)
-    for block in alignment.blocks:
-        for box in block.boxes if block.type is BlockType.FIGURE else ():
-            rows = printed_rows(line for line in lines if holds(box, line.box))
-            if (
-                sum(len(row) > 1 and not all(map(kinds.is_prose, row)) for row in rows)
-                >= MIN_ENTRIES
-            ):
-                yield box
+    for box in _figures(alignment):
+        rows = printed_rows(line for line in lines if holds(box, line.box))
+        split = [row for row in rows if len(row) > 1 and not all(map(kinds.is_prose, row))]
+        if len(split) >= MIN_ENTRIES:
+            yield box
+
+
+def _figures(alignment: Alignment) -> list[Box]:
+    return [box for b in alignment.blocks if b.type is BlockType.FIGURE for box in b.boxes]
+
+
+def _length(lines: list[Line]) -> int:
+    return sum(len(line.text) for line in lines)
 
 
 def _without_ticks(figure: Box, lines: list[Line], witness: Witness) -> list[Line]:

@@ -121,7 +121,7 @@ class Grid:
             return True
         if not passed or sticks_out_of(box, self.rows[row]):
             return False
-        return row < cell.row or not own or is_value(key_of(passage.tokens))
+        return row < cell.row or not own or passage.is_a_value
 
     def _row_reached(self, cell: Cell, box: Box) -> int | None:
         """The row on which the cell is printed, or else the last that lies on the way there."""

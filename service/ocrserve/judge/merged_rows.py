@@ -6,7 +6,6 @@ from itertools import groupby, pairwise
 
 from ocrserve.judge.passages import Passage, Printed, key_of
 from ocrserve.judge.rows import printed_rows
-from ocrserve.similarity import is_value
 from ocrserve.witness import Line
 
 Row = list[tuple[Passage, list[Printed]]]
@@ -27,7 +26,7 @@ def merged_cells(found: Mapping[Passage, Sequence[Printed]]) -> list[Passage]:
 
 def _is_an_amount(cell: Passage, words: list[Printed]) -> bool:
     """A number among a cell's words, such as a heading's year, is none."""
-    return key_of(words).isdigit() and not words[0].is_bracketed and is_value(key_of(cell.tokens))
+    return key_of(words).isdigit() and not words[0].is_bracketed and cell.is_a_value
 
 
 def _label(row: Row) -> Passage | None:

@@ -36,6 +36,12 @@ def test_a_tilted_scan_is_straightened(store, degrees, turn):
     assert np.count_nonzero(np.diff(inked)) > 20  # Bare rows part the lines again.
 
 
+@pytest.mark.parametrize("degrees", [1, -1.3])
+def test_a_slight_tilt_shows_in_short_lines_too(store, degrees):
+    survey = surveyed(store(tilted(sheets.prose(size=(500, 900)), degrees), "TIFF"))
+    assert survey.tilt == pytest.approx(degrees, abs=0.3)
+
+
 @pytest.mark.parametrize("make", [sheets.prose, sheets.table, sheets.word, sheets.scenery])
 def test_a_level_page_keeps_its_pixels(store, make):
     survey = surveyed(store(page := make(), "TIFF"))

@@ -9,6 +9,8 @@ MIN_TILT = 0.5
 POINTS = 10_000
 CLEAR_LEAD = 1.5
 """How much sharper the lines must be than at a typical angle, and than with the page as it is."""
+FINE_BANDS = 3
+"""To each coarse one. Short lines need these to show a slight tilt. Handwriting blurs them."""
 
 
 def find_tilt(ink: Ink) -> float:
@@ -28,14 +30,19 @@ def find_tilt(ink: Ink) -> float:
 
     angles = np.arange(-45, 135, 2 * MIN_TILT)
     coarse = _sharpness(points, angles)
-    angles = angles[coarse.argmax()] + np.linspace(-2 * MIN_TILT, 2 * MIN_TILT, 21)
-    fine = _sharpness(points, angles)
-    angle = float(angles[fine.argmax()])
-    level = round(angle / 90) * 90
-    rival = max(np.median(coarse), *_sharpness(points, np.array([level])))
-    if abs(angle - level) < MIN_TILT or fine.max() < CLEAR_LEAD * rival:
+    if coarse.max() < CLEAR_LEAD * np.median(coarse):
         return 0.0
-    return round(angle - level, 1)
+    angles = angles[coarse.argmax()] + np.linspace(-2 * MIN_TILT, 2 * MIN_TILT, 21)
+    return _clear_tilt(points * FINE_BANDS, angles) or _clear_tilt(points, angles)
+
+
+def _clear_tilt(points: np.ndarray, angles: np.ndarray) -> float:
+    sharpness = _sharpness(points, angles)
+    angle = float(angles[sharpness.argmax()])
+    level = round(angle / 90) * 90
+    (as_it_is,) = _sharpness(points, np.array([level]))
+    is_clear = abs(angle - level) >= MIN_TILT and sharpness.max() >= CLEAR_LEAD * as_it_is
+    return round(angle - level, 1) if is_clear else 0.0
 
 
 def _sharpness(points: np.ndarray, angles: np.ndarray) -> np.ndarray:

@@ -7,6 +7,10 @@ from rapidfuzz.distance import Indel
 
 UNSPACED = "\u2e80-\u2fdf\u3001-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff01-\uff9f"
 """Chinese and Japanese characters and punctuation, as ranges for a regular expression."""
+OFF_BASELINE = "¹²³⁰⁴-⁾₀-₎"
+"""Raised and lowered digits and their signs, likewise. Python's `\\d` lacks them."""
+RAISED = str.maketrans("0123456789+-−–()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁽⁾")
+LOWERED = str.maketrans("0123456789+-−–()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₍₎")
 _DOTS = ".·…"
 _LEADER = rf"[{_DOTS}]{{4,}}+"
 WORD = re.compile(rf"{_LEADER}|[{UNSPACED}]|(?:[^\s{_DOTS}{UNSPACED}]++|(?!{_LEADER})[{_DOTS}])++")

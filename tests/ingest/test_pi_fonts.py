@@ -50,4 +50,4 @@ def test_the_ligature_that_macos_misnames_is_spelt_out(read):
 
 def test_an_exponent_that_is_painted_first_follows_its_base(read):
     content = text("2", (78, 506), 8) + text("X", (72, 500)) + text("= 61.24", (88, 500))
-    assert texts(read(paragraph(2) + content))[-1] == "X2 = 61.24"
+    assert texts(read(paragraph(2) + content))[-1] == "X² = 61.24"

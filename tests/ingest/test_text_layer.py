@@ -186,7 +186,7 @@ def test_cells_and_columns_are_separate_lines(read):
 
 @pytest.mark.parametrize(
     "size, gap, lines",
-    [(7, 0, ["Rate15"]), (7, 20, ["15", "Rate"]), (12, 0, ["15", "Rate"])],
+    [(7, 0, ["Rate¹⁵"]), (7, 20, ["15", "Rate"]), (12, 0, ["15", "Rate"])],
     ids=["a footnote's mark", "the next cell", "a numerator"],
 )
 def test_a_small_mark_that_is_raised_high_stays_with_its_word(read, size, gap, lines):
@@ -207,6 +207,14 @@ def test_justified_and_spaced_lines_stay_whole(read):
     spaced = own(text("NOTICE TO MARINERS", (72, 600), before="3 Tc"))
     found = texts(read(text(LINE) + loose + text(LINE, (72, 668)) + spaced))
     assert found == [LINE, "and only four words", LINE, "NOTICE TO MARINERS"]
+
+
+def test_a_code_in_spaced_letters_keeps_its_groups(read):
+    code, left, content = "IBAN DE89 3704 0044 0532 0130 00", 72, text(LINE)
+    for each in code:  # One by one and with no spaces, as browsers print them.
+        content += text(each.strip(), (left, 600))
+        left += pdfmetrics.stringWidth(each, "Helvetica", 14) + 4
+    assert texts(read(content))[-1] == code
 
 
 def test_a_last_rows_letters_are_no_spaced_word(read):

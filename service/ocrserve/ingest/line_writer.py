@@ -10,6 +10,7 @@ from ocrserve.document import Box, Origin, Word
 from ocrserve.ingest.glyphs import Glyphs
 from ocrserve.ingest.runs import SPACE, WIDE_GAP, GlyphRun
 from ocrserve.ingest.spelling import ACCENTS, RIGHT_TO_LEFT, in_logical_order, spelt
+from ocrserve.ingest.superscripts import Superscripts
 from ocrserve.similarity import split_words
 from ocrserve.witness import Line
 
@@ -35,6 +36,7 @@ class LineWriter:
         self._maths: set[int] = set(np.flatnonzero(maths).tolist())
         # PDFium moves the spaces as it reorders right-to-left text.
         self._spaces_true = not RIGHT_TO_LEFT.search("".join(self._text))
+        self._superscripts = Superscripts(glyphs)
         self._height, self._width = shape
 
     def is_overprint(self, run: GlyphRun, last: GlyphRun) -> bool:
@@ -52,6 +54,8 @@ class LineWriter:
         return len(run.members) == 1 and self._text[run.members[0]] in BULLETS
 
     def line(self, runs: list[GlyphRun], members: list[int]) -> Line | None:
+        for index, text in self._superscripts.in_line(runs, members):
+            self._text[index] = text
         reverse = not self._spaces_true and any(
             RIGHT_TO_LEFT.search(self._text[index]) for index in members
         )
@@ -78,10 +82,12 @@ class LineWriter:
     def _groups(self, runs: list[GlyphRun]) -> list[list[GlyphRun]]:
         """The runs between one space and the next."""
         gaps = [(b.left - a.right) / min(a.em, b.em) for a, b in pairwise(runs)]
-        singles = sum(len(run.members) == 1 and self._raw(run)[0].isalpha() for run in runs)
-        # A heading in spaced letters falls apart into many runs, most of them single letters.
-        # Letters that are more than an em apart are a table's entries.
-        tracking = median(gaps) if singles > max(len(runs) / 2, 2) and min(gaps) < 1 else 0
+        singles = [self._text[run.members[0]] for run in runs if len(run.members) == 1]
+        # A heading or a code in spaced letters falls apart into many runs, most of them single.
+        # Digits alone, and letters that are more than an em apart, are a table's entries.
+        is_spaced = 2 * sum(map(str.isalnum, singles)) > len(runs)
+        is_text = sum(map(str.isalpha, singles)) > 2
+        tracking = median(gaps) if is_spaced and is_text and min(gaps) < 1 else 0
         groups = [runs[:1]]
         for gap, (before, after) in zip(gaps, pairwise(runs), strict=True):
             # Italics and tight setting can close the gap of a space.

@@ -23,7 +23,7 @@ from ocrserve.judge.layout.pieces import (
 )
 from ocrserve.judge.layout.text import Vocabulary, joined
 from ocrserve.judge.layout.wrapping import MAX_WRAP_GAP, Entry, with_wrapped_lines
-from ocrserve.similarity import is_currency_sign
+from ocrserve.similarity import OFF_BASELINE, is_currency_sign
 
 MAX_ROW_GAP = 3
 MAX_LONE_ROWS = 8
@@ -31,7 +31,7 @@ MAX_LONE_ROWS = 8
 MIN_FILLED = 0.3
 """A sparser grid is the labels of a drawing."""
 
-_WORD = re.compile(r"[^\W\d]{3}")
+_WORD = re.compile(rf"[^\W\d{OFF_BASELINE}]{{3}}")
 _NUMBERING = re.compile(r"\d{1,2}(\.\d{1,2})*")
 
 

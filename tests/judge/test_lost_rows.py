@@ -136,3 +136,17 @@ def test_a_dash_returns_with_a_row_whose_label_wraps(source):
     lines += [line("59", 5.5, 40, source), *grid([["Roboto", "12", "6"]], 8, source=source)]
     written = [*printed, ["Roboto", "12", "6"]]
     assert mended(written, lines)[3] == ["Charis Compact Regular", "-", "59"]
+
+
+def test_cells_that_touch_are_parted_where_their_column_starts(source):
+    printed = [["#define", name] for name in ("G_MAXINT", "G_MAXLONG", "G_MAXSIZE", "G_MAXFLOAT")]
+    lines = [line(" ".join(row), 1.5 * at, source=source) for at, row in enumerate(printed)]
+    written = table([printed[0], *printed[2:]], lines)
+    (block,) = judge([written], witness(lines), True).blocks
+    assert rows(block) == printed
+
+
+def test_a_lost_row_that_is_nearly_legible_is_flagged(source):
+    unsure = line("git am 3      apply these patches from mail", 1.5, source=READER, trusted=False)
+    lines = [*grid(COMMANDS[:1], source=source), unsure, *grid(COMMANDS[1:], 3, source=source)]
+    assert judge([table(COMMANDS, lines)], witness(lines), True).flagged

@@ -21,6 +21,7 @@ from ocrserve.boxes import (
 from ocrserve.document import Box, Cell
 from ocrserve.judge.columns import printed_columns
 from ocrserve.judge.kinds import has_plain_word, is_one_letter
+from ocrserve.judge.layout.columns import LEVEL
 from ocrserve.judge.passages import Passage, key_of, printed_words
 from ocrserve.judge.regions import Regions
 from ocrserve.judge.rows import printed_rows, reaches_into, sticks_out_of
@@ -277,12 +278,17 @@ class Grid:
         return {self.column_at(part.box) for line in row for part in self.by_column(line)}
 
     def by_column(self, line: Line) -> list[Line]:
-        """A value that is printed close to the cell beside it comes in one line with that."""
+        """A cell that is printed close to the one beside it comes in one line with that."""
         starts = [
             word.index
             for before, word in pairwise(printed_words(line))
-            if any(is_value(key) or is_one_letter(key) for key in (word.key, before.key))
             if self.column_at(word.box) != self.column_at(before.box)
+            if any(is_value(key) or is_one_letter(key) for key in (word.key, before.key))
+            or self._opens_its_column(word.box)
         ]
         spans = pairwise([0, *starts, len(line.words)])
         return [part_of(line, range(*span)) for span in spans] if starts else [line]
+
+    def _opens_its_column(self, word: Box) -> bool:
+        core = self._cores.get(self.column_at(word))
+        return core is not None and abs(word[0] - core[0]) < LEVEL * height(word)

@@ -9,7 +9,7 @@ from ocrserve.boxes import union
 from ocrserve.document import Block, BlockType, Box, Doubt, DoubtKind, Origin
 from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.editing import edited, with_rows, with_text
-from ocrserve.judge.kinds import cannot_be_missed
+from ocrserve.judge.kinds import cannot_be_missed, is_prose
 from ocrserve.judge.layout import blocks_from, join_lines
 from ocrserve.judge.lone_signs import columns_of_signs, full_columns, may_lack_a_sign, usual_blanks
 from ocrserve.judge.lost_rows import doubtful_rows
@@ -181,7 +181,8 @@ class Mender:
         if all(line.trusted and not line.maths for line in lines):
             return True
         has_cells = len(lines) > 1 and any(line.trusted and not line.maths for line in lines)
-        if has_cells or any(map(self._alignment.leftovers.lack_a_word_of, lines)):
+        has_prose = any(is_prose(line) and not line.maths for line in lines)
+        if has_cells or has_prose or any(map(self._alignment.leftovers.lack_a_word_of, lines)):
             self._verdict.findings.add(Finding.UNREAD)
             self._verdict.failed.append(union(line.box for line in lines))
         return False

@@ -210,3 +210,79 @@ def test_numbers_that_changed_places_within_a_cell():
     printed, written = ("from 80 to 120", "3"), ("from 120 to 80", "3")
     assert judged_row(printed, written) == (printed, ["corrected"])
     assert judged_row(printed, written, READER) == (written, ["disputed"])
+
+
+@pytest.mark.parametrize(
+    ("printed", "written"),
+    [
+        ("10⁶", "106"),
+        ("10⁶", "10 6"),
+        ("10⁻⁴", "10-4"),
+        ("10⁻⁴", r"10\(^{4}\)"),
+        ("10⁴", r"10\(^{-4}\)"),
+        ("4,210 ¹", "4,2101"),
+        ("2010.⁸", "2010.8"),
+        ("-4,210¹", r"4,210\(^{1}\)"),
+    ],
+)
+def test_an_exponent_or_a_mark_is_no_part_of_its_number(printed, written):
+    assert judged(printed, written) == (printed, ["corrected"])
+    assert judged(printed, written, READER) == (written, ["disputed"])
+
+
+@pytest.mark.parametrize("source", [LAYER, READER])
+@pytest.mark.parametrize(
+    ("printed", "written"),
+    [
+        *(("10⁻⁴", each) for each in ("10^-4", "10^{-4}", r"10\(^{-4}\)", r"\(10^{-4}\)")),
+        ("10-⁴", "10⁻⁴"),
+        ("4,210¹,²", r"4,210 \(^{1,2}\)"),
+        ("5m²", "5m^2"),
+        ("5m²", "5m2"),
+        ("2^8", "2^8"),
+        ("2n", "2^n"),
+        ("2n+1", "2^{n+1}"),
+        ("1250", "1 250"),
+        ("Smith", "SMITH"),
+        ("nasa", "NASA"),
+        ("Straße", "Strasse"),
+    ],
+)
+def test_another_way_to_write_the_same_stays(printed, written, source):
+    assert judged(printed, written, source) == (written, [])
+
+
+@pytest.mark.parametrize(
+    ("printed", "written"),
+    [
+        *(("106", each) for each in ("10⁶", "10^6", r"10\(^{6}\)")),
+        ("1250", "12 50"),
+        ("48", "4 8"),
+        ("5 mW", "5 MW"),
+        ("5 MW", "5 mW"),
+        ("5 Mb", "5 MB"),
+        ("5 mg", "5 Mg"),
+        ("✓ paid", "✗ paid"),
+        ("Hb ↓ 9", "Hb ↑ 9"),
+        ("-EUR 12.50", "EUR 12.50"),
+    ],
+)
+def test_only_a_pdfs_own_text_overrules_height_case_and_marks(printed, written):
+    assert judged(printed, written) == (printed, ["corrected"])
+    assert judged(printed, written, READER) == (written, [])
+
+
+@pytest.mark.parametrize(
+    ("written", "found"), [("INV-62026", []), ("INV62026", []), ("INV-6.2026", ["corrected"])]
+)
+def test_a_code_that_wraps_at_a_hyphen_keeps_its_number(written, found):
+    lines = paragraph(["Please quote the number INV-", "62026 when you pay"])
+    block = text(f"Please quote the number {written} when you pay", lines)
+    verdict = judge([block], witness(lines), True)
+    assert (findings(verdict), "62026" in contents(verdict)[0]) == (found, True)
+
+
+def test_a_character_that_was_added_to_a_cell_is_disputed():
+    printed = [["项目", "结果"], ["外观", "合格"], ["尺寸", "偏大"]]
+    lines, written = grid(printed), [printed[0], ["外观", "不合格"], printed[2]]
+    assert findings(judge([table(written, lines)], witness(lines), True)) == ["disputed"]

@@ -4,22 +4,21 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
 
 from ocrserve.document import Block, Cell
 from ocrserve.judge.alignment import Alignment, Difference
 from ocrserve.judge.currency import Signs
+from ocrserve.judge.gaps import text_of
 from ocrserve.judge.kinds import plain
 from ocrserve.judge.layout import join_lines
 from ocrserve.judge.lost_rows import LostRow
-from ocrserve.judge.passages import Passage, Token, printed_text, with_signs
-from ocrserve.similarity import UNSPACED, letters
+from ocrserve.judge.passages import Passage, Token, loose_signs, printed_text, with_signs
+from ocrserve.judge.signs import facing
+from ocrserve.similarity import UNSPACED
 from ocrserve.table import column_count, with_cells
 from ocrserve.witness import Line, part_of
 
 _NEEDS_NO_SPACE = re.compile(rf"[\s{UNSPACED}]")
-_OPENING_SIGNS = re.compile(r"^\W*")
-_CLOSING_SIGNS = re.compile(r"(?<!\W)\W*$")
 _MARKER = re.compile(r"(\S*\w\S*)\s+(.*)", re.S)
 
 
@@ -82,7 +81,7 @@ def _span(difference: Difference, alignment: Alignment) -> tuple[int, int]:
 
 def _with_doubled_signs(pieces: list[Token], first: int, stop: int, new: str) -> tuple[int, int]:
     """A model may set a space inside a bracket or before a comma, which the new text brings too."""
-    opening, closing = _OPENING_SIGNS.findall(new)[0], _CLOSING_SIGNS.findall(new)[0]
+    opening, closing = facing(new, 1), facing(new, -1)
     signs = ""
     while first and not pieces[first - 1].key:
         if (signs := plain(pieces[first - 1].text) + signs) not in opening:
@@ -102,12 +101,11 @@ def _signs_before_the_next(difference: Difference, alignment: Alignment) -> str:
         return ""
     word = alignment.matches[difference.after].words[0]
     if difference.words:
-        return _OPENING_SIGNS.findall(plain(word.text))[0]
-    texts = [each.text for each in reversed(word.line.words[: word.index])]
-    printed = "".join(reversed([*takewhile(lambda text: not letters(text), texts)])) + word.text
+        return facing(plain(word.text), 1)
+    printed = text_of(word.line, loose_signs(word, -1)) + word.text
     start = difference.before.end if difference.before else 0
     kept = difference.passage.text[start : difference.tokens[0].start]
-    return _OPENING_SIGNS.findall(plain(printed))[0].removeprefix(plain(kept))
+    return facing(plain(printed), 1).removeprefix(plain(kept))
 
 
 def _joined(one: str, other: str) -> str:

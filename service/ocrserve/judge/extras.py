@@ -85,7 +85,7 @@ class Extras:
         may_be_skipped = opens_a_note or (len(tokens) == 1 and self._is_unsure_around(difference))
         if may_be_skipped and kinds.lacks_a_footnote_mark(tokens[0].text, ""):
             return Ruling.DOUBT
-        is_unprinted = is_distinct(key) or (printed.exact and len(key) > 1)
+        is_unprinted = is_distinct(key) or (printed.exact and not kinds.is_one_letter(key))
         grave = is_unprinted or any(kinds.is_code(token.text) for token in tokens)
         if (passage.block, key) in self._typed_cells and (lines or len(key) == 1):
             return Ruling.DISPUTE  # A label or an X that belongs to another row.

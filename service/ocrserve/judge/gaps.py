@@ -11,7 +11,7 @@ from ocrserve.boxes import grown, height
 from ocrserve.document import Word
 from ocrserve.judge.alignment import Alignment
 from ocrserve.judge.kinds import plain
-from ocrserve.judge.passages import SURE, Match, Passage, Printed, Token, is_exact
+from ocrserve.judge.passages import SURE, Match, Passage, Printed, Token, is_exact, loose_signs
 from ocrserve.judge.rows import LINE_GAP
 from ocrserve.judge.signs import Side, bare, facing
 from ocrserve.judge.strips import Strips
@@ -48,7 +48,7 @@ class Gaps:
 
     def _gap(self, token: Token, word: Printed, way: int) -> Gap:
         passage, line = token.passage, word.line
-        pieces, loose = _loose_pieces(token, way), _loose_words(word, way)
+        pieces, loose = _loose_pieces(token, way), loose_signs(word, way)
         at, to = token.index + way * (len(pieces) + 1), word.index + way * (len(loose) + 1)
         written = passage.pieces[at] if 0 <= at < len(passage.pieces) else None
         match = self._alignment.matches.get(written) if written else None
@@ -83,7 +83,7 @@ class Gaps:
         signs = "".join(word.text for word in self._signs.level_with(reach))
         if following is None:
             return signs
-        between = text_of(following.line, _loose_words(following, -way))
+        between = text_of(following.line, loose_signs(following, -way))
         return signs + between + facing(following.text, way)
 
     def _next_cell(self, passage: Passage, way: int) -> str:
@@ -111,7 +111,7 @@ class Gaps:
 
 
 def has_loose_signs(match: Match) -> bool:
-    return any(_loose_pieces(t, way) or _loose_words(w, way) for t, w, way in _ends(match))
+    return any(_loose_pieces(t, way) or loose_signs(w, way) for t, w, way in _ends(match))
 
 
 def text_of(line: Line, span: range) -> str:
@@ -127,10 +127,3 @@ def _loose_pieces(token: Token, way: int) -> list[Token]:
     while 0 <= end < len(pieces) and not pieces[end].key:
         end += way
     return [pieces[at] for at in range(token.index + way, end, way)[::way]]
-
-
-def _loose_words(word: Printed, way: int) -> range:
-    words, end = word.line.words, word.index + way
-    while 0 <= end < len(words) and not letters(words[end].text):
-        end += way
-    return range(word.index + way, end, way)[::way]

@@ -8,7 +8,7 @@ from operator import contains, eq
 
 from ocrserve.document import Origin
 from ocrserve.judge.passages import Printed, Token, key_of
-from ocrserve.similarity import UNSPACED, letters
+from ocrserve.similarity import OFF_BASELINE, UNSPACED, letters
 from ocrserve.witness import Line
 
 PROSE_WORDS = 4
@@ -22,12 +22,12 @@ LEAST_LIKENESS = 0.5
 ONE_LETTER_WORDS = frozenset("aàавикся")
 """Common ones, without those that look like a bullet or are usually a variable."""
 
-_PLAIN_WORD = re.compile(rf"[^\W\d_{UNSPACED}]{{{SHORTEST_WORD},}}|[{UNSPACED}]{{2}}")
+_PLAIN_WORD = re.compile(rf"[^\W\d_{OFF_BASELINE}{UNSPACED}]{{{SHORTEST_WORD},}}|[{UNSPACED}]{{2}}")
 _FOREIGN = re.compile(rf"[^\W\d\0-\u017f{UNSPACED}]")
 _SHAPED = re.compile(r"(?!\d)[\u0590-\u109f\u1780-\u17ff]")
 _KANA = re.compile("[\u3041-\u30fa]")
 _CODE = re.compile(r"\d|\w[@_]\w|://")
-_DIGITS = re.compile(r"\d+")
+_DIGITS = re.compile(rf"[\d{OFF_BASELINE}]+")
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 _FOOTNOTE_MARK = re.compile(rf"(^|.*[a-z]{{{SHORTEST_WORD}}}[.,;]?)\(?\d\d?\W*")
 _LIGATURE_START = re.compile(r"f+(?=[fil])|\bT(?=h)")
@@ -35,7 +35,9 @@ _TWO_ALPHABETS = re.compile("[a-z][\u0400-\u04ff]|[\u0400-\u04ff][a-z]")
 _LOOK_ALIKES = str.maketrans("01iı", "olll")
 _WITHOUT_TAILS = str.maketrans("jQy", "iOv")
 _LETTER_LIKE_SIGNS = str.maketrans("@$", "os")
-_GAP_IN_A_NUMBER = re.compile(r"(?<=\d) (?=\d)(?!\d{3}\b)")
+_TELLING_CASE = re.compile(r"[a-z][A-Z]|\d ?[A-Z][a-z]\b")
+"""As in the units `mW` and `5 Mb`."""
+GAP_IN_A_NUMBER = re.compile(r"(?<=\d) (?=\d)(?!\d{3}\b)")
 """Not before three digits, where a space may be printed to group the thousands."""
 
 
@@ -112,7 +114,7 @@ def lacks_a_tail(ours: str, theirs: str) -> bool:
 
 def lacks_a_footnote_mark(ours: str, theirs: str) -> bool:
     """The line reader skips small raised digits."""
-    marked = _FOOTNOTE_MARK.fullmatch(ours)
+    marked = _FOOTNOTE_MARK.fullmatch(unicodedata.normalize("NFKC", ours))
     return marked is not None and letters(marked[1]) == letters(theirs)
 
 
@@ -121,7 +123,7 @@ def has_faded(ours: str, theirs: str) -> bool:
     if plain(ours) == plain(theirs):
         return False
     ours, theirs = ours.replace(",", "."), theirs.replace(",", ".")
-    parts = _GAP_IN_A_NUMBER.split(theirs)
+    parts = GAP_IN_A_NUMBER.split(theirs)
     return bool(re.fullmatch("[-.:]?".join(re.escape(plain(p)) for p in parts), plain(ours)))
 
 
@@ -138,6 +140,14 @@ def prints_as(ours: str, theirs: str) -> bool:
         return False
     differing = {pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]}
     return differing == {("l", "I")} or bool(_TWO_ALPHABETS.search(theirs))
+
+
+def differ_in_case(ours: str, theirs: str, before: str) -> bool:
+    """A word in small capitals may be given all in capitals, by the model or by the PDF."""
+    one, other = (re.sub(r"[\W_]", "", plain(text)) for text in (ours, theirs))
+    is_telling = any(_TELLING_CASE.search(before + text) for text in (ours, theirs))
+    is_in_capitals = (one.isupper() or other.isupper()) and not is_telling
+    return one != other and one.lower() == other.lower() and not is_in_capitals
 
 
 def look_alike(tokens: Sequence[Token], words: Sequence[Printed]) -> bool:

@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 
-from ocrserve.judge.passages import Passage, Printed, key_of
+from ocrserve.judge.passages import Passage, Printed, by_line, key_of
 from ocrserve.judge.rows import printed_rows
 from ocrserve.witness import Line
 
@@ -16,8 +16,8 @@ def merged_cells(found: Mapping[Passage, Sequence[Printed]]) -> list[Passage]:
     """Those that hold or label amounts on more rows than they span. Amounts do not wrap."""
     parts: dict[Line, Row] = defaultdict(list)
     for cell, words in found.items():
-        for line, run in groupby(words, key=lambda word: word.line):
-            parts[line].append((cell, list(run)))
+        for run in by_line(words):
+            parts[run[0].line].append((cell, run))
     rows = [[part for line in row for part in parts[line]] for row in printed_rows(parts)]
     labels = Counter(filter(None, map(_label, rows)))
     amounts = Counter(cell for row in rows for cell in _amounts(row))

@@ -20,7 +20,7 @@ SURE = 0.9
 
 _MATHS = re.compile(r"(?<!\\)\\\((?:[^\\]|\\[^()])*+\\\)")
 _COMMAND = re.compile(r"\\(?:begin|end)\{[a-z*]+\}|\\([a-zA-Z]+)")
-_MARK = re.compile(r"\\\( ?(\{\})?[\^_](\\text|[\w\s{},*†‡()\[\]])+\\\)")
+_MARK = re.compile(r"\\\( ?(\{\})?[\^_](\\text|[-\w\s{},*†‡()\[\]])+\\\)")
 """A superscript or subscript by itself."""
 _QUANTITY = re.compile(
     r"\\\((?:[-+ ]|\\\$)*\d(?:[-\d., ]|\\%)*(?:\\(?:mathrm|text)\{[a-zA-Z/~ ]+\} ?)?\\\)"
@@ -185,15 +185,24 @@ def box_of(words: Iterable[Printed]) -> Box:
     return union([word.box for word in words])
 
 
+def by_line(words: Iterable[Printed]) -> Iterator[list[Printed]]:
+    return (list(run) for _, run in groupby(words, key=lambda word: word.line))
+
+
+def loose_signs(word: Printed, way: int) -> range:
+    """The indices of the words without letters that follow it, or with `way` -1 precede it."""
+    words, end = word.line.words, word.index + way
+    while 0 <= end < len(words) and not letters(words[end].text):
+        end += way
+    return range(word.index + way, end, way)[::way]
+
+
 def with_signs(words: Sequence[Printed]) -> range:
     """The indices of these words of one line, and of the signs that follow or open it."""
-    texts = [word.text for word in words[0].line.words]
-    first, stop = min(w.index for w in words), max(w.index for w in words) + 1
-    while stop < len(texts) and not letters(texts[stop]):
-        stop += 1
-    return range(first if any(map(letters, texts[:first])) else 0, stop)
+    first, last = (end(words, key=lambda word: word.index) for end in (min, max))
+    opens = len(loose_signs(first, -1)) == first.index
+    return range(0 if opens else first.index, last.index + 1 + len(loose_signs(last, 1)))
 
 
 def printed_text(words: Sequence[Printed]) -> str:
-    runs = groupby(words, key=lambda word: word.line)
-    return join_lines([part_of(line, with_signs(list(run))) for line, run in runs])
+    return join_lines([part_of(run[0].line, with_signs(run)) for run in by_line(words)])

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from ocrserve.document import Box
 from ocrserve.judge.layout.columns import LEVEL
 from ocrserve.judge.layout.pieces import MIN_ENTRIES
 from ocrserve.judge.layout.wrapping import MAX_WRAP_GAP
-from ocrserve.judge.passages import Passage, Printed, box_of
+from ocrserve.judge.passages import Passage, Printed, box_of, by_line
 from ocrserve.judge.strips import Strips
 from ocrserve.witness import Witness
 
@@ -31,7 +30,7 @@ class RowGaps:
         self._widths: dict[int, float] = defaultdict(float)
         for cell, words in found.items():
             if cell.place.row_span == cell.place.column_span == 1:
-                for run in (list(run) for _, run in groupby(words, key=lambda word: word.line)):
+                for run in by_line(words):
                     part, column = _Part(cell, box_of(run), run[0]), cell.place.column
                     self._rows[cell.place.row].append(part)
                     self._widths[column] = max(self._widths[column], width(part.box))

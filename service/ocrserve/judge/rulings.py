@@ -143,7 +143,7 @@ class Arbiter:
         return self._rule_changed(difference)
 
     def _is_misread_before_a_mark(self, difference: Difference) -> bool:
-        """The witness has no superscripts, so its text would join the mark to the word."""
+        """The witness may have the mark as a plain letter, and would then join it to the word."""
         tokens, words = difference.tokens, difference.words
         if not (tokens and words and tokens[-1].maths) or any(t.is_formula for t in tokens):
             return False

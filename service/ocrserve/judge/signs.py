@@ -14,8 +14,10 @@ TYPED = re.compile(rf"{READABLE.pattern}|[+±=≠△▲▽▼¢֏؋৳฿៛₠-
 """The line reader lacks the others, or takes them for each other or for dashes."""
 TYPED_IN_A_CELL = re.compile(rf"{TYPED.pattern}|[()]")
 """Round an amount such as `(1 250)`. In text, a bracket may be a formula's, and only drawn."""
-BESIDE_ANY_WORD = re.compile(r"[+±=≠<>≤≥☐☑☒]|(?<=[A-Z])-(?![\w-])")
-"""With a grade's minus. They count only if the PDF's text has them: boxes are often drawn."""
+BESIDE_ANY_WORD = re.compile(
+    r"[+±=≠<>≤≥↑↓☐☑☒✓✔✗✘]|(?<=[A-Z])-(?![\w-])|(?<![\w-])-(?=[A-Z]+\$|[A-Z]{3}\b)"
+)
+"""With the minus of `A-` and of `-EUR`. Only the PDF's count, since ticks are often drawn."""
 _QUOTES = re.compile("['\"`‘’“”]")
 _MATHS_DELIMITER = re.compile(r"\\[()]")
 

@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from ocrserve.boxes import height, on_one_baseline, overlap_down
 from ocrserve.document import Box
 from ocrserve.judge.grid import Grid
 from ocrserve.judge.layout.wrapping import MAX_WRAP_GAP
-from ocrserve.judge.passages import Passage, Printed, box_of, key_of
+from ocrserve.judge.passages import Passage, Printed, box_of, by_line, key_of
 from ocrserve.judge.strips import Strips
 from ocrserve.similarity import is_value
 from ocrserve.witness import Line
@@ -27,7 +27,7 @@ class _Part(NamedTuple):
 def _parts(words: Sequence[Printed]) -> list[_Part]:
     """Amounts that are printed close together come in one line, so each counts by itself."""
     are_values = all(is_value(word.key) for word in words)
-    runs = (list(run) for _, run in groupby(words, key=lambda w: w if are_values else w.line))
+    runs = ([word] for word in words) if are_values else by_line(words)
     return [_Part(box_of(run), is_value(key_of(run)), run[0].line) for run in runs]
 
 

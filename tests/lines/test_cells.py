@@ -105,3 +105,27 @@ def test_a_leaders_last_dot_is_no_decimal_point():
     lines = without_leaders([line(*each, source=READER) for each in printed])
     assert [own.text for own in lines] == ["12", "14", ".05", ".5%"]
     assert [own.words[0].text for own in lines] == [own.text for own in lines]
+
+
+LEVEL, RAISED, FADED, OLD_STYLE = (12, 36), (8, 24), (12, 24), (18, 42)
+
+
+@pytest.mark.parametrize(
+    ("read", "rows", "text"),
+    [
+        ("109", [LEVEL, LEVEL, RAISED], "10⁹"),
+        ("10-3", [LEVEL, LEVEL, (16, 18), RAISED], "10⁻³"),
+        ("109", [LEVEL, LEVEL, LEVEL], "109"),
+        ("107", [LEVEL, LEVEL, FADED], "107"),
+        ("1097", [LEVEL, RAISED, LEVEL, LEVEL], "1097"),
+        ("996", [OLD_STYLE, OLD_STYLE, LEVEL], "996"),
+    ],
+    ids=["an exponent", "a negative one", "level", "faded", "within a number", "old-style"],
+)
+def test_only_digits_that_end_a_number_and_stand_high_are_raised(read, rows, text):
+    strip, best = np.full((HEIGHT, 144), 255, np.uint8), np.zeros(18, int)
+    for left, character, (top, foot) in zip(range(8, 144, 24), read, rows, strict=False):
+        strip[top:foot, left : left + 18] = 0
+        best[left // STEP + 1] = alphabet().index(character)
+    (phrase,) = decode(strip, Steps(best, (best > 0).astype(float), best))
+    assert phrase.text == text

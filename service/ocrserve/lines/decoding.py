@@ -8,6 +8,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from ocrserve.lines.exponents import with_exponents
 from ocrserve.lines.models import HEIGHT, STEP, Steps, alphabet
 from ocrserve.similarity import UNSPACED, WORD
 
@@ -66,6 +67,7 @@ def decode(image: np.ndarray, steps: Steps) -> list[Phrase]:
     spaced = _with_lost_spaces(characters, spaced, gaps)
     certainty = _certainty(steps, characters, centres, odds, cuts)
     edges = [0, *cuts.tolist(), len(inked)]
+    characters = with_exponents(characters, ink, edges)
     phrases = []
     for start, end in pairwise([0, *(np.flatnonzero(gaps >= WIDE_GAP) + 1), len(characters)]):
         text = characters[start] + "".join(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.ingest.helpers import mapped, paragraph, texts
+from tests.ingest.helpers import mapped, paragraph, text, texts
 
 
 def line(*parts):
@@ -41,6 +41,14 @@ def test_small_digits_keep_their_height(read, before, small, size, rise, read_as
 )
 def test_other_print_stays_plain(read, parts, read_as):
     assert texts(read(line(*parts)))[-1] == read_as
+
+
+def test_a_formulas_single_letters_are_no_spaced_word(read):
+    content = paragraph(2)
+    for left, letter, sign in zip((72, 100, 128), "abc", ("+", "=", ""), strict=True):
+        content += text(letter, (left, 500)) + text("2", (left + 7.8, 505), 8)
+        content += text(sign, (left + 16, 500))
+    assert texts(read(content))[-1] == "a² + b² = c²"
 
 
 def test_a_fonts_own_raised_digit_is_known_by_its_shape(read):

@@ -85,9 +85,9 @@ class LineWriter:
         singles = [self._text[run.members[0]] for run in runs if len(run.members) == 1]
         # A heading or a code in spaced letters falls apart into many runs, most of them single.
         # Digits alone, and letters that are more than an em apart, are a table's entries.
-        is_spaced = 2 * sum(map(str.isalnum, singles)) > len(runs)
-        is_text = sum(map(str.isalpha, singles)) > 2
-        tracking = median(gaps) if is_spaced and is_text and min(gaps) < 1 else 0
+        letters, digits = (sum(map(test, singles)) for test in (str.isalpha, str.isdecimal))
+        is_spaced = letters > 2 and 2 * (letters + digits) > len(runs)
+        tracking = median(gaps) if is_spaced and min(gaps) < 1 else 0
         groups = [runs[:1]]
         for gap, (before, after) in zip(gaps, pairwise(runs), strict=True):
             # Italics and tight setting can close the gap of a space.

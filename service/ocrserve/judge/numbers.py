@@ -31,7 +31,7 @@ def misread(alignment: Alignment) -> Iterator[Difference]:
         for match in dict.fromkeys(filter(None, map(alignment.matches.get, passage.tokens))):
             word, is_number = match.words[0], not key_of(match.tokens).isalpha()
             may_differ = is_number or word.line in with_signs or word.text != match.tokens[0].text
-            if may_differ and _is_plain(match) and not _is_identical(match):
+            if may_differ and not _is_identical(match) and _is_plain(match):
                 before, after = gaps.around(match)
                 if _differs(match, before, after):
                     found[match] = _with_its_signs(match, before, after, found)
@@ -47,8 +47,8 @@ def _is_plain(match: Match) -> bool:
 
 
 def _is_identical(match: Match) -> bool:
-    is_one_word = len(match.words) == 1
-    return is_one_word and _written(match) == _printed(match) and not has_loose_signs(match)
+    word, *others = match.words
+    return not others and _written(match) == word.text and not has_loose_signs(match)
 
 
 def _written(match: Match) -> str:
